@@ -1,0 +1,42 @@
+"""See what a deep RL agent has learned, and what is wrong with it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rlxray.agents.agent import Agent as Agent
+    from rlxray.agents.evaluation import evaluate as evaluate
+    from rlxray.agents.loading import load_agent as load_agent
+    from rlxray.agents.rollouts import rollout as rollout
+    from rlxray.agents.wrapping import wrap as wrap
+    from rlxray.errors import InputError as InputError
+    from rlxray.explain.pipeline import explain_agent as explain_agent
+    from rlxray.report.writing import write_report as write_report
+    from rlxray.saliency.perturbation import saliency_maps as saliency_maps
+    from rlxray.training.distillation import distill as distill
+
+# Names load on first use, so that work without a network never pays for importing torch.
+_HOMES = {
+    "Agent": "agents.agent",
+    "InputError": "errors",
+    "distill": "training.distillation",
+    "evaluate": "agents.evaluation",
+    "explain_agent": "explain.pipeline",
+    "load_agent": "agents.loading",
+    "rollout": "agents.rollouts",
+    "saliency_maps": "saliency.perturbation",
+    "wrap": "agents.wrapping",
+    "write_report": "report.writing",
+}
+__all__ = list(_HOMES)
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rlxray' has no attribute {name!r}")
+    return getattr(import_module(f"rlxray.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,3 @@
+from rlxray.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One differentiable view of any policy, its loaders, and play."""

@@ -1,0 +1,108 @@
+"""rlxray's own agent file: safetensors weights, and a JSON card in the file's metadata.
+
+docs/agent-file.md is the specification.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from rlxray.agents.agent import Agent, PlayStyle
+from rlxray.agents.wrapping import wrap
+from rlxray.envs.making import Env, MakeEnv, env_maker, make_registered, open_env
+from rlxray.envs.screens import GreyScreens
+from rlxray.errors import InputError, blaming
+from rlxray.files import replacing
+from rlxray.networks.catalogue import build_network
+
+VERSION = 1
+MAX_CARD_BYTES = 4_000_000
+SCREEN_LIMITS = {"size": 1024, "stack": 64, "repeat": 1000}
+
+
+@dataclass(frozen=True)
+class Card:
+    """Everything but the weights."""
+
+    network: str
+    network_options: dict[str, Any]
+    environment: str | None
+    environment_options: dict[str, Any] = field(default_factory=dict)
+    preprocessing: str | None = None
+    preprocessing_options: dict[str, Any] = field(default_factory=dict)
+    play: PlayStyle | None = None
+    epsilon: float = 0.01
+    credit: str = ""
+
+
+def write_agent_file(
+    path: Path, card: Card, weights: dict[str, Tensor], dtype: torch.dtype | None = None
+) -> None:
+    tensors = {
+        name: tensor.detach().to("cpu", dtype if tensor.is_floating_point() else None, copy=True)
+        for name, tensor in weights.items()
+    }
+    metadata = {"rlxray": json.dumps({"version": VERSION, **asdict(card)})}
+    with replacing(path) as draft:
+        packed = {name: tensor.contiguous() for name, tensor in tensors.items()}
+        draft.write_bytes(safetensors.torch.save(packed, metadata))
+
+
+def read_agent_file(path: Path, env: str | MakeEnv | None) -> Agent:
+    with blaming(f"{path} is damaged, or is not an agent file", "Copy or make it again."):
+        with safetensors.safe_open(path, "pt") as file:
+            card = _card(path, (file.metadata() or {}).get("rlxray"))
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        # Built without storage, so that a card cannot make us allocate more than its file holds.
+        with torch.device("meta"):
+            network = build_network(card.network, card.network_options)
+        floats = {name: w.float() if w.is_floating_point() else w for name, w in weights.items()}
+        network.load_state_dict(floats, assign=True)
+        return agent_from_card(card, network.eval(), path.stem, env)
+
+
+def agent_from_card(
+    card: Card, network: nn.Module, name: str, env: str | MakeEnv | None = None
+) -> Agent:
+    """`env`, if given, takes the place of the card's environment; the preprocessing stays."""
+    if card.preprocessing not in (None, "grey-screens"):
+        raise InputError(f"The preprocessing {card.preprocessing!r} is unknown. Upgrade rlxray.")
+    for option, number in card.preprocessing_options.items():
+        if not 1 <= number <= SCREEN_LIMITS[option]:
+            raise InputError(f"The agent file's {option} is outside 1 to {SCREEN_LIMITS[option]}.")
+    make_given = None if env is None else env_maker(env)
+
+    def make_env() -> Env:
+        if make_given is None and card.environment is not None:
+            made = make_registered(card.environment, card.environment_options)
+        else:
+            made = open_env(make_given)
+        return GreyScreens(made, **card.preprocessing_options) if card.preprocessing else made
+
+    outputs: Any = network.outputs
+    maker = make_env if make_given or card.environment else None
+    return wrap(network, outputs, make_env=maker, play=card.play, epsilon=card.epsilon, name=name)
+
+
+def _card(path: Path, text: str | None) -> Card:
+    if text is None:
+        raise InputError(
+            f"{path} holds weights, but does not say which network they belong to. Load them in a "
+            "function that returns rlxray.wrap(...), and pass that as file.py:function."
+        )
+    if len(text) > MAX_CARD_BYTES:
+        raise InputError(f"The card of {path} is over the limit of {MAX_CARD_BYTES:,} bytes.")
+    fields = json.loads(text)
+    version = fields.pop("version")
+    if version > VERSION:
+        raise InputError(
+            f"{path} is a version {version} agent file, and this rlxray reads up to version "
+            f"{VERSION}. Upgrade rlxray."
+        )
+    return Card(**fields)

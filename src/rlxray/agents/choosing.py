@@ -1,0 +1,91 @@
+"""From a policy's outputs to the actions that an environment takes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from rlxray.agents.agent import Agent, PlayStyle
+from rlxray.agents.outputs import Outputs, squashed
+from rlxray.errors import InputError
+from rlxray.trees import Array
+
+
+def style_for(agent: Agent, atari: bool) -> PlayStyle:
+    """Greedy, except on Atari, where a greedy agent can loop for ever and scores are not greedy."""
+    if agent.play == "sample" and "q" in agent.outputs:
+        raise InputError("Q-values are not a policy to sample. Play greedy or epsilon-greedy.")
+    if agent.play is not None:
+        return agent.play
+    if not atari or "mean" in agent.outputs:
+        return "greedy"
+    return "epsilon-greedy" if "q" in agent.outputs else "sample"
+
+
+def choice_sizes(space: gym.Space[Any]) -> tuple[int, ...]:
+    """How many options each discrete choice has. Empty for continuous actions."""
+    if isinstance(space, gym.spaces.Discrete):
+        return (int(space.n),)
+    if isinstance(space, gym.spaces.MultiDiscrete):
+        return tuple(int(size) for size in space.nvec.ravel())
+    if isinstance(space, gym.spaces.Box):
+        return ()
+    raise InputError(f"rlxray plays Discrete, MultiDiscrete and Box actions, not {space}.")
+
+
+class Chooser:
+    """Picks actions. Each episode draws from its own generator, so batching changes nothing."""
+
+    def __init__(self, agent: Agent, space: gym.Space[Any], style: PlayStyle) -> None:
+        self.style = style
+        self.sizes = choice_sizes(space)
+        self._agent = agent
+        self._space: Any = space
+        self._width = gym.spaces.flatdim(space)
+
+    def __str__(self) -> str:
+        if self.style == "epsilon-greedy":
+            return f"ε-greedy (ε = {self._agent.epsilon:g})"
+        return "sampled" if self.style == "sample" else "greedy"
+
+    def __call__(self, outputs: Outputs, generators: Sequence[np.random.Generator]) -> Array:
+        if outputs.actor.shape[1] != self._width or (outputs.kind == "mean") == bool(self.sizes):
+            raise InputError(
+                f"The network gives {outputs.actor.shape[1]} {outputs.kind!r} numbers a step, which "
+                f"does not fit the actions {self._space}. Check `outputs` and the environment."
+            )
+        shape = (len(generators), *self._space.shape)
+        if not self.sizes:
+            action = self._continuous(outputs, generators).reshape(shape)
+            return action.clip(self._space.low, self._space.high).astype(self._space.dtype)
+        scores = as_array(outputs.masked_actor)
+        if self.style == "sample":
+            scores = scores + np.array([rng.gumbel(size=self._width) for rng in generators])
+        elif self.style == "epsilon-greedy":
+            scores = scores.copy()
+            for row, rng in zip(scores, generators, strict=True):
+                if rng.random() < self._agent.epsilon:
+                    row[:] = np.where(np.isfinite(row), rng.random(self._width), -np.inf)
+        if len(self.sizes) == 1:
+            return scores.argmax(1).reshape(shape) + self._space.start
+        choices = np.split(scores, np.cumsum(self.sizes)[:-1], axis=1)
+        return np.stack([c.argmax(1) for c in choices], axis=1).reshape(shape) + self._space.start
+
+    def _continuous(self, outputs: Outputs, generators: Sequence[np.random.Generator]) -> Array:
+        if self.style == "greedy":
+            return as_array(outputs.actor)
+        if self.style == "epsilon-greedy" or outputs.gaussian is None:
+            raise InputError(
+                f"This continuous policy cannot play {self.style!r}. "
+                "Play greedy, or give it a 'log_std' output and sample."
+            )
+        mean, log_std = outputs.gaussian
+        noise = torch.from_numpy(np.array([rng.normal(size=self._width) for rng in generators]))
+        return as_array(squashed(mean + log_std.exp() * noise.to(mean), self._agent.squash))
+
+
+def as_array(tensor: torch.Tensor) -> Array:
+    # NumPy has no bfloat16.
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)

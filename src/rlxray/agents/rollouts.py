@@ -1,0 +1,96 @@
+"""`rollout`: play an agent and keep everything that it saw and did."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.arena import MAX_EPISODE_STEPS, check_seed, open_arena
+from rlxray.agents.choosing import as_array
+from rlxray.agents.results import Rollout
+from rlxray.agents.summarising import DecisionLog, labels_in
+from rlxray.envs.camera import Camera
+from rlxray.errors import InputError, require_positive
+from rlxray.progress import Progress, silent
+from rlxray.trees import map_leaves, over_time, stack
+
+
+def rollout(
+    agent: Agent,
+    episodes: int | None = None,
+    seed: int = 0,
+    *,
+    frames: int | None = None,
+    skip: int = 0,
+    film: bool = True,
+    max_steps: int = MAX_EPISODE_STEPS,
+    progress: Progress = silent,
+) -> Rollout:
+    """Play until `episodes` have ended or `frames` steps are kept; by default, one episode.
+
+    Episode k is reset with `seed + k`. The first `skip` steps are played but not kept.
+    `film` keeps the rendered screens, for reports.
+    """
+    require_positive(episodes=episodes, frames=frames, max_steps=max_steps)
+    check_seed(seed)
+    episodes = episodes or (None if frames else 1)
+    seeds = range(seed, seed + episodes) if episodes else count(seed)
+    kept: dict[str, list[Any]] = defaultdict(list)
+    log = DecisionLog()
+
+    with open_arena(agent, seeds, max_steps=max_steps) as arena:
+        labels = labels_in(arena)
+        space: Any = arena.games[0].env.action_space
+        camera = Camera(arena.games[0].env, agent.crop) if film else None
+        for played in count():
+            if not arena.games or played - skip == frames:
+                break
+            game = arena.games[0]
+            outputs = arena.think()
+            actions = arena.pick(outputs)
+            if played >= skip:
+                log.add(outputs)
+                # Copies, since an environment may reuse its arrays.
+                kept["observations"].append(map_leaves(np.array, game.observation))
+                kept["memory"].append(map_leaves(lambda m: as_array(m[0]).copy(), arena.memory))
+                kept["actions"].append(actions[0])
+                kept["episode"].append(game.seed - seed)
+                kept["step"].append(game.length)
+                if camera:
+                    camera.shoot()
+            finished = bool(arena.act(outputs, actions)) and not game.cut
+            if played >= skip:
+                kept["rewards"].append(game.reward)
+                kept["scores"].append(game.score)
+            if frames:
+                progress("Playing", played + 1, skip + frames)
+            elif episodes:
+                progress("Playing", game.seed - seed + finished, episodes)
+    if not kept:
+        raise InputError(f"Play ended within the {skip} skipped steps. Skip fewer.")
+
+    actions, episode, scores = (np.array(kept[name]) for name in ("actions", "episode", "scores"))
+    sizes = arena.choose.sizes
+    chosen = np.empty((len(actions), 0), int)
+    if sizes:
+        chosen = (actions - space.start).reshape(len(actions), -1) + np.cumsum((0, *sizes[:-1]))
+    if camera and camera.trouble:
+        labels = replace(labels, notes=(*labels.notes, camera.trouble))
+    return Rollout(
+        observations=over_time(stack(kept["observations"])),
+        memory=over_time(stack(kept["memory"])),
+        actions=actions,
+        chosen=chosen,
+        rewards=np.array(kept["rewards"]),
+        episode=episode,
+        step=np.array(kept["step"]),
+        scores=scores,
+        returns=scores[np.diff(episode, append=-1) != 0],
+        finished=finished,
+        decisions=log.decisions(sizes),
+        screens=camera.screens if camera and not camera.trouble else None,
+        labels=labels,
+    )

@@ -1,0 +1,65 @@
+"""Progress on stderr, results on stdout."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from rlxray.progress import Progress
+
+if TYPE_CHECKING:
+    from rlxray.agents.results import Labels
+
+LOG_EVERY_SECONDS = 10
+
+
+@contextmanager
+def working() -> Iterator[Progress]:
+    """Show progress. What the user's code prints goes to stderr too, so that stdout stays clean."""
+    with redirect_stdout(sys.stderr):
+        if sys.stderr.isatty():
+            yield from _bars()
+        else:
+            yield _lines()
+
+
+def describe(labels: "Labels") -> None:
+    click.echo(f"{labels.agent} on {labels.environment}, {labels.play} play")
+    if labels.protocol:
+        click.echo(f"Protocol: {labels.protocol}")
+    for note in labels.notes:
+        click.echo(f"Note: {note}")
+
+
+def announce(path: Path, err: bool = False) -> None:
+    click.echo(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB)", err=err)
+
+
+def _bars() -> Iterator[Progress]:
+    from rich import console, progress
+
+    with progress.Progress(console=console.Console(stderr=True)) as bars:
+        tasks: dict[str, progress.TaskID] = {}
+
+        def update(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage)
+            bars.update(tasks[stage], completed=done, total=total)
+
+        yield update
+
+
+def _lines() -> Progress:
+    """For logs: a line as each stage starts, and then now and again."""
+    due: dict[str, float] = {}
+
+    def update(stage: str, done: int, total: int) -> None:
+        if time.monotonic() >= due.get(stage, 0):
+            due[stage] = time.monotonic() + LOG_EVERY_SECONDS
+            click.echo(f"{stage}: {done:,} of {total:,}", err=True)
+
+    return update

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rlxray.cli import options
+from rlxray.cli.console import announce, describe, working
+
+
+@click.command()
+@click.argument("source", metavar="TEACHER")
+@click.option("-o", "--output", metavar="FILE", required=True, help="The .safetensors to write.")
+@click.option("--network", default="cnn", help="The student's network.")
+@click.option("--rounds", type=options.POSITIVE, default=8, help="Rounds of play and training.")
+@click.option("--frames", type=options.POSITIVE, default=8000, help="Steps played in a round.")
+@click.option("--episodes", type=options.POSITIVE, default=5, help="Episodes to score it on.")
+@click.option("--credit", default="", help="A line on the teacher's source, kept in the file.")
+@options.loading
+@options.seed
+def distill(source: str, output: str, env: str, play: Any, device: str, **settings: Any) -> None:
+    """Fit a small student, which sees the screen, to TEACHER's choices."""
+    import rlxray
+
+    with working() as progress:
+        teacher = rlxray.load_agent(source, env, play=play, device=device)
+        scores = rlxray.distill(teacher, output, progress=progress, **settings).scores
+    describe(scores.labels)
+    click.echo(scores)
+    announce(Path(output).expanduser())

@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+POSITIVE = click.IntRange(min=1)
+
+seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds all play.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the numbers as JSON.")
+
+_LOADING = [
+    click.option("--env", metavar="ID", help="A Gymnasium id, or file.py:function."),
+    click.option(
+        "--play",
+        type=click.Choice(["greedy", "sample", "epsilon-greedy"]),
+        help="How actions are picked.  [default: greedy, except on Atari]",
+    ),
+    click.option("--device", help="Where the network runs, such as cuda.  [default: cpu]"),
+]
+
+
+def loading(command: Command) -> Command:
+    """Adds the keyword arguments of `load_agent`."""
+    for option in reversed(_LOADING):
+        command = option(command)
+    return command

@@ -1,0 +1,1 @@
+"""The example report, and the agent that ships for it."""

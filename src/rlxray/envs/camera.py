@@ -1,0 +1,48 @@
+"""Filming an environment, if it can be filmed."""
+
+import cv2
+import numpy as np
+
+from rlxray.envs.making import Env
+from rlxray.errors import InputError
+from rlxray.trees import Array
+
+
+class Camera:
+    """Keeps each screen as a PNG, a hundredth of its size. Failing to draw never stops play."""
+
+    def __init__(self, env: Env, crop: tuple[int, int, int, int] | None) -> None:
+        self.screens: list[bytes] = []
+        self.trouble: str | None = None
+        """Why there is no film."""
+        self._env, self._crop = env, crop
+        if env.render_mode != "rgb_array":
+            self.trouble = 'No film: the environment was not made with render_mode="rgb_array".'
+
+    def shoot(self) -> None:
+        if self.trouble:
+            return
+        try:
+            screen = np.ascontiguousarray(self._env.render(), np.uint8)
+            self.screens.append(encode_png(screen))
+        except Exception as error:
+            self.trouble = f"No film: the environment failed to draw ({type(error).__name__})."
+            return
+        height, width = screen.shape[:2]
+        if self._crop and (self._crop[1] > height or self._crop[3] > width):
+            raise InputError(
+                f"crop={self._crop} reaches outside the screen, which is {height} high and "
+                f"{width} wide. Give it as (top, bottom, left, right)."
+            )
+
+
+def encode_png(picture: Array) -> bytes:
+    # Screens are mostly flat colour, where "same as the row above" packs best and fastest.
+    options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
+    return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+def decode_picture(encoded: bytes) -> Array:
+    picture = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB)
+    assert picture is not None
+    return picture

@@ -1,0 +1,65 @@
+"""From what a user or a file calls an environment to the environment itself."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import ale_py
+import gymnasium as gym
+
+from rlxray.errors import InputError, blaming, did_you_mean
+from rlxray.user_code import find_function, names_code
+
+Env = gym.Env[Any, Any]
+MakeEnv = Callable[[], Env]
+
+gym.register_envs(ale_py)
+ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+
+
+def env_maker(env: str | MakeEnv, options: Mapping[str, Any] | None = None) -> MakeEnv:
+    """For what the user typed: a Gymnasium id, `file.py:function`, or a function."""
+    if callable(env):
+        return env
+    if not isinstance(env, str):
+        raise InputError(
+            f"Expected an environment id or a function that makes one, not {type(env).__name__}. "
+            'Pass, for example, lambda: gym.make("CartPole-v1", render_mode="rgb_array").'
+        )
+    return find_function(env) if names_code(env) else partial(make_registered, env, options or {})
+
+
+def make_registered(env_id: str, options: Mapping[str, Any]) -> Env:
+    """Safe for ids read from files: Gymnasium would import the module of a `module:Env` id."""
+    if env_id not in gym.registry:
+        raise InputError(
+            f"Gymnasium has no environment {env_id!r}.{did_you_mean(env_id, gym.registry)} "
+            "For an environment of your own or from another package, pass --env file.py:function."
+        )
+    spec = gym.registry[env_id]
+    remedy = "Install what it needs, or pass --env file.py:function."
+    with blaming(f"Could not make {env_id}", remedy), warnings.catch_warnings():
+        # An agent needs the version that it was trained on, however old.
+        warnings.filterwarnings("ignore", message=".*is out of date")
+        maker = spec.entry_point
+        maker = gym.envs.registration.load_env_creator(maker) if isinstance(maker, str) else maker
+        draws = "rgb_array" in getattr(maker, "metadata", {}).get("render_modes", ())
+        filming = {"render_mode": "rgb_array"} if draws else {}
+        return gym.make(env_id, **{"disable_env_checker": True, **options, **filming})
+
+
+def open_env(make_env: MakeEnv | None) -> Env:
+    if make_env is None:
+        raise InputError(
+            "This agent has no environment to play in. "
+            "Pass --env ID or --env file.py:function, or give `wrap` a make_env."
+        )
+    with blaming("Making the environment failed", "Check the function that makes it."):
+        env = make_env()
+    if not isinstance(env, gym.Env):
+        raise InputError(
+            f"The environment function returned {type(env).__name__}. "
+            "It must return one Gymnasium environment, not a vector of them."
+        )
+    return env

@@ -1,0 +1,33 @@
+"""The one error that means "the input is wrong", and helpers that raise it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something the user gave us cannot be used. The message names the cause and the remedy."""
+
+
+@contextmanager
+def blaming(what: str, remedy: str) -> Iterator[None]:
+    """Report a failure in the user's code or file as bad input, keeping it as the cause."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}".rstrip(".: \n")
+        raise InputError(f"{what} ({cause}). {remedy}") from error
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence with the closest known name, and a leading space; empty if none is close."""
+    closest = get_close_matches(name, list(known), n=1)
+    return f" Did you mean {closest[0]!r}?" if closest else ""
+
+
+def require_positive(**numbers: float | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and not number > 0:
+            raise InputError(f"{name} must be above zero, but it is {number}.")

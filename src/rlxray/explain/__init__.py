@@ -1,0 +1,1 @@
+"""Play an agent and run every analysis on what it did."""

@@ -1,0 +1,14 @@
+"""Everything that `explain_agent` found. Nothing here needs torch."""
+
+from dataclasses import dataclass
+
+from rlxray.agents.results import Rollout
+from rlxray.explain.moments import Moment
+from rlxray.saliency.maps import SaliencyMaps
+
+
+@dataclass(frozen=True)
+class Explanation:
+    played: Rollout
+    maps: SaliencyMaps
+    moments: tuple[Moment, ...]

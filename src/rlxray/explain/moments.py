@@ -1,0 +1,78 @@
+"""The few frames of a rollout that are worth a look."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rlxray.agents.results import Decisions, Rollout
+from rlxray.trees import Array
+
+DROP_STEPS = 5
+PER_KIND = 3
+
+
+@dataclass(frozen=True)
+class Moment:
+    frame: int
+    kind: Literal["value-drop", "reward", "confident"]
+    text: str
+
+
+def key_moments(played: Rollout) -> tuple[Moment, ...]:
+    """The largest value drops, the most unusual rewards and the surest choices, in time order."""
+    moments = [*_value_drops(played), *_rewards(played), *_confident_choices(played)]
+    return tuple(sorted(moments, key=lambda moment: moment.frame))
+
+
+def _value_drops(played: Rollout) -> list[Moment]:
+    value = played.decisions.value
+    if value is None:
+        return []
+    now = np.arange(len(value))
+    episode_end = np.searchsorted(played.episode, played.episode, side="right") - 1
+    later = np.minimum(now + DROP_STEPS, episode_end)
+    drop = value - value[later]
+    usual = played.rewards == np.median(played.rewards)
+    if usual.mean() > 0.5:
+        # A value that falls because a rare reward has just been collected is no bad news.
+        collected = np.append(0, np.cumsum(played.rewards > np.median(played.rewards)))
+        drop = np.where(collected[later + 1] > collected[np.maximum(now - 1, 0)], 0, drop)
+    return [
+        Moment(t, "value-drop", f"Value falls from {value[t]:.3g} to {value[later[t]]:.3g}")
+        for t in _peaks(drop)
+    ]
+
+
+def _rewards(played: Rollout) -> list[Moment]:
+    surprise = played.rewards - np.median(played.rewards)
+    frames = _peaks(surprise) + _peaks(-surprise)[:2]
+    return [Moment(t, "reward", f"Reward {played.rewards[t]:+.3g}") for t in frames]
+
+
+def _confident_choices(played: Rollout) -> list[Moment]:
+    decisions: Decisions = played.decisions
+    if decisions.kind == "mean" or decisions.policy.shape[1] < 2:
+        return []
+    best = np.nanargmax(decisions.policy, axis=1)
+    ranked = np.sort(np.nan_to_num(decisions.policy, nan=-np.inf), axis=1)
+    if decisions.kind == "q":
+        sureness = np.nan_to_num(ranked[:, -1] - ranked[:, -2], posinf=0)
+        wording = "{} leads by {:.3g} in Q"
+    else:
+        sureness, wording = ranked[:, -1], "{} at {:.0%}"
+    return [
+        Moment(t, "confident", wording.format(played.labels.actions[best[t]], sureness[t]))
+        for t in _peaks(sureness - np.median(sureness))
+    ]
+
+
+def _peaks(strength: Array) -> list[int]:
+    """The highest positive entries, far enough apart to be different events."""
+    gap = max(2 * DROP_STEPS, len(strength) // 25)
+    left = np.nan_to_num(strength.astype(float))
+    peaks: list[int] = []
+    while len(peaks) < PER_KIND and left.max() > 0:
+        peaks.append(int(left.argmax()))
+        left[max(0, peaks[-1] - gap) : peaks[-1] + gap] = 0
+    return peaks

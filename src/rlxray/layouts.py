@@ -1,0 +1,37 @@
+"""Telling images from vectors, and finding the rows and columns of an image."""
+
+from dataclasses import dataclass
+from math import prod
+
+SMALLEST_PLANE = 16
+"""A two-axis observation with a shorter side is a table of features, such as stacked vectors."""
+SMALLEST_IMAGE = 5
+
+
+@dataclass(frozen=True)
+class ImageLayout:
+    """An observation seen as (before, height, width, after): channels may lie on either side."""
+
+    before: int
+    height: int
+    width: int
+    after: int
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return self.before, self.height, self.width, self.after
+
+
+def image_layout(shape: tuple[int, ...]) -> ImageLayout | None:
+    """None for a vector. The image is the square pair of axes, or else the larger pair."""
+    if len(shape) == 2 and min(shape) >= SMALLEST_PLANE:
+        return ImageLayout(1, shape[0], shape[1], 1)
+    if len(shape) < 3:
+        return None
+    first, middle, last = shape[-3:]
+    channels_last = middle != last and (first == middle or last < first)
+    if channels_last:
+        layout = ImageLayout(prod(shape[:-3]), first, middle, last)
+    else:
+        layout = ImageLayout(prod(shape[:-2]), middle, last, 1)
+    return layout if min(layout.height, layout.width) >= SMALLEST_IMAGE else None

@@ -1,0 +1,1 @@
+"""The page, its sections and assets, and films."""

@@ -1,0 +1,89 @@
+// The one position in time that the film, the overlays and the traces share, and its controls.
+import { el } from "rlxray/dom.js";
+
+export class Playhead {
+  frame = 0;
+  playing = false;
+  speed = 1;
+  #listeners = [];
+  #request = 0;
+
+  /** @param {number} frames @param {number} rate Frames a second at normal speed. */
+  constructor(frames, rate) {
+    this.frames = frames;
+    this.rate = rate;
+  }
+
+  /** Calls `listener(frame)` now and at every change. */
+  watch(listener) {
+    this.#listeners.push(listener);
+    listener(this.frame);
+  }
+
+  seek(frame) {
+    this.frame = Math.max(0, Math.min(this.frames - 1, Math.round(frame)));
+    for (const listener of this.#listeners) listener(this.frame);
+  }
+
+  /** Pauses, and goes to `frame`. */
+  stopAt(frame) {
+    this.playing = false;
+    cancelAnimationFrame(this.#request);
+    this.seek(frame);
+  }
+
+  toggle() {
+    if (this.playing) return this.stopAt(this.frame);
+    this.playing = true;
+    this.seek(this.frame === this.frames - 1 ? 0 : this.frame);
+    let [before, owed] = [null, 0];
+    const tick = (now) => {
+      owed += (Math.min(now - (before ?? now), 250) / 1000) * this.rate * this.speed;
+      before = now;
+      if (this.frame + owed >= this.frames - 1) return this.stopAt(this.frames - 1);
+      if (owed >= 1) this.seek(this.frame + Math.floor(owed));
+      owed %= 1;
+      this.#request = requestAnimationFrame(tick);
+    };
+    this.#request = requestAnimationFrame(tick);
+  }
+}
+
+/** Play and step buttons, the scrubber and the speed. @param {Playhead} playhead */
+export function transport(playhead) {
+  const step = (by, label, text) =>
+    el("button", { "aria-label": label, onclick: () => playhead.stopAt(playhead.frame + by) }, text);
+  const play = el("button", { class: "primary play", onclick: () => playhead.toggle() });
+  const scrubber = el("input", {
+    type: "range", min: 0, max: playhead.frames - 1, value: 0, class: "scrubber", "aria-label": "Frame",
+    oninput: () => playhead.stopAt(scrubber.valueAsNumber),
+  });
+  const place = el("span", { class: "place number hint" });
+  const speed = el("select", { "aria-label": "Speed", onchange: () => (playhead.speed = Number(speed.value)) },
+    [0.1, 0.25, 0.5, 1, 2, 4].map((value) => el("option", { value, selected: value === 1 }, `${value}×`)));
+  playhead.watch((frame) => {
+    play.textContent = playhead.playing ? "Pause" : "Play";
+    scrubber.value = frame;
+    place.textContent = `frame ${frame} / ${playhead.frames - 1}`;
+  });
+  return el("div", { class: "row transport" },
+    play, step(-1, "Previous frame", "‹"), step(1, "Next frame", "›"), scrubber, place, speed);
+}
+
+/** Keys that act while `root` holds the focus or, if nothing does, the middle of the window. */
+export function bindKeys(root, actions) {
+  document.addEventListener("keydown", (event) => {
+    const { target, key } = event;
+    const { top, bottom } = root.getBoundingClientRect();
+    const ours = root.contains(target) ||
+      (!target.matches("input, select, textarea, button, summary") && top < innerHeight * 0.75 && bottom > innerHeight * 0.25);
+    // A focused control keeps the keys that it uses itself.
+    const taken = target.matches("select") ||
+      (key === " " && target.matches("button, summary, [type=checkbox]")) ||
+      (key.length > 1 && target.matches("[type=range]:not(.scrubber)"));
+    const action = actions[key.length === 1 ? key.toLowerCase() : key];
+    if (!action || !ours || taken || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action(event);
+  });
+}

@@ -1,0 +1,59 @@
+// Drawing one frame of a reel (report/footage.py) with its overlays.
+import { rowOf } from "rlxray/unpack.js";
+
+const latest = new WeakMap();
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {{colours: Record<string, number[]>, fades: Record<string, number>}} look
+ *   `fades` has the opacity of `actor`, `critic` and `picture`.
+ * @param {number} side The least length of the drawing's longer side.
+ */
+export async function drawReel(canvas, reel, frame, look, side) {
+  const ticket = (latest.get(canvas)?.asked ?? 0) + 1;
+  latest.set(canvas, { ...latest.get(canvas), asked: ticket });
+  const picture = await createImageBitmap(new Blob([reel.pictures.subarray(reel.ends[frame], reel.ends[frame + 1])]));
+  // Pictures can finish decoding out of order.
+  if (ticket < latest.get(canvas).drawn) return picture.close();
+  latest.get(canvas).drawn = ticket;
+
+  const zoom = Math.ceil(side / Math.max(reel.width, reel.height));
+  [canvas.width, canvas.height] = [reel.width * zoom, reel.height * zoom];
+  const pen = canvas.getContext("2d");
+  pen.scale(zoom, zoom);
+  pen.fillRect(0, 0, reel.width, reel.height);
+  pen.imageSmoothingEnabled = picture.width !== reel.width;
+  pen.globalAlpha = look.fades.picture;
+  pen.drawImage(picture, 0, 0, reel.width, reel.height);
+  picture.close();
+  pen.globalAlpha = 1;
+  if (reel.overlay) drawOverlay(pen, reel.overlay, frame, look);
+  canvas.dataset.frame = frame;
+}
+
+function drawOverlay(pen, { strength, first_cell: [x, y], cell_size: [across, down], area }, frame, look) {
+  const [, rows, columns] = strength.actor.shape;
+  const heads = Object.keys(strength).map((head) => [rowOf(strength[head], frame), look.colours[head], look.fades[head] / 255]);
+  // One more row and column repeat the last, to reach the far edges.
+  const cells = new ImageData(columns + 1, rows + 1);
+  for (let i = 0; i <= rows; i++) {
+    for (let j = 0; j <= columns; j++) {
+      const cell = Math.min(i, rows - 1) * columns + Math.min(j, columns - 1);
+      cells.data.set(mix(heads.map(([grid, colour, fade]) => [colour, grid[cell] * fade])), 4 * (i * (columns + 1) + j));
+    }
+  }
+  const layer = new OffscreenCanvas(cells.width, cells.height);
+  layer.getContext("2d").putImageData(cells, 0, 0);
+  const [top, bottom, left, right] = area;
+  pen.rect(left, top, right - left, bottom - top);
+  pen.clip();
+  pen.imageSmoothingEnabled = true;
+  pen.drawImage(layer, x - across / 2, y - down / 2, cells.width * across, cells.height * down);
+}
+
+/** RGBA of colours laid together, so that neither hides the other. @param {[number[], number][]} layers */
+function mix(layers) {
+  const weight = layers.reduce((sum, [, alpha]) => sum + alpha, 0) || 1;
+  const channel = (c) => layers.reduce((sum, [colour, alpha]) => sum + colour[c] * alpha, 0) / weight;
+  return [channel(0), channel(1), channel(2), 255 * (1 - layers.reduce((clear, [, alpha]) => clear * (1 - alpha), 1))];
+}

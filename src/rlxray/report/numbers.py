@@ -1,0 +1,50 @@
+"""The fields of `--json`."""
+
+from typing import Any
+
+from rlxray.agents.results import Evaluation, Labels
+from rlxray.explain.explanation import Explanation
+
+
+def evaluation_numbers(scores: Evaluation) -> dict[str, Any]:
+    return {
+        **_context(scores.labels),
+        "returns": scores.returns,
+        "mean": scores.mean,
+        "standard_error": scores.standard_error,
+        "lengths": scores.lengths,
+        "cut": scores.cut,
+    }
+
+
+def explanation_numbers(explanation: Explanation) -> dict[str, Any]:
+    played, maps = explanation.played, explanation.maps
+    return {
+        **_context(played.labels),
+        "frames": len(played),
+        "returns": played.returns,
+        "finished": played.finished,
+        "moments": explanation.moments,
+        "action_names": played.labels.actions,
+        "feature_names": played.labels.features,
+        "steps": {
+            "episode": played.episode,
+            "step": played.step,
+            "action": played.actions,
+            "reward": played.rewards,
+            "score": played.scores,
+            "value": played.decisions.value,
+            played.decisions.kind: played.decisions.policy,
+        },
+        "saliency": {
+            "stride": maps.stride,
+            "sigma": maps.sigma,
+            "method": maps.method,
+            "actor": maps.actor,
+            "critic": maps.critic,
+        },
+    }
+
+
+def _context(labels: Labels) -> dict[str, Any]:
+    return {key: getattr(labels, key) for key in ("agent", "environment", "play", "protocol", "notes")}

@@ -1,0 +1,64 @@
+"""Assembling the page: one HTML document with its styles, scripts and data inside."""
+
+import base64
+import html
+import json
+import pkgutil
+from importlib import import_module
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from rlxray import __version__
+from rlxray.errors import InputError
+from rlxray.report import sections
+from rlxray.report.packing import page_json
+from rlxray.report.results import Results
+
+ASSETS = files("rlxray.report") / "assets"
+
+
+def build_sections(results: Results) -> list[dict[str, Any]]:
+    """Asks every module in `sections` for its blocks, in the modules' `ORDER`."""
+    modules = {
+        found.name: import_module(f"{sections.__name__}.{found.name}")
+        for found in pkgutil.iter_modules(sections.__path__)
+    }
+    built = [
+        {**vars(section), "module": name}
+        for name, module in sorted(modules.items(), key=lambda entry: entry[1].ORDER)
+        for section in module.build(results)
+    ]
+    if unused := results.unused():
+        raise InputError(
+            f"A report cannot show a {type(unused[0]).__name__}. "
+            "Pass results of rlxray, such as those of rollout or saliency_maps."
+        )
+    if not built:
+        raise InputError("There is nothing to report. Pass a result, such as a rollout.")
+    return built
+
+
+def render_page(results: Results, title: str | None = None) -> str:
+    built = build_sections(results)
+    subjects = dict.fromkeys(section["subject"] for section in built if section["subject"])
+    title = title or " · ".join(subjects) or "Report"
+    used = {section["module"] for section in built}
+    sources = {entry.name: entry for entry in ASSETS.iterdir()} | {
+        f"sections/{entry.name}": entry
+        for entry in files(sections).iterdir()
+        if entry.name.partition(".")[0] in used
+    }
+    scripts = {
+        f"rlxray/{name}": "data:text/javascript;base64," + base64.b64encode(f.read_bytes()).decode()
+        for name, f in sorted(sources.items())
+        if name.endswith(".js")
+    }
+    styles = [f.read_text("utf-8") for name, f in sorted(sources.items()) if name.endswith(".css")]
+    return Template((ASSETS / "page.html").read_text("utf-8")).substitute(
+        title=html.escape(title),
+        version=__version__,
+        styles="\n".join(styles),
+        imports=json.dumps({"imports": scripts}),
+        data=page_json({"sections": built}),
+    )

@@ -1,0 +1,167 @@
+import { el, extent, facts, format } from "rlxray/dom.js";
+import { Playhead, bindKeys, transport } from "rlxray/playhead.js";
+import { drawReel } from "rlxray/reel.js";
+import { band, curve, group, track } from "rlxray/tracks.js";
+import { rowOf } from "rlxray/unpack.js";
+
+const MOMENT_NAMES = { "value-drop": "Value drop", reward: "Reward", confident: "Confident choice" };
+const POLICY_HEADINGS = {
+  probabilities: ["Action probabilities", "Stronger colour is more likely. The dot marks the action taken."],
+  q: ["Q-values", "Colour ranks the actions in each frame. The dot marks the action taken."],
+  mean: ["Mean action", "In the environment's units."],
+};
+
+export function render(root, data) {
+  const playhead = new Playhead(data.frames, data.labels.steps_per_second);
+  const moments = data.play?.moments ?? [];
+  const film = data.reels.length ? screen(data, playhead) : null;
+  const jump = (moment) => moment && playhead.stopAt(moment.frame);
+  bindKeys(root, {
+    " ": () => playhead.toggle(),
+    ArrowLeft: (event) => playhead.stopAt(playhead.frame - (event.shiftKey ? 10 : 1)),
+    ArrowRight: (event) => playhead.stopAt(playhead.frame + (event.shiftKey ? 10 : 1)),
+    Home: () => playhead.stopAt(0),
+    End: () => playhead.stopAt(data.frames - 1),
+    n: () => jump(moments.find(({ frame }) => frame > playhead.frame)),
+    p: () => jump(moments.findLast(({ frame }) => frame < playhead.frame)),
+    a: () => root.querySelector("[name=actor]")?.click(),
+    c: () => root.querySelector("[name=critic]")?.click(),
+  });
+  root.append(el("div", {},
+    summary(data),
+    data.labels.notes.map((note) => el("p", { class: "notice" }, note)),
+    el("div", { class: "stack" },
+      el("div", { class: film ? "player" : null }, film,
+        el("div", { class: "stack" },
+          transport(playhead),
+          data.features && featureTracks(data, playhead),
+          policyTracks(data, playhead),
+          outcomeTracks(data, playhead))),
+      moments.length > 0 && momentCards(data, playhead),
+      help(data))));
+}
+
+function summary({ labels, frames, play }) {
+  const returns = play && Array.from(play.returns, format);
+  const listed = returns?.length > 6 ? [...returns.slice(0, 3), "…", returns.at(-1)] : returns;
+  return facts([
+    ["Environment", labels.environment],
+    ["Play", labels.play],
+    ["Frames", format(frames)],
+    [returns?.length > 1 ? "Returns" : "Return", play && listed.join(" · ") + (play.finished ? "" : " so far")],
+    ["Protocol", labels.protocol],
+  ]);
+}
+
+function lookOf({ colours, opacity }) {
+  return { colours, fades: { actor: opacity, critic: opacity, picture: 1 } };
+}
+
+function screen(data, playhead) {
+  const look = lookOf(data);
+  let reel = data.reels[0];
+  const canvas = el("canvas", { class: "film", role: "img", "aria-label": "The current frame", onclick: () => playhead.toggle() });
+  const note = el("p", { class: "hint" });
+  const draw = () => drawReel(canvas, reel, playhead.frame, look, 840);
+
+  const fader = (name, label) => {
+    const update = () => {
+      look.fades[name] = shown.checked ? slider.valueAsNumber : 0;
+      draw();
+    };
+    const shown = el("input", { type: "checkbox", name, checked: true, onchange: update });
+    const slider = el("input", {
+      type: "range", min: 0, max: 1, step: 0.05, value: look.fades[name], "aria-label": `${label} opacity`, oninput: update,
+    });
+    return el("div", { class: "fader", style: `--tone: var(--${name}, var(--soft))` }, el("label", {}, shown, label), slider);
+  };
+  const heads = Object.keys(data.reels.find(({ overlay }) => overlay)?.overlay.strength ?? {});
+  const show = (index) => {
+    reel = data.reels[index];
+    tabs.forEach((tab, other) => tab.setAttribute("aria-pressed", other === index));
+    const scales = Object.entries(reel.overlay?.full_scale ?? {}).map(([head, scale]) => `${format(scale)} (${head})`);
+    note.textContent = reel.note ?? (scales.length ? `Full colour is a score of ${scales.join(" or ")}, in every frame.` : "");
+    draw();
+  };
+  const tabs = data.reels.map(({ name }, index) => el("button", { class: "quiet", onclick: () => show(index) }, name));
+  show(0);
+  playhead.watch(draw);
+  return el("div", { class: "screen" },
+    tabs.length > 1 && el("div", { class: "row tabs" }, tabs),
+    canvas,
+    heads.length > 0 && el("div", { class: "faders" },
+      heads.map((head) => fader(head, head === "actor" ? "Actor" : "Critic")), fader("picture", "Picture")),
+    note);
+}
+
+function policyTracks({ actions, decisions: { kind, policy }, play, colours, frames }, playhead) {
+  const column = (action) => Float64Array.from({ length: frames }, (_, frame) => rowOf(policy, frame)[action]);
+  const ranges = kind === "q" && Array.from({ length: frames }, (_, frame) => extent(rowOf(policy, frame)));
+  const tracks = actions.map((name, action) => {
+    const values = column(action);
+    if (kind === "mean") {
+      return track(playhead, name, curve(values, { tone: "actor", height: actions.length > 3 ? 32 : 48 }), (frame) => format(values[frame]));
+    }
+    const share = (frame) =>
+      ranges ? (values[frame] - ranges[frame][0]) / (ranges[frame][1] - ranges[frame][0]) : values[frame];
+    const read = (frame) => (ranges ? format(values[frame]) : `${(100 * values[frame]).toFixed(0)}%`);
+    const line = track(playhead, name, band(frames, share, colours.actor, 20), read);
+    playhead.watch((frame) => {
+      line.classList.toggle("chosen", Boolean(play) && rowOf(play.chosen, frame).includes(action));
+      line.style.setProperty("--share", share(frame) || 0);
+    });
+    return line;
+  });
+  return group(...POLICY_HEADINGS[kind], el("div", { class: "tracks policy" }, tracks));
+}
+
+function featureTracks({ features: { names, total, values, scores, full_scale: scale }, colours, frames }, playhead) {
+  const tracks = names.map((name, feature) => {
+    const bands = Object.entries(scores).map(([head, table]) =>
+      band(frames, (frame) => Math.min(1, rowOf(table, frame)[feature] / scale[head]), colours[head], scores.critic ? 11 : 20));
+    return track(playhead, name, bands, (frame) => format(rowOf(values, frame)[feature]));
+  });
+  const order = total > names.length ? ` The ${names.length} strongest of ${total} are shown.` : "";
+  const scales = Object.entries(scale).map(([head, full]) => `${format(full)} (${head})`).join(" or ");
+  return group("Feature saliency",
+    `Each feature over time, with its value now. Full colour is a score of ${scales}.${order}`,
+    el("div", { class: "tracks features", tabindex: names.length > 12 ? 0 : null }, tracks));
+}
+
+function outcomeTracks({ decisions: { value }, play }, playhead) {
+  const line = (name, values, options) => track(playhead, name, curve(values, options), (frame) => format(values[frame]));
+  const sparse = play && play.rewards.filter(Boolean).length < play.rewards.length / 4;
+  const hint = [
+    value ? "Value is the return that the agent expects, in its training units." : "This agent has no critic, so there is no value.",
+    play ? "Reward and score are the environment's." : "Pass the rollout to the report too, for rewards and the screen.",
+  ];
+  return group("Value and reward", hint.join(" "), el("div", { class: "tracks" },
+    value && line("Value", value, { tone: "critic", height: 84 }),
+    play && line("Reward", play.rewards, { tone: "good", spikes: sparse }),
+    play && line("Score", play.scores, { tone: "soft", height: 44 })));
+}
+
+function momentCards(data, playhead) {
+  const cards = data.play.moments.map(({ frame, kind, text }) => {
+    const picture = data.reels.length > 0 && el("canvas", { "aria-hidden": "true" });
+    if (picture) drawReel(picture, data.reels[0], frame, lookOf(data), 160);
+    const card = el("button", { class: `moment ${kind}`, "data-frame": frame, onclick: () => playhead.stopAt(frame) }, picture,
+      el("span", {}, el("b", {}, MOMENT_NAMES[kind]), el("span", {}, text), el("span", { class: "hint" }, `frame ${frame}`)));
+    playhead.watch((now) => card.setAttribute("aria-current", now === frame));
+    return card;
+  });
+  return group("Key moments", "Click one to go there.", el("div", { class: "moments" }, cards));
+}
+
+function help({ saliency, features, reels }) {
+  const keys = [["Space", "play"], ["← →", "step (Shift: ten)"], ["N P", "next and previous moment"], ["A C", "actor and critic"]];
+  return el("div", {},
+    el("p", { class: "hint row" }, keys.map(([key, does]) => el("span", {}, el("kbd", {}, key), ` ${does}`))),
+    saliency && el("details", {}, el("summary", {}, "How saliency is computed"),
+      el("p", { class: "hint" },
+        reels.some(({ overlay }) => overlay) &&
+          `Each spot of the observation is blurred under a Gaussian mask (σ = ${saliency.sigma} pixels, one every ${saliency.stride}), as in Greydanus et al. (2018). `,
+        features && "Each feature is moved to its mean over these frames; a category takes its other values in turn. ",
+        "The actor's score is half the squared change in the logits, Q-values or mean action, and the critic's is half the squared change in value. ",
+        "Any memory is held as it was. Saliency shows what the network is sensitive to; it does not prove why the agent acts.")));
+}

@@ -1,0 +1,36 @@
+"""Keeping a film's pictures within a size that people can send."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import cv2
+
+from rlxray.envs.camera import decode_picture
+
+_ATTEMPTS = [(1.0, 85), (1.0, 65), (1.0, 40), (0.7, 50), (0.5, 50), (0.35, 40), (0.2, 30), (0.1, 20)]
+"""Scale and WebP quality. Resolution is the last thing to give way."""
+
+
+def within_budget(pictures: Sequence[bytes], budget: int) -> Sequence[bytes]:
+    """The lossless pictures if they average `budget` bytes or fewer; else the best WebP that does."""
+    if _mean_size(pictures) <= budget:
+        return pictures
+    sample = pictures[:: max(1, len(pictures) // 8)]
+    with ThreadPoolExecutor() as threads:
+        for scale, quality in _ATTEMPTS:
+            shrink = partial(_webp, scale=scale, quality=quality)
+            if _mean_size(list(threads.map(shrink, sample))) <= budget:
+                break
+        return list(threads.map(shrink, pictures))
+
+
+def _mean_size(pictures: Sequence[bytes]) -> float:
+    return sum(map(len, pictures)) / len(pictures)
+
+
+def _webp(png: bytes, scale: float, quality: int) -> bytes:
+    picture = cv2.cvtColor(decode_picture(png), cv2.COLOR_RGB2BGR)
+    if scale < 1:
+        picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".webp", picture, [cv2.IMWRITE_WEBP_QUALITY, quality])[1].tobytes()

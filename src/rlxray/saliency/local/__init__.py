@@ -1,0 +1,1 @@
+"""The fast path: run a convolutional front only where a mask reaches."""

@@ -1,0 +1,181 @@
+"""`distill`: fit a small network to any agent's choices, with DAgger (Ross et al., 2011)."""
+
+import json
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.agent_file import Card, read_agent_file, write_agent_file
+from rlxray.agents.arena import Arena, check_seed, open_arena
+from rlxray.agents.evaluation import evaluate
+from rlxray.agents.outputs import Outputs
+from rlxray.agents.results import Evaluation
+from rlxray.envs.describing import frames_per_step, is_atari
+from rlxray.envs.making import Env, open_env
+from rlxray.envs.screens import grey_screen
+from rlxray.errors import InputError, require_positive
+from rlxray.files import PathLike, check_target
+from rlxray.networks.catalogue import build_network
+from rlxray.progress import Progress, silent
+
+SIZE, STACK = 84, 4
+PARALLEL_GAMES = 16
+BATCH, LEARNING_RATE, VALUE_WEIGHT = 64, 5e-4, 0.5
+FIRST_ROUND_SHARE = 4
+"""The teacher plays this many rounds' worth of frames before the student takes over."""
+SAMPLES_PER_FRAME = 12
+
+
+@dataclass(frozen=True)
+class Distilled:
+    student: Agent
+    """As read back from its file."""
+    scores: Evaluation
+
+
+def distill(
+    teacher: Agent,
+    path: PathLike,
+    network: str = "cnn",
+    *,
+    rounds: int = 8,
+    frames: int = 8000,
+    episodes: int = 5,
+    seed: int = 0,
+    credit: str = "",
+    progress: Progress = silent,
+) -> Distilled:
+    """Train a student on rendered screens, write it to `path` in float16, and score it.
+
+    The teacher plays the first round. In each later one the student plays `frames` steps, and
+    the teacher says what it would have done.
+    """
+    require_positive(rounds=rounds, frames=frames, episodes=episodes)
+    check_seed(seed)
+    target = check_target(path, [".safetensors"])
+    with open_env(teacher.make_env) as env:
+        card = _card(env, network, credit or f"Distilled from {teacher.name}.")
+    # Far from the small seeds that scores use.
+    seeds = count(1_000_000 * (seed + 1))
+    with open_arena(teacher, seeds, PARALLEL_GAMES) as arena:
+        torch.random.default_generator.manual_seed(seed)  # The arena has forked it.
+        student = build_network(network, card.network_options).to(teacher.device)
+        _train(student, arena, rounds, frames, progress)
+    write_agent_file(target, card, student.state_dict(), torch.float16)
+    agent = read_agent_file(target, None if card.environment else teacher.make_env)
+    return Distilled(agent, evaluate(agent, episodes, seed, progress=progress))
+
+
+def _card(env: Env, network: str, credit: str) -> Card:
+    """Names the teacher's environment, at the teacher's pace, without its view."""
+    if not isinstance(env.action_space, gym.spaces.Discrete):
+        raise InputError(f"distill needs a teacher with Discrete actions, not {env.action_space}.")
+    spec = env.spec
+    registered = spec is not None and spec.id in gym.registry
+    options: dict[str, Any] = {}
+    repeat = 1
+    if spec and registered:
+        usual = gym.registry[spec.id]
+        options = {k: v for k, v in spec.kwargs.items() if v != usual.kwargs.get(k)}
+        options.pop("render_mode", None)
+        if spec.max_episode_steps != usual.max_episode_steps:
+            options["max_episode_steps"] = spec.max_episode_steps
+        if is_atari(env):
+            repeat = round(np.mean(frames_per_step(env)) / np.mean(frames_per_step(env.unwrapped)))
+        # Options that JSON would change, or cannot hold, leave the environment to the user.
+        if json.loads(json.dumps(options, default=lambda _: None)) != options:
+            registered, options, repeat = False, {}, 1
+    return Card(
+        network,
+        {"actions": int(env.action_space.n), "stack": STACK, "size": SIZE},
+        spec.id if spec and registered else None,
+        options,
+        "grey-screens",
+        {"size": SIZE, "stack": STACK, "repeat": repeat},
+        play="greedy",
+        credit=credit,
+    )
+
+
+class _Lessons:
+    """Screens with the teacher's answers. Each screen is kept once, and stacked by index."""
+
+    def __init__(self, capacity: int, actions: int) -> None:
+        self.screens = torch.empty((capacity, SIZE, SIZE), dtype=torch.uint8)
+        self.stacks = torch.empty((capacity, STACK), dtype=torch.long)
+        self.policy = torch.empty((capacity, actions))
+        self.value = torch.zeros(capacity)
+        self.count = 0
+
+    def add(self, arena: Arena, answer: Outputs) -> Tensor:
+        """Keep the current step of every game, and return the rows that they went to."""
+        width = len(arena.games)
+        rows = torch.arange(self.count, self.count + width)
+        for row, game in zip(rows.tolist(), arena.games, strict=True):
+            self.screens[row] = torch.from_numpy(grey_screen(game.env, SIZE))
+            self.stacks[row] = row
+            if game.length:
+                self.stacks[row, :-1] = self.stacks[row - width, 1:]
+        self.policy[rows] = _target_policy(answer).float().cpu()
+        if answer.value is not None:
+            self.value[rows] = answer.value.float().cpu()
+        self.count += width
+        return rows
+
+    def inputs(self, rows: Tensor, device: torch.device) -> Tensor:
+        return self.screens[self.stacks[rows]].to(device).float()
+
+
+def _target_policy(answer: Outputs) -> Tensor:
+    if answer.kind == "q":
+        return F.one_hot(answer.masked_actor.argmax(1), answer.actor.shape[1])
+    # Squared probabilities: teachers are nearly indifferent in most states, which drowns the rest.
+    return (2 * answer.masked_actor).softmax(1)
+
+
+def _train(student: nn.Module, arena: Arena, rounds: int, frames: int, progress: Progress) -> None:
+    device, width = arena.agent.device, len(arena.games)
+    steps = [-(-frames * (1 if later else FIRST_ROUND_SHARE) // width) for later in range(rounds)]
+    space: Any = arena.games[0].env.action_space
+    lessons = _Lessons(sum(steps) * width, int(space.n))
+    updates = -(-frames * SAMPLES_PER_FRAME // BATCH)
+    optimiser = torch.optim.Adam(student.parameters(), LEARNING_RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda update: min(1.0, 2 * (1 - update / (rounds * updates)))
+    )
+    done, total = count(1), sum(steps) + rounds * updates
+
+    for round_index, round_steps in enumerate(steps):
+        for _ in range(round_steps):
+            answer = arena.think()
+            rows = lessons.add(arena, answer)
+            if round_index == 0:
+                actions = arena.pick(answer)
+            else:
+                actions = student(lessons.inputs(rows, device))[0].argmax(1).numpy(force=True)
+                actions += space.start
+            arena.act(answer, actions)
+            progress("Distilling", next(done), total)
+        if round_index == 0:
+            mean_frame = lessons.screens[: lessons.count].numpy().mean(0)
+            student.get_buffer("mean_frame").copy_(torch.from_numpy(mean_frame))
+            value_scale = max(float(lessons.value[: lessons.count].std(correction=0)), 1.0)
+
+        for _ in range(updates):
+            rows = torch.randint(lessons.count, (BATCH,))
+            with torch.enable_grad():
+                logits, value = student(lessons.inputs(rows, device))
+                loss = F.cross_entropy(logits, lessons.policy[rows].to(device))
+                error = (value[:, 0] - lessons.value[rows].to(device)) / value_scale
+                optimiser.zero_grad()
+                (loss + VALUE_WEIGHT * error.square().mean()).backward()
+            optimiser.step()
+            schedule.step()
+            progress("Distilling", next(done), total)
