@@ -102,7 +102,9 @@ class Arena:
         self.memory = map_leaves(torch.clone, self.memory)
         for row in rows:
             games[row] = self._start(self.games[row].env)
-            map_leaves(lambda m, start, row=row: m[row].copy_(start), self.memory, self.agent.memory)
+            map_leaves(
+                lambda m, start, row=row: m[row].copy_(start), self.memory, self.agent.memory
+            )
         self.memory = take(self.memory, [row for row, game in enumerate(games) if game])
         self.games = [game for game in games if game]
 
@@ -111,7 +113,9 @@ class Arena:
 
     def _fill(self, key: str, values: Any) -> None:
         slot = self.memory[key]
-        with blaming(f"The memory's {key!r} does not fit", "Give it the shape of one step's value."):
+        with blaming(
+            f"The memory's {key!r} does not fit", "Give it the shape of one step's value."
+        ):
             filled = torch.as_tensor(np.array(values)).to(slot).reshape(slot.shape)
         self.memory = {**self.memory, key: filled}
 

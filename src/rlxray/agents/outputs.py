@@ -52,7 +52,9 @@ def check_names(names: Sequence[str], has_memory: bool) -> None:
     if sum(name in POLICY_OUTPUTS for name in names) != 1:
         raise InputError(f"`outputs` must have exactly one of: {', '.join(POLICY_OUTPUTS)}.")
     if "memory" in names and not has_memory:
-        raise InputError("`outputs` has 'memory', so also pass its start, as memory=torch.zeros(n).")
+        raise InputError(
+            "`outputs` has 'memory', so also pass its start, as memory=torch.zeros(n)."
+        )
 
 
 def interpret(

@@ -29,7 +29,11 @@ class Labels:
         """A name for each number of a vector. Known names repeat over stacked frames."""
         count, known = prod(shape), self.features.get(part, ())
         if not known or count % len(known):
-            return [part] if part and count == 1 else [f"{part or 'feature'} {k}" for k in range(count)]
+            return (
+                [part]
+                if part and count == 1
+                else [f"{part or 'feature'} {k}" for k in range(count)]
+            )
         ages = reversed(range(count // len(known)))
         return [f"{name} (t−{age})" if age else name for age in ages for name in known]
 

@@ -51,7 +51,9 @@ def wrap(
         raise InputError(f"`wrap` needs a torch.nn.Module, not {type(module).__name__}.")
     names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
     check_names(names, has_memory=memory is not None)
-    if crop is not None and not (len(crop) == 4 and 0 <= crop[0] < crop[1] and 0 <= crop[2] < crop[3]):
+    if crop is not None and not (
+        len(crop) == 4 and 0 <= crop[0] < crop[1] and 0 <= crop[2] < crop[3]
+    ):
         raise InputError(f"crop={crop} is not (top, bottom, left, right) in screen pixels.")
     with blaming("Cannot read `memory`", "Give a tensor, or a tuple or dict of tensors."):
         memory = tuple(memory) if isinstance(memory, list) else memory

@@ -31,7 +31,9 @@ class Commands(click.Group):
             ctx.exit(128 + signal.SIGINT)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.group(
+    cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
 @click.version_option(__version__, prog_name="rlxray")
 @click.option("--traceback", is_flag=True, help="Show where in your code an error arose.")
 def rlxray(traceback: bool) -> None:

@@ -38,10 +38,7 @@ def _value_drops(played: Rollout) -> list[Moment]:
         # A value that falls because a rare reward has just been collected is no bad news.
         collected = np.append(0, np.cumsum(played.rewards > np.median(played.rewards)))
         drop = np.where(collected[later + 1] > collected[np.maximum(now - 1, 0)], 0, drop)
-    return [
-        Moment(t, "value-drop", f"Value falls from {value[t]:.3g} to {value[later[t]]:.3g}")
-        for t in _peaks(drop)
-    ]
+    return [Moment(t, "value-drop", f"Value drops by {drop[t]:.2g}") for t in _peaks(drop)]
 
 
 def _rewards(played: Rollout) -> list[Moment]:

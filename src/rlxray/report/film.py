@@ -76,4 +76,6 @@ def _write_mp4(path: Path, frames: Iterator[Array], rate: float) -> None:
 def _write_gif(path: Path, frames: Iterator[Array], rate: float) -> None:
     images = (Image.fromarray(frame).quantize(255, Image.Quantize.FASTOCTREE) for frame in frames)
     duration = 1000 / min(rate, GIF_FASTEST)
-    next(images).save(path, "GIF", save_all=True, append_images=images, duration=duration, loop=0, optimize=False)
+    next(images).save(
+        path, "GIF", save_all=True, append_images=images, duration=duration, loop=0, optimize=False
+    )

@@ -15,7 +15,7 @@ from rlxray.saliency.maps import SaliencyMaps
 from rlxray.trees import Array, named_leaves, parts_of
 
 COLOURS = {"actor": (40, 150, 255), "critic": (255, 55, 40)}
-OPACITY = 0.9
+OPACITY = 0.7
 FULL_COLOUR_QUANTILE = 0.995
 SAME_PICTURE = 0.6
 """The correlation above which an observation is taken to show the rendered screen."""
@@ -79,7 +79,9 @@ def reels_of(played: Rollout | None, maps: SaliencyMaps | None) -> list[Reel]:
     height, width = decode_picture(played.screens[0]).shape[:2]
     area = played.labels.crop or (0, height, 0, width)
     for name, (part, layout) in images.items() if maps else ():
-        if maps and (played.labels.crop and len(images) == 1 or _shows(played.screens, area, part, layout)):
+        if maps and (
+            played.labels.crop and len(images) == 1 or _shows(played.screens, area, part, layout)
+        ):
             overlay = _overlay(maps, name, layout, area)
             return [Reel("Game", played.screens, width, height, overlay), *reels]
     if not (maps and images):

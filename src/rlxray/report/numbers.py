@@ -47,4 +47,6 @@ def explanation_numbers(explanation: Explanation) -> dict[str, Any]:
 
 
 def _context(labels: Labels) -> dict[str, Any]:
-    return {key: getattr(labels, key) for key in ("agent", "environment", "play", "protocol", "notes")}
+    return {
+        key: getattr(labels, key) for key in ("agent", "environment", "play", "protocol", "notes")
+    }

@@ -8,7 +8,16 @@ import cv2
 
 from rlxray.envs.camera import decode_picture
 
-_ATTEMPTS = [(1.0, 85), (1.0, 65), (1.0, 40), (0.7, 50), (0.5, 50), (0.35, 40), (0.2, 30), (0.1, 20)]
+_ATTEMPTS = [
+    (1.0, 85),
+    (1.0, 65),
+    (1.0, 40),
+    (0.7, 50),
+    (0.5, 50),
+    (0.35, 40),
+    (0.2, 30),
+    (0.1, 20),
+]
 """Scale and WebP quality. Resolution is the last thing to give way."""
 
 

@@ -123,7 +123,9 @@ def _is_categorical(agent: Agent, name: str, part: Any) -> bool:
     space = agent.spaces[0]
     if space is None:
         return part.ndim == 1 and part.dtype.kind in "iu"
-    return isinstance(named_leaves(_subspaces(space)).get(name), gym.spaces.Discrete | gym.spaces.MultiDiscrete)
+    return isinstance(
+        named_leaves(_subspaces(space)).get(name), gym.spaces.Discrete | gym.spaces.MultiDiscrete
+    )
 
 
 def _subspaces(space: gym.Space[Any]) -> Tree:

@@ -45,7 +45,9 @@ class Scorer:
         scores = np.zeros((2, len(sources)), np.float32)
         scores[0] = as_array(change.float().square().sum(1) / 2)
         if outputs.value is not None:
-            scores[1] = as_array((outputs.value[count:] - outputs.value[clean]).float().square() / 2)
+            scores[1] = as_array(
+                (outputs.value[count:] - outputs.value[clean]).float().square() / 2
+            )
         if not np.isfinite(scores).all():
             frame = start + sources[np.isfinite(scores).all(0).argmin()]
             raise InputError(

@@ -4,7 +4,6 @@ import { drawReel } from "rlxray/reel.js";
 import { band, curve, group, track } from "rlxray/tracks.js";
 import { rowOf } from "rlxray/unpack.js";
 
-const MOMENT_NAMES = { "value-drop": "Value drop", reward: "Reward", confident: "Confident choice" };
 const POLICY_HEADINGS = {
   probabilities: ["Action probabilities", "Stronger colour is more likely. The dot marks the action taken."],
   q: ["Q-values", "Colour ranks the actions in each frame. The dot marks the action taken."],
@@ -27,7 +26,8 @@ export function render(root, data) {
     a: () => root.querySelector("[name=actor]")?.click(),
     c: () => root.querySelector("[name=critic]")?.click(),
   });
-  root.append(el("div", {},
+  const longest = Math.max(6, ...[...data.actions, ...(data.features?.names ?? [])].map((name) => name.length));
+  root.append(el("div", { style: `--names: ${Math.min(longest + 4, 26)}ch` },
     summary(data),
     data.labels.notes.map((note) => el("p", { class: "notice" }, note)),
     el("div", { class: "stack" },
@@ -36,8 +36,8 @@ export function render(root, data) {
           transport(playhead),
           data.features && featureTracks(data, playhead),
           policyTracks(data, playhead),
-          outcomeTracks(data, playhead))),
-      moments.length > 0 && momentCards(data, playhead),
+          outcomeTracks(data, playhead),
+          moments.length > 0 && momentCards(data, playhead))),
       help(data))));
 }
 
@@ -146,11 +146,11 @@ function momentCards(data, playhead) {
     const picture = data.reels.length > 0 && el("canvas", { "aria-hidden": "true" });
     if (picture) drawReel(picture, data.reels[0], frame, lookOf(data), 160);
     const card = el("button", { class: `moment ${kind}`, "data-frame": frame, onclick: () => playhead.stopAt(frame) }, picture,
-      el("span", {}, el("b", {}, MOMENT_NAMES[kind]), el("span", {}, text), el("span", { class: "hint" }, `frame ${frame}`)));
+      el("span", {}, el("b", {}, text), el("span", { class: "hint" }, `frame ${frame}`)));
     playhead.watch((now) => card.setAttribute("aria-current", now === frame));
     return card;
   });
-  return group("Key moments", "Click one to go there.", el("div", { class: "moments" }, cards));
+  return group("Key moments", "The largest value drops, the most unusual rewards and the surest choices. Click one to go there.", el("div", { class: "moments" }, cards));
 }
 
 function help({ saliency, features, reels }) {

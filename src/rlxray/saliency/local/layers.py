@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from rlxray.saliency.local.patches import Blend, Patches, Taps, Window, aligned
+from rlxray.saliency.local.patches import Blend, Patches, Rectifier, Taps, Window, aligned
 
 Local = Blend | Patches
 Layer = Callable[[Tensor], Tensor]
@@ -71,6 +71,10 @@ def per_channel_affine(state: Local, layer: Layer) -> Local:
     return pointwise(_multiply_add, None, (state, scale - shift, shift), affine=True)
 
 
+def rectify(state: Local, function: Callable[[Tensor], Tensor], rectifier: Rectifier) -> Patches:
+    return state.patches().rectified(function(state.clean).contiguous(), rectifier)
+
+
 def pointwise(
     function: Callable[..., Tensor],
     in_place: Callable[..., Tensor] | None,
@@ -91,13 +95,13 @@ def pointwise(
         ]
 
     states = [operand for operand in operands if isinstance(operand, Local)]
-    clean = function(*given([state.clean for state in states]))
+    clean = function(*given([state.clean for state in states])).contiguous()
     if clean.dtype != torch.float32:
         raise NotLocal
     first = states[0]
     if affine and len(states) == 1 and isinstance(first, Blend):
         offset = function(*given([torch.zeros_like(first.clean[:1])]))
-        return replace(first, clean=clean.contiguous(), change=function(*given([first.change])) - offset)
+        return replace(first, clean=clean, change=function(*given([first.change])) - offset)
 
     patches = aligned([state.patches() for state in states])
     shape = patches[0].values.shape
@@ -134,5 +138,7 @@ def _weighted(
     by_tap: Callable[[], Tensor],
 ) -> Patches:
     state.workspace.layers += 1
-    packed = state.workspace.packed(weight, (type(state), use), lambda: state.pack(by_tap().detach()))
+    packed = state.workspace.packed(
+        weight, (type(state), use), lambda: state.pack(by_tap().detach())
+    )
     return state.convolve(clean, window, packed)

@@ -1,9 +1,9 @@
 """A batch of activations, stored as the clean frames plus only the cells that a mask changes."""
 
-import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -12,61 +12,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from rlxray.saliency.local import kernels
-from rlxray.saliency.local.tiles import LANES, WIDE
+from rlxray.saliency.local.kernels import Cells, FirstLayer
+from rlxray.saliency.local.simd import LANES, WIDE
+from rlxray.saliency.local.workspace import Workspace
 from rlxray.saliency.masks import Masks
 from rlxray.trees import Array
-
-
-class Workspace:
-    """What outlives a chunk: buffers, since fresh pages cost more than the sums, and weights."""
-
-    def __init__(self) -> None:
-        self.layers = 0
-        """How many ran on patches."""
-        self.peak_bytes = 1
-        self._bytes = 0
-        self._free: list[Array] = []
-        self._weights: dict[Hashable, tuple[Tensor, Array]] = {}
-        self._older_weights: dict[Hashable, tuple[Tensor, Array]] = {}
-        threads = torch.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-        # Starting Numba's pool can reset the thread count of an OpenMP shared with torch.
-        torch.set_num_threads(threads)
-
-    def next_chunk(self) -> None:
-        """Forgets weights that the last chunk did not use: some networks compute theirs anew."""
-        self._older_weights, self._weights = self._weights, {}
-
-    def empty(self, *shape: int) -> Tensor:
-        """Its memory returns to the pool when the last view of it is gone."""
-        size = int(np.prod(shape))
-        fits = [i for i, free in enumerate(self._free) if len(free) >= size + LANES]
-        if fits:
-            buffer = self._free.pop(min(fits, key=lambda i: len(self._free[i])))
-        else:
-            del self._free[:1]
-            buffer = np.empty(size + size // 4 + LANES, np.float32)
-        aligned = -buffer.ctypes.data % 64 // 4
-        view = buffer[aligned : aligned + size].reshape(shape)
-        self._bytes += view.nbytes
-        self.expect(0)
-        weakref.finalize(view, self._release, buffer, view.nbytes)
-        return torch.from_numpy(view)
-
-    def expect(self, extra_bytes: int) -> None:
-        """Count memory that the rest of the network will take, for sizing chunks."""
-        self.peak_bytes = max(self.peak_bytes, self._bytes + extra_bytes)
-
-    def packed(self, weight: Tensor, use: Hashable, pack: Callable[[], Tensor]) -> Array:
-        key = (weight.data_ptr(), weight.shape, weight.stride(), use)
-        # The entry holds the weight, so that no other tensor can take its address.
-        entry = self._weights.get(key) or self._older_weights.get(key)
-        self._weights[key] = entry or (weight, pack().clone(memory_format=torch.contiguous_format).numpy())
-        return self._weights[key][1]
-
-    def _release(self, buffer: Array, size: int) -> None:
-        self._bytes -= size
-        self._free.append(buffer)
 
 
 @dataclass(frozen=True)
@@ -95,8 +45,23 @@ def _tables(taps: Taps, inputs: int, outputs: int) -> tuple[Array, Array]:
     return sources, targets
 
 
+class Rectifier(NamedTuple):
+    """ReLU and its kin: below zero it is slope · x, or slope · (eˣ − 1) if `curved`."""
+
+    slope: float
+    curved: bool
+
+
+IDENTITY = Rectifier(1.0, False)
+_NO_LAYER = FirstLayer(
+    *[np.empty((0, 0, 0, 0), np.float32)] * 3,
+    *[np.empty((0, 0), np.int64)] * 2,
+    *[np.empty((0, 0, 0), np.float32)] * 2,
+)
+
+
 @dataclass(frozen=True, eq=False)
-class Activations:
+class _Activations:
     masks: Masks
     workspace: Workspace
     clean: Tensor
@@ -107,42 +72,42 @@ class Activations:
         return [_tables(window[a], self.clean.shape[a + 1], clean.shape[a + 1]) for a in (0, 1)]
 
     def _blank(self, clean: Tensor, boxes: Array) -> "Patches":
-        tall, wide = (np.maximum(boxes[..., side + 1] - boxes[..., side], 0) for side in (0, 2))
-        sizes = tall * wide
-        starts = sizes.cumsum().reshape(sizes.shape) - sizes
-        values = self.workspace.empty(int(sizes.sum()), padded(clean.shape[3]))
-        return Patches(self.masks, self.workspace, clean.contiguous(), boxes, starts, values)
+        starts, rows = kernels.number_rows(boxes)
+        values = self.workspace.empty(rows, _padded(clean.shape[3]))
+        return Patches(self.masks, self.workspace, clean, boxes, starts, values)
 
 
 @dataclass(frozen=True, eq=False)
-class Blend(Activations):
+class Blend(_Activations):
     """clean + mask ⊙ change: the input, until something that is not linear happens to it."""
 
     change: Tensor
 
     @classmethod
     def of(cls, masks: Masks, workspace: Workspace, clean: Tensor, change: Tensor) -> "Blend":
-        (top, bottom), (left, right) = _covering(masks.rows), _covering(masks.columns)
-        boxes = np.stack(np.broadcast_arrays(top[:, None], bottom[:, None], left, right), axis=-1)
-        covered = (bottom > top)[:, None] & (right > left)
-        moved = (change.abs().amax(3).numpy() != 0) & covered
-        boxes = np.where(moved[..., None], boxes, kernels.NO_BOX)
-        return cls(masks, workspace, clean.contiguous(), boxes, change.contiguous())
+        clean, change = clean.contiguous(), change.contiguous()
+        spans = _covering(masks.rows), _covering(masks.columns)
+        # Each thread starts on a fresh frame, which evens out their work.
+        run = -(-len(clean) // numba.get_num_threads())
+        boxes = kernels.pixel_boxes(clean.numpy(), change.numpy(), *spans, run)
+        return cls(masks, workspace, clean, boxes, change)
 
     def convolve(self, clean: Tensor, window: Window, weights: Array) -> "Patches":
         (rows, _), (columns, _) = self._axes(window, clean)
-        out = self._blank(clean, kernels.reach(self.boxes, rows, columns))
         row_taps = np.ones((len(rows), len(self.masks.rows), rows.shape[1] + 1), np.float32)
         row_taps[..., :-1] = self.masks.rows[:, rows].swapaxes(0, 1)
         column_taps = np.ascontiguousarray(self.masks.columns[:, columns].swapaxes(0, 1))
         change = self.change.contiguous().numpy()
-        kernels.spread(out.cells, change, weights, (rows, row_taps), (columns, column_taps))
-        return out
+        layer = FirstLayer(clean.numpy(), change, weights, rows, columns, row_taps, column_taps)
+        boxes = kernels.reach(self.boxes, rows, columns)
+        return Patches(
+            self.masks, self.workspace, clean, boxes, kernels.number_rows(boxes)[0], layer
+        )
 
     @staticmethod
     def pack(weight: Tensor) -> Tensor:
         """From (tap row, tap column, input, output)."""
-        return F.pad(weight, (0, padded(weight.shape[3]) - weight.shape[3]))
+        return F.pad(weight, (0, _padded(weight.shape[3]) - weight.shape[3]))
 
     def patches(self) -> "Patches":
         identity = self.pack(torch.eye(self.clean.shape[3])[None, None])
@@ -153,20 +118,45 @@ class Blend(Activations):
 
 
 @dataclass(frozen=True, eq=False)
-class Patches(Activations):
-    """The layout is described in `kernels`."""
+class Patches(_Activations):
+    """Laid out as `kernels.Cells`, with the values rectifier(source).
+
+    A convolution works those out as it goes. Anything else has them stored first.
+    """
 
     starts: Array
-    values: Tensor
+    source: Tensor | FirstLayer
+    rectifier: Rectifier = IDENTITY
+
+    @cached_property
+    def values(self) -> Tensor:
+        if isinstance(self.source, Tensor) and self.rectifier == IDENTITY:
+            return self.source
+        stored = self._blank(self.clean, self.boxes)
+        if isinstance(self.source, Tensor):
+            stored.values.copy_(self.source)
+        else:
+            kernels.spread(stored.cells, self.source)
+        if self.rectifier != IDENTITY:
+            (F.elu_ if self.rectifier.curved else F.leaky_relu_)(
+                stored.values, self.rectifier.slope
+            )
+        return stored.values
 
     @property
-    def cells(self) -> kernels.Cells:
-        return self.clean.numpy(), self.boxes, self.starts, self.values.numpy()
+    def cells(self) -> Cells:
+        return Cells(self.clean.numpy(), self.boxes, self.starts, self.values.numpy())
 
     def convolve(self, clean: Tensor, window: Window, weights: Array) -> "Patches":
         (rows, row_targets), (columns, column_targets) = self._axes(window, clean)
         out = self._blank(clean, kernels.reach(self.boxes, rows, columns))
-        kernels.convolve(out.cells, self.cells, weights, row_targets, column_targets)
+        if isinstance(self.source, Tensor):
+            stored, layer = self.source.numpy(), _NO_LAYER
+        else:
+            stored, layer = np.empty((0, _padded(self.clean.shape[3])), np.float32), self.source
+        cells = Cells(self.clean.numpy(), self.boxes, self.starts, stored)
+        targets = row_targets, column_targets
+        kernels.convolve(out.cells, cells, layer, tuple(self.rectifier), weights, targets)
         return out
 
     @staticmethod
@@ -181,12 +171,18 @@ class Patches(Activations):
 
     def maximum(self, clean: Tensor, window: Window, boxes: Array | None = None) -> "Patches":
         (rows, _), (columns, _) = self._axes(window, clean)
-        out = self._blank(clean, kernels.reach(self.boxes, rows, columns) if boxes is None else boxes)
+        if boxes is None:
+            boxes = kernels.reach(self.boxes, rows, columns)
+        out = self._blank(clean, boxes)
         kernels.maximum(out.cells, self.cells, rows, columns)
         return out
 
+    def rectified(self, clean: Tensor, rectifier: Rectifier) -> "Patches":
+        source = self.source if self.rectifier == IDENTITY else self.values
+        return replace(self, clean=clean, source=source, rectifier=rectifier)
+
     def holding(self, clean: Tensor, values: Tensor) -> "Patches":
-        return replace(self, clean=clean.contiguous(), values=values)
+        return replace(self, clean=clean, source=values, rectifier=IDENTITY)
 
     def dense(self) -> Tensor:
         frames, masks = len(self.clean), self.masks
@@ -204,19 +200,19 @@ def aligned(operands: Sequence[Patches]) -> list[Patches]:
     if len(operands) == 1:
         return list(operands)
     boxes = np.stack([operand.boxes for operand in operands])
-    union = np.where([True, False, True, False], boxes.min(0), boxes.max(0))
+    union = np.where([True, False, True, False, False], boxes.min(0), boxes.max(0))
     return [
         each if np.array_equal(each.boxes, union) else each.maximum(each.clean, ONE_CELL, union)
         for each in operands
     ]
 
 
-def padded(channels: int) -> int:
+def _padded(channels: int) -> int:
     return -(-channels // LANES) * LANES
 
 
-def _covering(profiles: Array) -> tuple[Array, Array]:
+def _covering(profiles: Array) -> Array:
     """For each pixel along an axis: the first mask that covers it, and one past the last."""
     covers = profiles > 0
     first = covers.argmax(0)
-    return first, first + covers.sum(0)
+    return np.stack([first, first + covers.sum(0)], axis=1)

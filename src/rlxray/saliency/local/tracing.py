@@ -17,7 +17,8 @@ from torch.utils._pytree import tree_map_only
 
 from rlxray.saliency.local import layers
 from rlxray.saliency.local.layers import Local, NotLocal, window_of
-from rlxray.saliency.local.patches import Blend, Workspace
+from rlxray.saliency.local.patches import Blend, Rectifier
+from rlxray.saliency.local.workspace import Workspace
 from rlxray.saliency.masks import Masks
 
 aten = torch.ops.aten
@@ -30,7 +31,7 @@ class _Storage:
     """Shared by a tensor and its views, so that each sees what is done to the other in place."""
 
     state: Local | Tensor
-    """A flat plain tensor, once anything has needed one."""
+    """A plain tensor, once anything has needed one."""
     strides: tuple[int, ...]
     """Of height, width and channels within one row of the batch."""
 
@@ -79,9 +80,14 @@ class Traced(Tensor):
         if not isinstance(storage.state, Tensor):
             dense = storage.state.dense()
             storage.state.workspace.expect(DENSE_COPIES * dense.nbytes)
-            flat = storage.state.workspace.empty(dense.numel())
-            flat.as_strided(dense.shape, (dense[0].numel(), *storage.strides)).copy_(dense)
-            storage.state = flat
+            strides = (dense[0].numel(), *storage.strides)
+            if strides != dense.stride():
+                dense = (
+                    storage.state.workspace.empty(dense.numel())
+                    .as_strided(dense.shape, strides)
+                    .copy_(dense)
+                )
+            storage.state = dense
         return storage.state.as_strided(self.shape, self.stride())
 
 
@@ -110,8 +116,10 @@ def _maps_in(x: Any, *constants: Any) -> Local:
 
 def _maps_out(state: Local) -> Traced:
     _, height, width, channels = state.clean.shape
-    outline = torch.empty((state.masks.batch, channels, height, width), device="meta")
-    return Traced(_Storage(state, (width, 1, height * width)), outline)
+    layout = torch.channels_last if state.workspace.channels_last else torch.contiguous_format
+    shape = (state.masks.batch, channels, height, width)
+    outline = torch.empty(shape, device="meta", memory_format=layout)
+    return Traced(_Storage(state, tuple(outline.stride(axis) for axis in (2, 3, 1))), outline)
 
 
 def _view(op: Any, x: Traced, *args: Any, **kwargs: Any) -> Traced:
@@ -123,7 +131,10 @@ def _view(op: Any, x: Traced, *args: Any, **kwargs: Any) -> Traced:
 
 
 def _copy(op: Any, x: Traced, **options: Any) -> Traced:
-    if options.get("dtype") not in (None, torch.float32) or options.get("device", x.device) != x.device:
+    if (
+        options.get("dtype") not in (None, torch.float32)
+        or options.get("device", x.device) != x.device
+    ):
         raise NotLocal
     layout = options.get("memory_format") or torch.preserve_format
     outline = torch.empty_like(x.outline, memory_format=layout)
@@ -194,20 +205,33 @@ def _pointwise(op: Any, *args: Any, **options: Any) -> Traced:
         raise NotLocal
     name, overload = op.overloadpacket.__name__, op._overloadname
     writes, name = name.endswith("_"), name.removesuffix("_")
-    function, in_place = (getattr(getattr(aten, n, None), overload, None) for n in (name, f"{name}_"))
+    function, in_place = (
+        getattr(getattr(aten, n, None), overload, None) for n in (name, f"{name}_")
+    )
     x = next(arg for arg in args if isinstance(arg, Traced))
     if function is None or (writes and x is not args[0]):
         raise NotLocal
-    operands = [_operand(arg, x) for arg in args]
-    affine = name in ("add", "sub", "rsub", "mul", "neg") or (
-        name == "div" and x is args[0] and not options.get("rounding_mode")
-    )
-    in_place = in_place and partial(in_place, **options)
-    state = layers.pointwise(partial(function, **options), in_place, operands, affine)
+    state: Local
+    if rectifier := _as_rectifier(name, *args[1:]):
+        state = layers.rectify(x.local, lambda clean: function(clean, *args[1:]), rectifier)
+    else:
+        operands = [_operand(arg, x) for arg in args]
+        affine = name in ("add", "sub", "rsub", "mul", "neg") or (
+            name == "div" and x is args[0] and not options.get("rounding_mode")
+        )
+        in_place = in_place and partial(in_place, **options)
+        state = layers.pointwise(partial(function, **options), in_place, operands, affine)
     if writes:
         x.storage_of.state = state
         return x
     return Traced(_Storage(state, x.storage_of.strides), x.outline)
+
+
+def _as_rectifier(name: str, *settings: Any) -> Rectifier | None:
+    usual_slopes = {"relu": 0.0, "leaky_relu": 0.01, "elu": 1.0}
+    if name not in usual_slopes or len(settings) > 1:
+        return None
+    return Rectifier(float(settings[0]) if settings else usual_slopes[name], name == "elu")
 
 
 def _operand(arg: Any, x: Traced) -> Any:
