@@ -4,11 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rlxray import sb3 as sb3
     from rlxray.agents.agent import Agent as Agent
     from rlxray.agents.evaluation import evaluate as evaluate
     from rlxray.agents.loading import load_agent as load_agent
     from rlxray.agents.rollouts import rollout as rollout
     from rlxray.agents.wrapping import wrap as wrap
+    from rlxray.diagnosis.finding import Finding as Finding
     from rlxray.errors import InputError as InputError
     from rlxray.explain.pipeline import explain_agent as explain_agent
     from rlxray.report.writing import write_report as write_report
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that work without a network never pays for importing torch.
 _HOMES = {
     "Agent": "agents.agent",
+    "Finding": "diagnosis.finding",
     "InputError": "errors",
     "distill": "training.distillation",
     "evaluate": "agents.evaluation",
@@ -33,6 +36,8 @@ __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:
+    if name == "sb3":
+        return import_module("rlxray.sb3")
     if name not in _HOMES:
         raise AttributeError(f"module 'rlxray' has no attribute {name!r}")
     return getattr(import_module(f"rlxray.{_HOMES[name]}"), name)

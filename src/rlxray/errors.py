@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -31,3 +32,10 @@ def require_positive(**numbers: float | None) -> None:
     for name, number in numbers.items():
         if number is not None and not number > 0:
             raise InputError(f"{name} must be above zero, but it is {number}.")
+
+
+def require_extra(extra: str, purpose: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(
+            f'{purpose} needs {module}. Install the extra: pip install ".[{extra}]" in a clone.'
+        )

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from rlxray.agents.outputs import Outputs, interpret
 from rlxray.envs.making import MakeEnv, open_env
 from rlxray.errors import InputError, blaming
+from rlxray.runs.scores import TrainingScores
 from rlxray.trees import Tree, map_leaves, named_leaves
 
 PlayStyle = Literal["greedy", "sample", "epsilon-greedy"]
@@ -44,6 +45,8 @@ class Agent:
     feature_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None
     notes: tuple[str, ...] = ()
     """What the loader assumed or substituted, for the user to see."""
+    logged: TrainingScores | None = None
+    """What it scored in training, if a log lay beside it."""
 
     def __call__(self, observations: Tree, memory: Tree = None) -> Outputs:
         """Run a batch. Takes arrays or tensors in the environment's units, batch axis first."""
@@ -98,13 +101,22 @@ class Agent:
         weights = chain(self.module.parameters(), self.module.buffers())
         return next((w for w in weights if w.is_floating_point()), _NO_WEIGHT)
 
-    @cached_property
+    @property
     def spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]] | tuple[None, None]:
         """The observation space and the action space, if there is an environment to ask."""
         if self.known_spaces or self.make_env is None:
             return self.known_spaces or (None, None)
+        return self._env_outline[:2]
+
+    @property
+    def env_module(self) -> str:
+        """The Python module that the environment comes from."""
+        return self._env_outline[2]
+
+    @cached_property
+    def _env_outline(self) -> tuple[gym.Space[Any], gym.Space[Any], str]:
         with closing(open_env(self.make_env)) as env:
-            return env.observation_space, env.action_space
+            return env.observation_space, env.action_space, type(env.unwrapped).__module__
 
     def as_input(self, array: Any) -> Tensor:
         """`array` as floats of the network's type, on its device."""

@@ -40,6 +40,8 @@ def check_rows_independent(agent: Agent, observations: Tree, memory: Tree) -> No
         tolerance = max(2e-3, 8 * torch.finfo(one.dtype).eps) * size
         if not torch.allclose(one[0], other[0], rtol=0, atol=tolerance, equal_nan=True):
             raise InputError(
-                "The network's answer to one observation changes between calls, or with the rest of "
-                "the batch. Turn off its noise, treat each row alone, and pass any state as `memory`."
+                "The network's answer to one observation changes "
+                "between calls, or with the rest of "
+                "the batch. Turn off its noise, treat each row alone, "
+                "and pass any state as `memory`."
             )

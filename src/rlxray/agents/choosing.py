@@ -53,7 +53,8 @@ class Chooser:
     def __call__(self, outputs: Outputs, generators: Sequence[np.random.Generator]) -> Array:
         if outputs.actor.shape[1] != self._width or (outputs.kind == "mean") == bool(self.sizes):
             raise InputError(
-                f"The network gives {outputs.actor.shape[1]} {outputs.kind!r} numbers a step, which "
+                f"The network gives {outputs.actor.shape[1]} "
+                f"{outputs.kind!r} numbers a step, which "
                 f"does not fit the actions {self._space}. Check `outputs` and the environment."
             )
         shape = (len(generators), *self._space.shape)
@@ -76,11 +77,18 @@ class Chooser:
     def _continuous(self, outputs: Outputs, generators: Sequence[np.random.Generator]) -> Array:
         if self.style == "greedy":
             return as_array(outputs.actor)
-        if self.style == "epsilon-greedy" or outputs.gaussian is None:
-            raise InputError(
-                f"This continuous policy cannot play {self.style!r}. "
-                "Play greedy, or give it a 'log_std' output and sample."
+        if self.style == "epsilon-greedy":
+            low, high = (
+                np.nan_to_num(b, posinf=1, neginf=-1) for b in (self._space.low, self._space.high)
             )
+            return np.array(
+                [
+                    rng.uniform(low, high).ravel() if rng.random() < self._agent.epsilon else mean
+                    for mean, rng in zip(as_array(outputs.actor), generators, strict=True)
+                ]
+            )
+        if outputs.gaussian is None:
+            raise InputError("This policy has no 'log_std' output to sample with. Play it greedy.")
         mean, log_std = outputs.gaussian
         noise = torch.from_numpy(np.array([rng.normal(size=self._width) for rng in generators]))
         return as_array(squashed(mean + log_std.exp() * noise.to(mean), self._agent.squash))

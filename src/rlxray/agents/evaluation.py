@@ -1,13 +1,23 @@
 """`evaluate`: seeded scores of whole episodes."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 import numpy as np
+import torch
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.arena import MAX_EPISODE_STEPS, Game, check_seed, open_arena
-from rlxray.agents.results import Evaluation
+from rlxray.agents.forking import can_fork, run_shares
+from rlxray.agents.results import Evaluation, Labels
 from rlxray.agents.summarising import labels_in
 from rlxray.errors import require_positive
 from rlxray.progress import Progress, silent
+
+_Scores = tuple[Labels, list[tuple[int, float, int, bool]]]
+"""With the seed, return, length and whether it was cut, for each episode."""
+_SIMULATORS = ("ale_py.", "gymnasium.envs.mujoco.", "gymnasium.envs.box2d.")
+"""Their steps cost more than the network's, and they hold nothing that a fork would break."""
 
 
 def evaluate(
@@ -21,25 +31,52 @@ def evaluate(
 ) -> Evaluation:
     """Score `episodes` episodes, up to `parallel` at a time.
 
-    Episode k is reset with `seed + k` and played to its end, so the result depends neither on
-    `parallel` nor on which episodes end first.
+    Episode k is reset with `seed + k` and played to its end, so the choice of episodes depends
+    neither on `parallel` nor on which of them end first.
     """
     require_positive(episodes=episodes, parallel=parallel, max_steps=max_steps)
     check_seed(seed)
-    games: list[Game] = []
     seeds = range(seed, seed + episodes)
-    with open_arena(agent, seeds, min(parallel, episodes), max_steps) as arena:
-        labels = labels_in(arena)
-        progress("Scoring", 0, episodes)
-        while arena.games:
-            outputs = arena.think()
-            if finished := arena.act(outputs, arena.pick(outputs)):
-                games += finished
-                progress("Scoring", len(games), episodes)
-    games.sort(key=lambda game: game.seed)
-    return Evaluation(
-        returns=np.array([game.score for game in games]),
-        lengths=np.array([game.length for game in games]),
-        cut=np.array([game.cut for game in games]),
-        labels=labels,
-    )
+    processes = _processes(agent, min(episodes, parallel))
+
+    def play(share: int, count_one: Callable[[], None]) -> _Scores:
+        mine, rows = seeds[share::processes], []
+        width = min(parallel // processes, len(mine))
+        with open_arena(agent, mine, width, max_steps) as arena, _unwatched(arena.games):
+            labels = labels_in(arena)
+            while arena.games:
+                outputs = arena.think()
+                for game in arena.act(outputs, arena.pick(outputs)):
+                    rows.append((game.seed, game.score, game.length, game.cut))
+                    count_one()
+        return labels, rows
+
+    progress("Scoring", 0, episodes)
+    shares = run_shares(play, processes, lambda done: progress("Scoring", done, episodes))
+    _, returns, lengths, cut = zip(*sorted(row for _, rows in shares for row in rows), strict=True)
+    return Evaluation(np.array(returns), np.array(lengths), np.array(cut), shares[0][0])
+
+
+@contextmanager
+def _unwatched(games: list[Game]) -> Iterator[None]:
+    """LunarLander, if set to draw, simulates exhaust that only drawing clears away."""
+    landers = [
+        (game.env.unwrapped, game.env.render_mode)
+        for game in games
+        if type(game.env.unwrapped).__name__ == "LunarLander"
+        and game.env.observation_space is game.env.unwrapped.observation_space
+    ]
+    try:
+        for lander, _ in landers:
+            lander.render_mode = None
+        yield
+    finally:
+        for lander, mode in landers:
+            lander.render_mode = mode
+
+
+def _processes(agent: Agent, most: int) -> int:
+    most = min(most, torch.get_num_threads())
+    if most < 2 or agent.device.type != "cpu" or not can_fork():
+        return 1
+    return most if agent.env_module.startswith(_SIMULATORS) else 1

@@ -1,57 +1,113 @@
 """`load_agent`: open an agent from wherever it is kept."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal
 
 import torch
 
+from rlxray.agents import hub
 from rlxray.agents.agent import Agent, PlayStyle
 from rlxray.agents.agent_file import read_agent_file
+from rlxray.agents.sb3.finding import zip_in
 from rlxray.agents.wrapping import playing
 from rlxray.envs.making import MakeEnv, env_maker
-from rlxray.errors import InputError, blaming
+from rlxray.envs.retired import retirement_notes
+from rlxray.errors import InputError, blaming, require_extra
 from rlxray.files import PathLike
 from rlxray.user_code import find_function, names_code
 
 
 def load_agent(
-    source: PathLike,
+    source: Any,
     env: str | MakeEnv | None = None,
     *,
     play: PlayStyle | None = None,
     device: str | torch.device | None = None,
+    feature_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
+    normalizer: PathLike | Literal[False] | None = None,
+    policy_class: type | None = None,
+    policy_kwargs: Mapping[str, Any] | None = None,
 ) -> Agent:
-    """Open an rlxray agent file, or call `file.py:function`, the only source that runs code.
+    """Open an agent. Only `file.py:function` runs code.
 
-    `env` (a Gymnasium id, `file.py:function` or a function) and `play` override the agent's own.
+    Args:
+        source: An SB3 zip, zoo folder or live model; `hf://owner/repo`; an rlxray agent file; or
+            `file.py:function` for a function that returns an agent or an SB3 model.
+        env: A Gymnasium id, `file.py:function` or a function, in place of the agent's own.
+        normalizer: A zip's saved VecNormalize, or False for none. By default it is looked for.
+        policy_class: For a zip that names a policy class of your own.
+        policy_kwargs: For a zip that names an extractor or activation of your own.
     """
+    for_zip = {
+        "normalizer": normalizer,
+        "policy_class": policy_class,
+        "policy_kwargs": policy_kwargs,
+    }
+    for_zip = {name: value for name, value in for_zip.items() if value is not None}
     with torch.random.fork_rng([]):
-        agent = _from_code(str(source), env) if names_code(str(source)) else _from_path(source, env)
+        path = _local_path(source)
+        if path and path.suffix.lower() != ".safetensors":
+            require_extra("sb3", "Opening a Stable-Baselines3 agent", "stable_baselines3")
+            from rlxray.agents.sb3.opening import from_zip
+
+            agent = from_zip(path, env, **for_zip)  # type: ignore[arg-type]
+        elif for_zip:
+            raise InputError(f"{' and '.join(for_zip)} can only be used with an SB3 zip.")
+        elif path:
+            agent = read_agent_file(path, env)
+        elif isinstance(source, str | Path):
+            agent = _from_code(str(source), env)
+        else:
+            agent = _from_object(source, env, "load_agent was given")
+    notes = tuple(dict.fromkeys(agent.notes + retirement_notes(env)))
+    agent = replace(agent, notes=notes, feature_names=feature_names or agent.feature_names)
     return playing(agent, play).on(device)
+
+
+def _local_path(source: Any) -> Path | None:
+    if not isinstance(source, str | Path):
+        return None
+    if str(source).startswith("hf://"):
+        path = hub.download(str(source))
+    elif names_code(str(source)):
+        return None
+    else:
+        path = Path(source).expanduser()
+    # SB3 adds the ending when it saves, so people leave it off.
+    if not path.exists() and Path(f"{path}.zip").is_file():
+        return Path(f"{path}.zip")
+    if not path.exists():
+        raise InputError(f"There is no file {path}. Give an agent's path, or file.py:function.")
+    if path.is_dir():
+        ours = path / "agent.safetensors"
+        return ours if ours.is_file() else zip_in(path)
+    if path.suffix.lower() in (".pt", ".pth", ".pkl", ".ckpt", ".cleanrl_model"):
+        raise InputError(
+            f"rlxray cannot tell which network {path} holds. Load it in a function that returns "
+            "rlxray.wrap(...), and pass that as file.py:function."
+        )
+    return path
 
 
 def _from_code(source: str, env: str | MakeEnv | None) -> Agent:
     function = find_function(source)
     name = source.rpartition(":")[2]
     with blaming(f"Calling {name}() failed", "It must take no arguments and return an agent."):
-        agent = function()
-    if not isinstance(agent, Agent):
-        raise InputError(
-            f"{name}() returned {type(agent).__name__}, not an agent. "
-            "Return rlxray.wrap(module, outputs=(...), make_env=...)."
-        )
-    unnamed = agent.name == type(agent.module).__name__
-    make_env = agent.make_env if env is None else env_maker(env)
-    return replace(agent, name=name if unnamed else agent.name, make_env=make_env)
+        made = function()
+    agent = _from_object(made, env, f"{name}() returned")
+    return replace(agent, name=name) if agent.name == type(agent.module).__name__ else agent
 
 
-def _from_path(source: PathLike, env: str | MakeEnv | None) -> Agent:
-    path = Path(source).expanduser()
-    if not path.exists():
-        raise InputError(f"There is no file {path}. Give an agent's path, or file.py:function.")
-    if path.suffix.lower() == ".safetensors":
-        return read_agent_file(path, env)
+def _from_object(made: Any, env: str | MakeEnv | None, how: str) -> Agent:
+    if isinstance(made, Agent):
+        return made if env is None else replace(made, make_env=env_maker(env))
+    if hasattr(made, "get_vec_normalize_env"):
+        from rlxray.agents.sb3.opening import from_model
+
+        return from_model(made, env)
     raise InputError(
-        f"rlxray does not know which network {path} holds. Load it in a function that returns "
-        "rlxray.wrap(...), and pass that as file.py:function."
+        f"{how} {type(made).__name__}, not an agent or an SB3 model. "
+        "Make an agent with rlxray.wrap(module, outputs=(...), make_env=...)."
     )

@@ -12,7 +12,7 @@ from rlxray.agents.choosing import as_array
 from rlxray.agents.outputs import Kind, Outputs
 from rlxray.agents.results import Decisions, Labels
 from rlxray.errors import InputError
-from rlxray.trees import Array
+from rlxray.trees import Array, named_leaves
 
 
 def own_labels(agent: Agent) -> Labels:
@@ -34,6 +34,15 @@ def labels_in(arena: Arena) -> Labels:
             f"There are {len(labels.actions)} action names for {len(setting.action_names)} "
             "actions. Give one name for each."
         )
+    parts = named_leaves(arena.games[0].observation)
+    for part, names in labels.features.items():
+        if names and (part not in parts or np.size(parts[part]) % len(names)):
+            sizes = {name or "observation": np.size(leaf) for name, leaf in parts.items()}
+            raise InputError(
+                f"There are {len(names)} feature names for "
+                f"{part or 'the observation'}, whose sizes "
+                f"are {sizes}. Give one name for each number."
+            )
     return replace(
         labels,
         environment=setting.name,

@@ -13,6 +13,7 @@ from rlxray.progress import Progress
 
 if TYPE_CHECKING:
     from rlxray.agents.results import Labels
+    from rlxray.diagnosis.finding import Diagnosis
 
 LOG_EVERY_SECONDS = 10
 
@@ -33,6 +34,24 @@ def describe(labels: "Labels") -> None:
         click.echo(f"Protocol: {labels.protocol}")
     for note in labels.notes:
         click.echo(f"Note: {note}")
+
+
+def show_diagnosis(diagnosis: "Diagnosis") -> None:
+    colours = {"info": "blue", "warning": "yellow", "error": "red"}
+    for finding in diagnosis:
+        indent = "  " if finding.cause else ""
+        heading = click.style(
+            f"{finding.severity}: {finding.code}", colours[finding.severity], bold=True
+        )
+        symptom = f" (likely from {finding.cause})" if finding.cause else ""
+        click.echo(f"{indent}{heading}{symptom}\n{indent}  {finding.message}")
+        if finding.advice and not finding.cause:
+            click.echo(f"  Try: {finding.advice}")
+    for check in diagnosis.checks:
+        if check.status != "fired":
+            click.echo(
+                f"{'Passed' if check.status == 'passed' else 'Not run'}: {check.code}. {check.text}"
+            )
 
 
 def announce(path: Path, err: bool = False) -> None:

@@ -17,12 +17,13 @@ from rlxray.cli.console import announce, describe, working
 @click.option("--credit", default="", help="A line on the teacher's source, kept in the file.")
 @options.loading
 @options.seed
-def distill(source: str, output: str, env: str, play: Any, device: str, **settings: Any) -> None:
+def distill(source: str, output: str, **settings: Any) -> None:
     """Fit a small student, which sees the screen, to TEACHER's choices."""
     import rlxray
 
     with working() as progress:
-        teacher = rlxray.load_agent(source, env, play=play, device=device)
+        loading = {name: settings.pop(name) for name in ("env", "play", "normalizer", "device")}
+        teacher = rlxray.load_agent(source, **loading)
         scores = rlxray.distill(teacher, output, progress=progress, **settings).scores
     describe(scores.labels)
     click.echo(scores)

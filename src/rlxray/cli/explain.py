@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, describe, working
+from rlxray.cli.console import announce, describe, show_diagnosis, working
 from rlxray.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
 
 
@@ -15,6 +15,18 @@ from rlxray.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
 @click.option("--skip", type=click.IntRange(min=0), default=0, help="Steps to play before filming.")
 @click.option("--stride", type=options.POSITIVE, default=5, help="Pixels between masks.")
 @click.option("--sigma", type=float, default=5.0, help="The masks' width, in pixels.")
+@click.option(
+    "--replay-episodes",
+    type=click.IntRange(min=0),
+    default=5,
+    help="Episodes that check the agent was loaded right; 0 skips the check.",
+)
+@click.option(
+    "--feature-names",
+    metavar="A,B,...",
+    callback=lambda _, __, names: names and [name.strip() for name in names.split(",")],
+    help="A name for each number of a vector observation.",
+)
 @options.loading
 @options.seed
 @options.as_json
@@ -25,14 +37,17 @@ def explain(
     skip: int,
     stride: int,
     sigma: float,
+    replay_episodes: int,
     seed: int,
     as_json: bool,
     **loading: Any,
 ) -> None:
     """Play AGENT, and report on what it looks at.
 
-    AGENT is a saved agent's path, or file.py:function for a function that returns
-    rlxray.wrap(...). Without -o or --json, the report goes to rlxray-NAME.html.
+    AGENT is an SB3 zip or zoo folder, hf://owner/repo, an rlxray .safetensors file, or
+    file.py:function for a function that returns rlxray.wrap(...).
+
+    Without -o or --json, the report goes to rlxray-NAME.html.
     """
     suffixes = PAGE_SUFFIXES + FILM_SUFFIXES
     target = None if output is None else check_target(output, suffixes)
@@ -47,7 +62,14 @@ def explain(
             name = re.sub(r"[^\w.-]+", "-", agent.name)[:100]
             target = check_target(f"rlxray-{name}.html", suffixes)
         found = rlxray.explain_agent(
-            agent, frames, seed, skip=skip, stride=stride, sigma=sigma, progress=progress
+            agent,
+            frames,
+            seed,
+            skip=skip,
+            stride=stride,
+            sigma=sigma,
+            replay_episodes=replay_episodes,
+            progress=progress,
         )
         if target:
             rlxray.write_report(target, found, progress=progress)
@@ -55,5 +77,6 @@ def explain(
         click.echo(plain_json(explanation_numbers(found)))
     else:
         describe(found.played.labels)
+        show_diagnosis(found.findings)
     if target:
         announce(target, err=as_json)

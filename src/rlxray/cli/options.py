@@ -18,6 +18,12 @@ _LOADING = [
         type=click.Choice(["greedy", "sample", "epsilon-greedy"]),
         help="How actions are picked.  [default: greedy, except on Atari]",
     ),
+    click.option(
+        "--normalizer",
+        metavar="FILE",
+        callback=lambda _, __, file: False if file and file.lower() == "none" else file,
+        help="An SB3 zip's saved VecNormalize, or 'none'.  [default: looked for beside it]",
+    ),
     click.option("--device", help="Where the network runs, such as cuda.  [default: cpu]"),
 ]
 

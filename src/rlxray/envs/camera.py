@@ -1,5 +1,9 @@
 """Filming an environment, if it can be filmed."""
 
+import os
+import sys
+from ctypes.util import find_library
+
 import cv2
 import numpy as np
 
@@ -16,6 +20,9 @@ class Camera:
         self.trouble: str | None = None
         """Why there is no film."""
         self._env, self._crop = env, crop
+        self._mujoco = hasattr(env.unwrapped, "mujoco_renderer")
+        if self._mujoco:
+            _draw_without_display()
         if env.render_mode != "rgb_array":
             self.trouble = 'No film: the environment was not made with render_mode="rgb_array".'
 
@@ -27,6 +34,8 @@ class Camera:
             self.screens.append(encode_png(screen))
         except Exception as error:
             self.trouble = f"No film: the environment failed to draw ({type(error).__name__})."
+            if self._mujoco:
+                self.trouble += " Without a display, MuJoCo needs the EGL or OSMesa library."
             return
         height, width = screen.shape[:2]
         if self._crop and (self._crop[1] > height or self._crop[3] > width):
@@ -34,6 +43,15 @@ class Camera:
                 f"crop={self._crop} reaches outside the screen, which is {height} high and "
                 f"{width} wide. Give it as (top, bottom, left, right)."
             )
+
+
+def _draw_without_display() -> None:
+    """MuJoCo tries a window unless told otherwise, and most training machines have no display."""
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL"} & set(
+        os.environ
+    ):
+        for library in filter(find_library, ("OSMesa", "EGL")):
+            os.environ.setdefault("MUJOCO_GL", library.lower())
 
 
 def encode_png(picture: Array) -> bytes:

@@ -38,6 +38,8 @@ def frames_per_step(env: Env) -> int | tuple[int, int]:
         env.step(np.zeros(env.action_space.shape or (), env.action_space.dtype)[()])
         counts.append(emulator_frames(env))
     skips = np.diff(counts)
+    # A restart after a lost life takes several steps at once.
+    skips = skips[(skips > 0) & (skips <= 2 * np.median(skips))]
     low, high = int(skips.min()), int(skips.max())
     return low if low == high else (low, high)
 
@@ -64,6 +66,8 @@ def describe(env: Env) -> Setting:
 
 
 def _ends_on_life_loss(env: Env) -> bool:
+    if env.has_wrapper_attr("plays_all_lives"):
+        return False
     # The marks of SB3's and CleanRL's EpisodicLifeEnv, and of Gymnasium's AtariPreprocessing.
     if env.has_wrapper_attr("was_real_done"):
         return True

@@ -1,5 +1,6 @@
 """From what a user or a file calls an environment to the environment itself."""
 
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 import ale_py
 import gymnasium as gym
 
+from rlxray.envs.retired import RETIRED, successor_of
 from rlxray.errors import InputError, blaming, did_you_mean
 from rlxray.user_code import find_function, names_code
 
@@ -32,17 +34,22 @@ def env_maker(env: str | MakeEnv, options: Mapping[str, Any] | None = None) -> M
 
 def make_registered(env_id: str, options: Mapping[str, Any]) -> Env:
     """Safe for ids read from files: Gymnasium would import the module of a `module:Env` id."""
+    if successor := successor_of(env_id):
+        env_id, options = successor.env_id, {**successor.options, **options}
     if env_id not in gym.registry:
         raise InputError(
             f"Gymnasium has no environment {env_id!r}.{did_you_mean(env_id, gym.registry)} "
             "For an environment of your own or from another package, pass --env file.py:function."
         )
     spec = gym.registry[env_id]
-    remedy = "Install what it needs, or pass --env file.py:function."
+    remedy = (
+        'Box2D and MuJoCo games need an extra: pip install ".[box2d]" or ".[mujoco]" in a clone. '
+        "Or pass --env file.py:function."
+    )
     with blaming(f"Could not make {env_id}", remedy), warnings.catch_warnings():
         # An agent needs the version that it was trained on, however old.
         warnings.filterwarnings("ignore", message=".*is out of date")
-        maker = spec.entry_point
+        maker: Any = spec.entry_point
         maker = gym.envs.registration.load_env_creator(maker) if isinstance(maker, str) else maker
         draws = "rgb_array" in getattr(maker, "metadata", {}).get("render_modes", ())
         filming = {"render_mode": "rgb_array"} if draws else {}
@@ -63,3 +70,14 @@ def open_env(make_env: MakeEnv | None) -> Env:
             "It must return one Gymnasium environment, not a vector of them."
         )
     return env
+
+
+def id_in_name(name: str) -> str | None:
+    """The longest known environment id within a name such as "ppo-ALE-Pong-v5_1"."""
+    found = [
+        env_id
+        for env_id in (*gym.registry, *RETIRED)
+        if (spelled := env_id.replace("/", "-").lower()) in name.lower()
+        and re.search(rf"(?<![a-z0-9]){re.escape(spelled)}(?![0-9])", name.lower())
+    ]
+    return max(found, key=len, default=None)

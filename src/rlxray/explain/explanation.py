@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rlxray.agents.results import Rollout
+from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.moments import Moment
 from rlxray.saliency.maps import SaliencyMaps
 
@@ -12,3 +13,4 @@ class Explanation:
     played: Rollout
     maps: SaliencyMaps
     moments: tuple[Moment, ...]
+    findings: Diagnosis

@@ -63,12 +63,13 @@ def _write_mp4(path: Path, frames: Iterator[Array], rate: float) -> None:
     with av.open(str(path), "w", "mp4", options={"movflags": "+faststart"}) as video:
         options = {"crf": "18", "preset": "veryfast"}
         stream = video.add_stream("h264", Fraction(rate).limit_denominator(100), options)
-        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        codec.pix_fmt = "yuv420p"
         for index, frame in enumerate(frames):
             # yuv420p needs even sides.
             even = np.pad(frame, [(0, side % 2) for side in frame.shape[:2]] + [(0, 0)], "edge")
             if index == 0:
-                stream.height, stream.width = even.shape[:2]
+                codec.height, codec.width = even.shape[:2]
             video.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
         video.mux(stream.encode())
 

@@ -70,7 +70,7 @@ def reels_of(played: Rollout | None, maps: SaliencyMaps | None) -> list[Reel]:
             [encode_png(picture) for picture in _as_pictures(part, layout)],
             layout.width,
             layout.height,
-            maps and _overlay(maps, name, layout, (0, layout.height, 0, layout.width)),
+            _overlay(maps, name, layout, (0, layout.height, 0, layout.width)) if maps else None,
         )
         for name, (part, layout) in images.items()
     ]
@@ -80,7 +80,7 @@ def reels_of(played: Rollout | None, maps: SaliencyMaps | None) -> list[Reel]:
     area = played.labels.crop or (0, height, 0, width)
     for name, (part, layout) in images.items() if maps else ():
         if maps and (
-            played.labels.crop and len(images) == 1 or _shows(played.screens, area, part, layout)
+            (played.labels.crop and len(images) == 1) or _shows(played.screens, area, part, layout)
         ):
             overlay = _overlay(maps, name, layout, area)
             return [Reel("Game", played.screens, width, height, overlay), *reels]

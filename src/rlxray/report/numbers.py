@@ -3,6 +3,7 @@
 from typing import Any
 
 from rlxray.agents.results import Evaluation, Labels
+from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.explanation import Explanation
 
 
@@ -21,6 +22,7 @@ def explanation_numbers(explanation: Explanation) -> dict[str, Any]:
     played, maps = explanation.played, explanation.maps
     return {
         **_context(played.labels),
+        **diagnosis_numbers(explanation.findings),
         "frames": len(played),
         "returns": played.returns,
         "finished": played.finished,
@@ -44,6 +46,10 @@ def explanation_numbers(explanation: Explanation) -> dict[str, Any]:
             "critic": maps.critic,
         },
     }
+
+
+def diagnosis_numbers(diagnosis: Diagnosis) -> dict[str, Any]:
+    return {"findings": list(diagnosis), "checks": diagnosis.checks}
 
 
 def _context(labels: Labels) -> dict[str, Any]:

@@ -25,18 +25,18 @@ class Results:
         return [item for item in self.items if not isinstance(item, tuple(self._asked))]
 
     def _add(self, item: Any) -> None:
-        if isinstance(item, list | tuple):
+        if type(item) in (list, tuple):
             for part in item:
                 self._add(part)
         elif item is not None:
             self.items.append(item)
             if isinstance(item, Explanation):
-                self._add((item.played, item.maps))
+                self._add((item.played, item.maps, item.findings))
 
 
 @dataclass(frozen=True)
 class Section:
-    """One block of the page. `data` reaches `render(root, data)` in the JavaScript file beside it."""
+    """One block of the page. `data` reaches `render(root, data)` in its JavaScript file."""
 
     id: str
     title: str

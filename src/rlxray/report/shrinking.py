@@ -22,7 +22,7 @@ _ATTEMPTS = [
 
 
 def within_budget(pictures: Sequence[bytes], budget: int) -> Sequence[bytes]:
-    """The lossless pictures if they average `budget` bytes or fewer; else the best WebP that does."""
+    """These pictures if they average at most `budget` bytes; else the best WebP that does."""
     if _mean_size(pictures) <= budget:
         return pictures
     sample = pictures[:: max(1, len(pictures) // 8)]

@@ -38,7 +38,7 @@ def feature_scores(scorer: Scorer, categorical: bool, advance: Callable[[int], N
             batch[len(clean) + np.arange(len(swap)), feature[swap]] = value[swap]
             inputs = scorer.agent.as_input(batch.reshape(-1, *frames.shape[1:]))
             chunk = scorer(start, len(clean), source, inputs) * weight[swap]
-            np.add.at(scores, (slice(None), start + source, feature[swap]), chunk)
+            np.add.at(scores.transpose(1, 2, 0), (start + source, feature[swap]), chunk.T)
         advance(start + len(clean))
     return scores
 

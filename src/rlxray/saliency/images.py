@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from rlxray.layouts import ImageLayout
-from rlxray.saliency.local.workspace import Workspace
 from rlxray.saliency.local.tracing import traced_batch
+from rlxray.saliency.local.workspace import Workspace
 from rlxray.saliency.masks import Masks, blur_change, mask_profiles
 from rlxray.saliency.scoring import Scorer
 from rlxray.trees import Array

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -68,7 +69,7 @@ class Masks:
         batch = clean.new_empty((self.batch, *clean.shape[1:]))
         batch[: len(clean)] = clean
         edges = np.searchsorted(frame, np.arange(len(clean) + 1))
-        for index, (low, high) in enumerate(zip(edges[:-1], edges[1:], strict=True)):
+        for index, (low, high) in enumerate(pairwise(edges)):
             rows = batch[len(clean) + low : len(clean) + high]
             torch.addcmul(clean[index], masks[low:high], change[index], out=rows)
         return batch

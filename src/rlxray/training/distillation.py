@@ -65,7 +65,7 @@ def distill(
     # Far from the small seeds that scores use.
     seeds = count(1_000_000 * (seed + 1))
     with open_arena(teacher, seeds, PARALLEL_GAMES) as arena:
-        torch.random.default_generator.manual_seed(seed)  # The arena has forked it.
+        torch.default_generator.manual_seed(seed)  # The arena has forked it.
         student = build_network(network, card.network_options).to(teacher.device)
         _train(student, arena, rounds, frames, progress)
     write_agent_file(target, card, student.state_dict(), torch.float16)

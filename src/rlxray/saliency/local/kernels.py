@@ -4,7 +4,7 @@
 `targets[i, k]` is the other way round.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit, prange
@@ -24,7 +24,7 @@ class Cells(NamedTuple):
     """(frames, height, width, channels), without any mask."""
     boxes: Array
     """For each cell: the TOP, BOTTOM, LEFT and RIGHT of the part of the mask grid that can change
-    it, and whether it is FRESH. If not, it is as in the frame before, and shares that cell's rows."""
+    it, and whether it is FRESH. If not, it shares the rows of the frame before."""
     starts: Array
     """For each cell: its first row of `values`."""
     values: Array
@@ -164,7 +164,7 @@ def _spread_cell(
     frame: int,
     y: int,
     x: int,
-    box: tuple[int, int, int, int],
+    box: tuple[Any, ...],
     layer: FirstLayer,
     scratch: tuple[Array, ...],
 ) -> None:
@@ -309,7 +309,7 @@ def _maximum(
 
 
 @njit
-def _box(boxes: Array, frame: int, y: int, x: int) -> tuple[int, int, int, int]:
+def _box(boxes: Array, frame: int, y: int, x: int) -> tuple[Any, ...]:
     """Top, height, left and width."""
     top, left = np.int64(boxes[frame, y, x, TOP]), np.int64(boxes[frame, y, x, LEFT])
     tall, wide = boxes[frame, y, x, BOTTOM] - top, boxes[frame, y, x, RIGHT] - left

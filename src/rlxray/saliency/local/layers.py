@@ -139,6 +139,6 @@ def _weighted(
 ) -> Patches:
     state.workspace.layers += 1
     packed = state.workspace.packed(
-        weight, (type(state), use), lambda: state.pack(by_tap().detach())
+        weight, (type(state).__name__, use), lambda: state.pack(by_tap().detach())
     )
     return state.convolve(clean, window, packed)

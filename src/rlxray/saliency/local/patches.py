@@ -21,7 +21,7 @@ from rlxray.trees import Array
 
 @dataclass(frozen=True)
 class Taps:
-    """Along one axis, tap k of output cell o reads input cell o · stride + k · dilation − padding."""
+    """Along one axis, tap k of output o reads input o · stride + k · dilation − padding."""
 
     size: int = 1
     stride: int = 1

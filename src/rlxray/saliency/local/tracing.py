@@ -52,7 +52,7 @@ class Traced(Tensor):
         return self
 
     @classmethod
-    def __torch_dispatch__(cls, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(cls, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         kwargs = kwargs or {}
         try:
             return _rule_for(op)(op, *args, **kwargs)
@@ -155,7 +155,8 @@ def _convolution(op: Any, x: Any, weight: Tensor, bias: Any, *settings: Any) -> 
 
 
 def _max_pool(op: Any, x: Any, size: Any, *settings: Any) -> tuple[Traced, Tensor]:
-    stride, padding, dilation, _ = (*settings, *([], [0], [1], False)[len(settings) :])
+    defaults: tuple[Any, ...] = ([], [0], [1], False)
+    stride, padding, dilation, _ = settings + defaults[len(settings) :]
     window = window_of(size, stride or size, padding, dilation)
     out = _maps_out(layers.max_pool(_maps_in(x), lambda maps: op(maps, size, *settings)[0], window))
     # Max pooling always returns indices. Only unpooling reads them, and it fails on these.
@@ -163,8 +164,8 @@ def _max_pool(op: Any, x: Any, size: Any, *settings: Any) -> tuple[Traced, Tenso
 
 
 def _average_pool(op: Any, x: Any, size: Any, *settings: Any) -> Traced:
-    defaults = ([], [0], False, True, None)
-    stride, padding, ceil_mode, counts_padding, divisor = (*settings, *defaults[len(settings) :])
+    defaults: tuple[Any, ...] = ([], [0], False, True, None)
+    stride, padding, ceil_mode, counts_padding, divisor = settings + defaults[len(settings) :]
     state = _maps_in(x)
     if ceil_mode or (any(padding) and not counts_padding):
         raise NotLocal
@@ -192,7 +193,7 @@ def _batch_norm(op: Any, x: Any, *settings: Any) -> tuple[Tensor, ...]:
 
 
 def _linear(op: Any, *operands: Any, **scales: Any) -> Tensor:
-    bias, x, weight = (None, *operands)[-3:]
+    bias, (x, weight) = operands[0] if len(operands) == 3 else None, operands[-2:]
     if scales or not isinstance(x, Traced) or Traced in (type(weight), type(bias)):
         raise NotLocal
     if not x.is_contiguous() or (bias is not None and bias.ndim != 1):

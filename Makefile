@@ -1,0 +1,44 @@
+# Every target sets up what it needs. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench test-rllib browser
+
+demo: .venv/.plain
+	$(BIN)/rlxray demo
+
+test: .venv/.dev browser
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/pip install -q -c constraints.txt -e ".[bench]"
+	$(BIN)/python benchmarks/$(or $(NAME),saliency).py
+
+# RLlib pins Gymnasium, so it gets an environment of its own.
+test-rllib:
+	$(PYTHON) -m venv .venv-rllib
+	.venv-rllib/bin/pip install -q "$$(grep ^torch== constraints.txt)" "ray[rllib]" pytest -e .
+	.venv-rllib/bin/python -m pytest -o pythonpath=examples examples/test_rllib_policy.py
+
+# The page is tested in a system Chromium if there is one, and else in Playwright's own.
+browser: .venv/.dev
+	@command -v chromium >/dev/null || command -v google-chrome >/dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium; } \
+		|| $(BIN)/playwright install chromium
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.plain: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e ".[sb3,hub,box2d,mujoco,dev]"
+	touch $@

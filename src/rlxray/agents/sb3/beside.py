@@ -1,0 +1,120 @@
+"""What lies beside an SB3 zip: the zoo's settings, the normaliser and the training logs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rlxray.agents.sb3.finding import HUB_LOGS
+from rlxray.agents.sb3.fitting import Origin, Wrappers
+from rlxray.archives import open_archive, read_member
+from rlxray.envs.making import id_in_name
+from rlxray.errors import blaming
+from rlxray.runs.importers.evaluations import is_evaluations
+from rlxray.runs.importers.monitor import is_monitor, read_monitors
+from rlxray.runs.settings_files import read_settings
+
+
+@dataclass(frozen=True)
+class Beside:
+    path: Path
+
+    @cached_property
+    def settings_folder(self) -> Path:
+        """The zoo keeps settings in a subfolder named for the environment; the Hub, at the top."""
+        folder = self.path.parent
+        named = (self.path.stem, folder.resolve().name.rpartition("_")[0])
+        options = [folder / name for name in named if name]
+        if self.path.stem == "best_model" or self.path.stem.endswith("_steps"):
+            inside = [found.parent for found in folder.glob("*/args.yml")]
+            options += inside if len(inside) == 1 else []
+        return next((option for option in options if (option / "args.yml").is_file()), folder)
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        return read_settings(self.settings_folder / "args.yml")
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return read_settings(self.settings_folder / "config.yml")
+
+    @cached_property
+    def logs(self) -> dict[str, bytes]:
+        def wanted(name: str) -> bool:
+            return is_monitor(name) or is_evaluations(name) or name == "results.json"
+
+        folder = self.path.parent
+        with blaming(f"Cannot read the logs in {folder}", "Check their permissions."):
+            logs = {
+                p.name: p.read_bytes() for p in folder.iterdir() if wanted(p.name) and p.is_file()
+            }
+        if (folder / HUB_LOGS).is_file():
+            with open_archive(folder / HUB_LOGS, HUB_LOGS) as archive:
+                logs |= {
+                    Path(n).name: read_member(archive, n) for n in archive.namelist() if wanted(n)
+                }
+        return logs
+
+    def origin(self) -> Origin:
+        arguments = self.arguments
+        with blaming(f"The settings in {self.settings_folder} are malformed", "Mend or move them."):
+            options = (
+                read_settings(self.settings_folder / "env_kwargs.yml")
+                or arguments.get("env_kwargs")
+                or self.config.get("env_kwargs")
+            )
+            return Origin(
+                str(arguments["env"]) if arguments.get("env") else self._guessed_env(),
+                dict(options or {}),
+                [
+                    *_wrappers(self.config.get("env_wrapper")),
+                    *_wrappers(self.config.get("vec_env_wrapper")),
+                ],
+                self.config.get("frame_stack"),
+            )
+
+    def normalisers(self) -> list[Path]:
+        """The files that are most likely this agent's. More than one means that we cannot tell."""
+        stem = self.path.stem
+        folders = dict.fromkeys([self.settings_folder, self.path.parent / stem, self.path.parent])
+        found = [
+            file
+            for folder in folders
+            for file in sorted(folder.glob("*.[pP][kK][lL]"))
+            if re.search("norm|stats", file.name, re.IGNORECASE)
+        ]
+
+        def owner(file: Path) -> str:
+            """rl_model_vecnormalize_500_steps.pkl belongs to rl_model_500_steps.zip."""
+            return re.sub(
+                r"(?i)(vec_?)?norm(ali[sz]e[rd]?|ali[sz]ation)?|stats|env|[\W_]", "", file.stem
+            )
+
+        others = {owner(other) for other in self.path.parent.glob("*.zip")}
+        named = [file for file in found if owner(file) == owner(self.path)]
+        own_folder = [file for file in found if file.parent != self.path.parent]
+        return named or own_folder or [file for file in found if owner(file) not in others]
+
+    def _guessed_env(self) -> str | None:
+        if named := id_in_name(self.path.stem):
+            return named
+        monitor = next((name for name in self.logs if is_monitor(name)), None)
+        logged = monitor and read_monitors({monitor: self.logs[monitor]}).env_id
+        return logged or id_in_name(self.path.parent.resolve().name) or self._env_on_model_card()
+
+    def _env_on_model_card(self) -> str | None:
+        card = self.path.with_name("README.md")
+        text = card.read_bytes()[:20_000].decode(errors="replace") if card.is_file() else ""
+        named = re.search(r"^\s*dataset:\s+name: (\S+)", text, re.MULTILINE)
+        return named[1] if named else None
+
+
+def _wrappers(entry: Any) -> Wrappers:
+    """The zoo writes a name, a {name: options}, or a list of either."""
+    entries = entry if isinstance(entry, list) else [entry] if entry else []
+    pairs: list[Any] = [
+        next(iter(e.items())) if isinstance(e, Mapping) else (e, {}) for e in entries
+    ]
+    return [(name.rpartition(".")[2], dict(options or {})) for name, options in pairs]

@@ -1,0 +1,22 @@
+"""Picking the agent in a folder. This needs no SB3."""
+
+from pathlib import Path
+
+from rlxray.errors import InputError
+
+HUB_LOGS = "train_eval_metrics.zip"
+
+
+def zip_in(folder: Path) -> Path:
+    """The final agent of a zoo folder, or the only one in any other."""
+    zips = [
+        p for p in sorted(folder.iterdir()) if p.suffix.lower() == ".zip" and p.name != HUB_LOGS
+    ]
+    final = [p for p in zips if p.stem != "best_model" and not p.stem.endswith("_steps")]
+    if len(final or zips) == 1:
+        return (final or zips)[0]
+    if zips:
+        raise InputError(
+            f"{folder} holds several agents. Name one: {', '.join(p.name for p in zips[:8])}."
+        )
+    raise InputError(f"{folder} holds no agent (.zip). If it holds logs, use `rlxray report`.")

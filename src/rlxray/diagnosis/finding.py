@@ -1,0 +1,44 @@
+"""What a check says."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Severity = Literal["info", "warning", "error"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    severity: Severity
+    message: str
+    """A plain sentence with its figures."""
+    advice: str = ""
+    """What to try next."""
+    steps: tuple[int, int] | None = None
+    """The training steps that it covers."""
+    chart: str | None = None
+    """The id of the chart that shows it."""
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+    cause: str | None = None
+    """The code of the finding that this one is likely a symptom of."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    code: str
+    status: Literal["fired", "passed", "skipped"]
+    text: str = ""
+    """What was seen or, for a skipped check, how to get its data."""
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Diagnosis(list[Finding]):
+    """The findings, likeliest cause first. `checks` says what became of every check."""
+
+    def __init__(
+        self, findings: Iterable[Finding], checks: Iterable[Outcome], subject: str
+    ) -> None:
+        super().__init__(findings)
+        self.checks = tuple(checks)
+        self.subject = subject

@@ -1,0 +1,35 @@
+import { el, format } from "rlxray/dom.js";
+
+const MARKS = { fired: "Fired", passed: "Passed", skipped: "Not run" };
+
+export function render(root, { groups }) {
+  root.append(el("div", { class: "stack" }, groups.map(({ subject, findings, checks }) =>
+    el("div", { class: "verdict" },
+      groups.length > 1 && el("h3", {}, subject),
+      findings.filter(({ cause }) => !cause).map((finding) =>
+        card(finding, findings.filter(({ cause }) => cause === finding.code))),
+      checkList(checks)))));
+}
+
+function card({ code, severity, message, advice, steps, chart }, symptoms) {
+  return el("article", { class: `finding ${severity}` },
+    el("div", { class: "row" },
+      el("b", { class: "severity" }, severity),
+      el("code", {}, code),
+      steps && el("span", { class: "hint" }, `steps ${format(steps[0])} to ${format(steps[1])}`),
+      chart && el("a", { href: `#${chart}` }, "Show the evidence")),
+    el("p", {}, message),
+    advice && el("p", { class: "advice" }, el("b", {}, "Try: "), advice),
+    symptoms.length > 0 && el("details", {},
+      el("summary", {}, `Likely symptoms: ${symptoms.map((symptom) => symptom.code).join(", ")}`),
+      symptoms.map((symptom) => card(symptom, []))));
+}
+
+function checkList(checks) {
+  const line = ({ code, status, text }) =>
+    el("div", { class: `check ${status}` }, el("b", {}, MARKS[status]), el("code", {}, code), el("span", {}, status === "fired" ? "See above." : text));
+  if (checks.length < 3) return checks.filter(({ status }) => status !== "fired").map(line);
+  const counts = Object.entries(MARKS).map(([status, mark]) =>
+    `${checks.filter((check) => check.status === status).length} ${mark.toLowerCase()}`);
+  return el("details", {}, el("summary", {}, `Checks: ${counts.join(", ")}`), checks.map(line));
+}

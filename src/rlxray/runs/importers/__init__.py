@@ -1,0 +1,1 @@
+"""Readers for the logs of other tools. None of them writes anything."""

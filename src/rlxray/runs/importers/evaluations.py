@@ -1,0 +1,39 @@
+"""SB3's `evaluations.npz`, written by its EvalCallback."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlxray.archives import open_archive, read_member
+from rlxray.trees import Array
+
+MAX_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Evaluations:
+    steps: Array
+    returns: Array
+    """(evaluations, episodes), like the two below."""
+    lengths: Array
+    successes: Array | None
+
+
+def is_evaluations(name: str) -> bool:
+    return name.lower().endswith("evaluations.npz")
+
+
+def read_evaluations(data: bytes, name: str) -> Evaluations:
+    with open_archive(io.BytesIO(data), name) as archive:
+
+        def array(key: str) -> Array:
+            packed = io.BytesIO(read_member(archive, f"{key}.npy", MAX_BYTES))
+            return np.load(packed, allow_pickle=False).astype(float)
+
+        steps = array("timesteps").ravel()
+        # Early versions kept each return in an array of its own.
+        returns, lengths = (array(key).reshape(len(steps), -1) for key in ("results", "ep_lengths"))
+        flagged = "successes.npy" in archive.namelist()
+        successes = array("successes").reshape(len(steps), -1) if flagged else None
+        return Evaluations(steps, returns, lengths, successes)

@@ -1,0 +1,172 @@
+"""Numbers from a delimited text file, as tools write it and as spreadsheets save it again."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from rlxray.errors import InputError, blaming
+from rlxray.runs.importers.numerals import Column, as_numbers, looks_numeric
+from rlxray.trees import Array
+
+SEPARATORS = ",;\t|"
+MAX_TITLE_ROWS = 60
+MAX_COLUMNS = 20_000
+_HEAD_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Table:
+    names: list[str]
+    """Of every column, text too."""
+    columns: dict[str, Column]
+    """Those that hold numbers."""
+    preamble: str
+    """The lines above the header."""
+    restarts: Array
+    """The rows that follow a repeated header."""
+    notes: list[str]
+
+
+def read_table(data: bytes, name: str, usual_header: Sequence[str] = ()) -> Table:
+    """`usual_header` names the columns of a file that has lost its own."""
+    if b"\0" in data[:200]:
+        raise InputError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8'.")
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    with blaming(f"Cannot read {name} as a table", "Check that it is a CSV file."):
+        separator, names, preamble, body = _split_at_header(data, name, usual_header)
+        cells, bad = _cells(body, separator, len(names))
+    notes = []
+    if not body.endswith((b"\n", b"\r")) and body and _last_row_is_cut(cells, bad, body):
+        cells = cells if bad and body.endswith(bad[-1]) else cells.slice(0, len(cells) - 1)
+        bad = [line for line in bad if not body.endswith(line)]
+        notes.append(f"{name} ends in the middle of a row, which was skipped.")
+    if bad := [
+        line for line in bad if re.search(rb"\d", line) and not line.startswith((b"#", b'"#'))
+    ]:
+        notes.append(f"{name}: {len(bad)} line(s) with the wrong number of cells were skipped.")
+
+    first = next(index for index, title in enumerate(names) if title)
+    order = _repeated_headers(cells, names, first)
+    restarts = np.array([row - index for index, (row, _) in enumerate(order)], int)
+    if order:
+        cells = _realigned(cells, names, order)
+    titled = {}
+    for title, column in zip(names, cells.columns, strict=True):
+        if title in titled:
+            raise InputError(f"{name} has two columns called {title!r}. Rename one of them.")
+        if title:
+            titled[title] = column
+    columns, unread = as_numbers(titled, name, separator)
+    return Table(list(titled), columns, preamble, restarts, notes + unread)
+
+
+def _split_at_header(
+    data: bytes, name: str, usual: Sequence[str]
+) -> tuple[str, list[str], str, bytes]:
+    """The header is the first row of words that a row with a number follows."""
+    lines = data[:_HEAD_BYTES].splitlines(keepends=True)[: 20 * MAX_TITLE_ROWS]
+    text = [line.decode(errors="replace") for line in lines]
+    found = []
+    for separator in SEPARATORS:
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        rows = [
+            (reader.line_num, [cell.strip() for cell in row])
+            for row in islice((row for row in reader if "".join(row).strip()), MAX_TITLE_ROWS)
+        ]
+        # A comment is no header, though numpy.savetxt writes its header as one.
+        rows = [(end, row) for end, row in rows if not row[0].startswith("#{")]
+        for (end, row), (_, following) in pairwise([*rows, (0, [])]):
+            filled = [cell for cell in row if cell]
+            numeric = sum(map(looks_numeric, filled))
+            if numeric == len(filled) == len(usual):
+                found.append(
+                    (
+                        len(filled),
+                        separator,
+                        [*usual, *[""] * (len(row) - len(usual))],
+                        end - 1,
+                        end - 1,
+                    )
+                )
+                break
+            has_data = any(map(looks_numeric, following)) and len(following) >= len(row) - 1
+            if len(filled) > 1 and 2 * numeric < len(filled) and (has_data or not following):
+                found.append((len(filled), separator, row, end - 1, end))
+                break
+    if not found:
+        if usual and not any(re.match(r"\s*-?\d", line) for line in text):
+            return ",", list(usual), "".join(text), b""
+        raise InputError(
+            f"{name} has no header row of two or more column names followed by numbers. "
+            "Add one, with the cells separated by commas, semicolons or tabs."
+        )
+    _, separator, names, above, start = max(found, key=lambda option: option[0])
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{name} is over the limit of {MAX_COLUMNS:,} columns.")
+    names[0] = names[0].lstrip("# ")
+    return separator, names, "".join(text[:above]), data[sum(map(len, lines[:start])) :]
+
+
+def _cells(body: bytes, separator: str, width: int) -> tuple[pa.Table, list[bytes]]:
+    """Every cell as bytes, and the lines that do not have `width` of them."""
+    names = [str(index) for index in range(width)]
+    bad: list[bytes] = []
+
+    def skip(row: pyarrow.csv.InvalidRow) -> str:
+        bad.append(row.text.encode())
+        return "skip"
+
+    if not body.strip():
+        return pa.table({name: pa.array([], pa.string()) for name in names}), bad
+    quoted = b'"' in body
+    cells = pyarrow.csv.read_csv(
+        pa.BufferReader(body if body.isascii() else body.decode(errors="replace").encode()),
+        pyarrow.csv.ReadOptions(
+            column_names=names, block_size=4 << 20, use_threads=len(body) > 4 << 20
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=quoted, invalid_row_handler=skip
+        ),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.string()),
+            strings_can_be_null=True,
+            null_values=[""],
+        ),
+    )
+    return cells, bad
+
+
+def _last_row_is_cut(cells: pa.Table, bad: list[bytes], body: bytes) -> bool:
+    """For a file without a final line ending, which editors and exports also leave off."""
+    if bad and body.endswith(bad[-1]):
+        return True
+    *earlier, last = (len(cell or "") for cell in cells.columns[-1][-30:].to_pylist())
+    return len(earlier) >= 5 and last < min(earlier)
+
+
+def _repeated_headers(cells: pa.Table, names: list[str], first: int) -> list[tuple[int, list[str]]]:
+    is_title = pc.is_in(cells.column(first), pa.array([name for name in names if name]))
+    rows = [
+        (row, [(column[row].as_py() or "").strip() for column in cells.columns])
+        for row in (pc.indices_nonzero(is_title).to_pylist() if len(cells) else [])
+    ]
+    return [(row, titles) for row, titles in rows if sorted(titles) == sorted(names)]
+
+
+def _realigned(cells: pa.Table, names: list[str], headers: list[tuple[int, list[str]]]) -> pa.Table:
+    """A restarted logger may order its columns differently."""
+    blocks = []
+    for (row, titles), (end, _) in pairwise([(-1, names), *headers, (len(cells), names)]):
+        block = cells.slice(row + 1, end - row - 1)
+        blocks.append(
+            block.select([titles.index(n) for n in names]).rename_columns(cells.column_names)
+        )
+    return pa.concat_tables(blocks)

@@ -1,0 +1,63 @@
+"""The RL Zoo's YAML files, read as data. No tag is followed, and no string evaluated."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rlxray.errors import InputError, blaming
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 50_000
+
+
+class _Loader(yaml.SafeLoader):
+    pass
+
+
+def _tagged(loader: _Loader, tag: str, node: Any) -> Any:
+    if isinstance(node, yaml.SequenceNode):
+        items = loader.construct_sequence(node, deep=True)
+        return dict(*items) if tag.endswith("OrderedDict") else items
+    if isinstance(node, yaml.MappingNode):
+        return loader.construct_mapping(node, deep=True)
+    return node.value or tag.partition(":")[2]
+
+
+_Loader.add_multi_constructor("tag:yaml.org,2002:python/", _tagged)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Empty if there is no such file."""
+    if not path.is_file():
+        return {}
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB for settings.")
+    with blaming(f"Cannot read {path}", "Mend it, or move it away."):
+        text = path.read_bytes()
+        _check_size(text, path)
+        return {str(key).lower(): value for key, value in (yaml.load(text, _Loader) or {}).items()}
+
+
+def _check_size(text: bytes, path: Path) -> None:
+    """Counts values as they would be with every alias written out."""
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    count = 0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.AliasEvent):
+            # An alias to something still open is a cycle.
+            count += sizes.get(event.anchor, MAX_VALUES)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = count - before
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1
+        count += 1
+        if count > MAX_VALUES or len(opened) > MAX_DEPTH:
+            raise InputError(
+                f"{path} is over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels."
+            )

@@ -1,0 +1,9 @@
+"""rlxray for Stable-Baselines3. It needs the extra `sb3`."""
+
+from rlxray.errors import require_extra
+
+require_extra("sb3", "rlxray.sb3", "stable_baselines3")
+
+from rlxray.agents.sb3.opening import from_model  # noqa: E402
+
+__all__ = ["from_model"]
