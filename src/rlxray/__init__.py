@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     from rlxray.agents.rollouts import rollout as rollout
     from rlxray.agents.wrapping import wrap as wrap
     from rlxray.diagnosis.finding import Finding as Finding
+    from rlxray.recording.recorder import Recorder as Recorder
+    from rlxray.analysis.charts import Chart as Chart
+    from rlxray.analysis.charts import Line as Line
+    from rlxray.analysis.comparison import compare as compare
+    from rlxray.diagnosis.diagnosing import diagnose as diagnose
+    from rlxray.runs.opening import open_run as open_run
     from rlxray.errors import InputError as InputError
     from rlxray.explain.pipeline import explain_agent as explain_agent
     from rlxray.report.writing import write_report as write_report
@@ -26,6 +32,12 @@ _HOMES = {
     "evaluate": "agents.evaluation",
     "explain_agent": "explain.pipeline",
     "load_agent": "agents.loading",
+    "Recorder": "recording.recorder",
+    "Chart": "analysis.charts",
+    "Line": "analysis.charts",
+    "compare": "analysis.comparison",
+    "diagnose": "diagnosis.diagnosing",
+    "open_run": "runs.opening",
     "rollout": "agents.rollouts",
     "saliency_maps": "saliency.perturbation",
     "wrap": "agents.wrapping",

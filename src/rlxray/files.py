@@ -15,6 +15,8 @@ FILM_SUFFIXES = (".mp4", ".gif")
 
 def check_target(path: PathLike, suffixes: Collection[str]) -> Path:
     """Fail now, before long work, if `path` has the wrong ending or cannot be written."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the file to write first, not {type(path).__name__}.")
     target = Path(path).expanduser()
     if target.is_dir():
         raise InputError(f"{target} is a folder. Give the name of a file to write.")

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from math import prod
 
+import numpy as np
+
+from rlxray.trees import Array
+
 SMALLEST_PLANE = 16
 """A two-axis observation with a shorter side is a table of features, such as stacked vectors."""
 SMALLEST_IMAGE = 5
@@ -20,6 +24,21 @@ class ImageLayout:
     @property
     def shape(self) -> tuple[int, int, int, int]:
         return self.before, self.height, self.width, self.after
+
+    def pictures(self, part: Array) -> Array:
+        """RGB frames: all of three channels, or else the last, which in a stack is the newest."""
+        frames = part.reshape(-1, *self.shape)
+        if self.after == 3:
+            shown = frames[:, -1]
+        elif (self.before, self.after) == (3, 1):
+            shown = np.moveaxis(frames[..., 0], 1, 3)
+        else:
+            shown = frames[:, -1, :, :, -1:]
+        low, high = float(shown.min()), float(shown.max())
+        if shown.dtype != np.uint8 or high < 64:
+            shown = ((shown - np.float32(low)) * (255 / (high - low or 1))).round().astype(np.uint8)
+        return np.broadcast_to(shown, (*shown.shape[:3], 3))
+
 
 
 def image_layout(shape: tuple[int, ...]) -> ImageLayout | None:

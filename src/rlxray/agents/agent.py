@@ -63,7 +63,7 @@ class Agent:
             with blaming(
                 f"The network failed on {batch} observation(s) of shape {shapes}",
                 "Check that this is the shape it was trained on, that it takes a batch"
-                + (" and a memory." if self.memory is not None else " and needs no memory."),
+                + (f", and a memory of shape {shapes_of(memory)}, batch axis first." if self.memory is not None else " and needs no memory."),
             ):
                 raise
         mask = memory.get("action_mask") if isinstance(memory, Mapping) else None
@@ -96,7 +96,7 @@ class Agent:
     def device(self) -> torch.device:
         return self._typical_weight.device
 
-    @property
+    @cached_property
     def _typical_weight(self) -> Tensor:
         weights = chain(self.module.parameters(), self.module.buffers())
         return next((w for w in weights if w.is_floating_point()), _NO_WEIGHT)

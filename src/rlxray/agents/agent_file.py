@@ -3,8 +3,11 @@
 docs/agent-file.md is the specification.
 """
 
+import copy
 import json
-from dataclasses import asdict, dataclass, field
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +20,7 @@ from rlxray.agents.agent import Agent, PlayStyle
 from rlxray.agents.wrapping import wrap
 from rlxray.envs.making import Env, MakeEnv, env_maker, make_registered, open_env
 from rlxray.envs.screens import GreyScreens
-from rlxray.errors import InputError, blaming
+from rlxray.errors import InputError, blaming, require_extra
 from rlxray.files import replacing
 from rlxray.networks.catalogue import build_network
 
@@ -48,23 +51,59 @@ def write_agent_file(
         name: tensor.detach().to("cpu", dtype if tensor.is_floating_point() else None, copy=True)
         for name, tensor in weights.items()
     }
-    metadata = {"rlxray": json.dumps({"version": VERSION, **asdict(card)})}
+    metadata = {"rlxray": json.dumps({"version": VERSION, **vars(card)})}
     with replacing(path) as draft:
         packed = {name: tensor.contiguous() for name, tensor in tensors.items()}
         draft.write_bytes(safetensors.torch.save(packed, metadata))
 
 
-def read_agent_file(path: Path, env: str | MakeEnv | None) -> Agent:
-    with blaming(f"{path} is damaged, or is not an agent file", "Copy or make it again."):
-        with safetensors.safe_open(path, "pt") as file:
-            card = _card(path, (file.metadata() or {}).get("rlxray"))
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+def read_contents(path: Path) -> tuple[Card, dict[str, Tensor]]:
+    with _blaming_file(path), safetensors.safe_open(path, "pt") as file:
+        card = _card(path, (file.metadata() or {}).get("rlxray"))
+        return card, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+
+
+def _blaming_file(path: Path) -> AbstractContextManager[None]:
+    return blaming(f"{path} is damaged, or is not an agent file", "Copy or make it again.")
+
+
+def read_agent_file(path: Path, env: str | MakeEnv | None, supplied: Any = None) -> Agent:
+    """`supplied` is the user's agent or module, for a checkpoint of a network of their own."""
+    card, weights = read_contents(path)
+    if card.network == "sb3":
+        require_extra("sb3", "This checkpoint", "stable_baselines3")
+        from rlxray.agents.sb3.checkpoint import agent_from_checkpoint
+
+        with _blaming_file(path):
+            return agent_from_checkpoint(card, weights, env, supplied)
+    if supplied is not None:
+        return _filled(supplied, card, weights, env)
+    if card.network == "own":
+        raise InputError(
+            f"{path.name} holds the weights of a network of your own. Supply the network with "
+            "--agent file.py:function, for a function that returns rlxray.wrap(...) of it."
+        )
+    with _blaming_file(path):
         # Built without storage, so that a card cannot make us allocate more than its file holds.
         with torch.device("meta"):
             network = build_network(card.network, card.network_options)
         floats = {name: w.float() if w.is_floating_point() else w for name, w in weights.items()}
         network.load_state_dict(floats, assign=True)
         return agent_from_card(card, network.eval(), path.stem, env)
+
+
+def _filled(supplied: Any, card: Card, weights: dict[str, Tensor], env: str | MakeEnv | None) -> Agent:
+    if isinstance(supplied, nn.Module):
+        supplied = wrap(supplied, card.network_options.get("outputs", ()))
+    if not isinstance(supplied, Agent):
+        raise InputError(f"--agent gave {type(supplied).__name__}. It must give rlxray.wrap(...).")
+    with blaming("The checkpoint does not fit the --agent network", "Supply the one that was trained."):
+        module = copy.deepcopy(supplied.module)
+        module.load_state_dict(weights)
+    make_env = supplied.make_env if env is None else env_maker(env)
+    if make_env is None and card.environment:
+        make_env = partial(make_registered, card.environment, card.environment_options)
+    return replace(supplied, module=module, make_env=make_env)
 
 
 def agent_from_card(

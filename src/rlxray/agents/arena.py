@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from rlxray.agents.agent import Agent
-from rlxray.agents.checking import check_finite
+from rlxray.agents.checking import check_finite, require_agent
 from rlxray.agents.choosing import Chooser, style_for
 from rlxray.agents.outputs import Outputs
 from rlxray.envs.describing import describe, is_atari
@@ -125,6 +125,7 @@ def open_arena(
     agent: Agent, seeds: Iterable[int], width: int = 1, max_steps: int = MAX_EPISODE_STEPS
 ) -> Iterator[Arena]:
     """An arena of `width` environments, which are closed afterwards."""
+    require_agent(agent)
     with ExitStack() as cleanup:
         envs: list[Env] = []
         for _ in range(width):

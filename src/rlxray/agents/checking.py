@@ -27,12 +27,32 @@ def check_finite(outputs: Outputs, observations: Tree, where: str) -> None:
     )
 
 
+def require_agent(agent: object) -> None:
+    if not isinstance(agent, Agent):
+        raise InputError(
+            f"Expected an agent, not {type(agent).__name__}. Make one with rlxray.load_agent(...) "
+            "for a path or an SB3 model, or with rlxray.wrap(...) for a network."
+        )
+
+
+def _check_kind(agent: Agent, outputs: Outputs) -> None:
+    actor = outputs.actor.float()
+    if "probabilities" in agent.outputs:
+        totals = actor.exp().sum(1)
+        if not torch.allclose(totals, totals.round().clamp_min(1), atol=0.02):
+            raise InputError("The 'probabilities' output does not sum to 1. Is it 'logits' or 'q'?")
+    elif "logits" in agent.outputs and (actor > 0).all() and not torch.equal(actor[0], actor[1]):
+        if torch.allclose(actor.sum(1), torch.ones(1).to(actor), atol=1e-6):
+            raise InputError("The 'logits' output always sums to 1. Name it 'probabilities'.")
+
+
 def check_rows_independent(agent: Agent, observations: Tree, memory: Tree) -> None:
     """Analyses batch unrelated inputs, so an answer must depend on its own row alone."""
     first = take(observations, slice(1))
     dimmed = map_leaves(lambda leaf: np.concatenate([leaf, leaf // 2]), first)
     alone = agent(first, take(memory, slice(1)))
     among = agent(dimmed, take(memory, [0, 0]))
+    _check_kind(agent, among)
     for one, other in ((alone.masked_actor, among.masked_actor), (alone.value, among.value)):
         if one is None or other is None:
             continue

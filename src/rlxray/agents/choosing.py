@@ -55,7 +55,8 @@ class Chooser:
             raise InputError(
                 f"The network gives {outputs.actor.shape[1]} "
                 f"{outputs.kind!r} numbers a step, which "
-                f"does not fit the actions {self._space}. Check `outputs` and the environment."
+                f"does not fit the actions {self._space}. Check the environment, and "
+                "`outputs`: 'mean' is for Box actions, and 'logits' or 'q' for discrete ones."
             )
         shape = (len(generators), *self._space.shape)
         if not self.sizes:

@@ -8,6 +8,7 @@ import torch
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.arena import MAX_EPISODE_STEPS, Game, check_seed, open_arena
+from rlxray.agents.checking import require_agent
 from rlxray.agents.forking import can_fork, run_shares
 from rlxray.agents.results import Evaluation, Labels
 from rlxray.agents.summarising import labels_in
@@ -36,6 +37,7 @@ def evaluate(
     """
     require_positive(episodes=episodes, parallel=parallel, max_steps=max_steps)
     check_seed(seed)
+    require_agent(agent)
     seeds = range(seed, seed + episodes)
     processes = _processes(agent, min(episodes, parallel))
 

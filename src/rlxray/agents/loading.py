@@ -16,6 +16,8 @@ from rlxray.envs.making import MakeEnv, env_maker
 from rlxray.envs.retired import retirement_notes
 from rlxray.errors import InputError, blaming, require_extra
 from rlxray.files import PathLike
+from rlxray.runs.following import Follower
+from rlxray.runs.reader import is_run_folder, read_run_folder
 from rlxray.user_code import find_function, names_code
 
 
@@ -26,6 +28,7 @@ def load_agent(
     play: PlayStyle | None = None,
     device: str | torch.device | None = None,
     feature_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
+    agent: Any = None,
     normalizer: PathLike | Literal[False] | None = None,
     policy_class: type | None = None,
     policy_kwargs: Mapping[str, Any] | None = None,
@@ -33,9 +36,12 @@ def load_agent(
     """Open an agent. Only `file.py:function` runs code.
 
     Args:
-        source: An SB3 zip, zoo folder or live model; `hf://owner/repo`; an rlxray agent file; or
+        source: An SB3 zip, zoo folder or live model; `hf://owner/repo`; an rlxray agent file,
+            checkpoint or run folder; or
             `file.py:function` for a function that returns an agent or an SB3 model.
         env: A Gymnasium id, `file.py:function` or a function, in place of the agent's own.
+        agent: For a checkpoint of a network of your own: an agent, a module, or a function or
+            `file.py:function` that returns one. The weights go into a copy.
         normalizer: A zip's saved VecNormalize, or False for none. By default it is looked for.
         policy_class: For a zip that names a policy class of your own.
         policy_kwargs: For a zip that names an extractor or activation of your own.
@@ -48,7 +54,10 @@ def load_agent(
     for_zip = {name: value for name, value in for_zip.items() if value is not None}
     with torch.random.fork_rng([]):
         path = _local_path(source)
-        if path and path.suffix.lower() != ".safetensors":
+        ours = path is not None and path.suffix.lower() == ".safetensors"
+        if agent is not None and not ours:
+            raise InputError("--agent is only for a checkpoint of a recorded run.")
+        if path and not ours:
             require_extra("sb3", "Opening a Stable-Baselines3 agent", "stable_baselines3")
             from rlxray.agents.sb3.opening import from_zip
 
@@ -56,7 +65,7 @@ def load_agent(
         elif for_zip:
             raise InputError(f"{' and '.join(for_zip)} can only be used with an SB3 zip.")
         elif path:
-            agent = read_agent_file(path, env)
+            agent = read_agent_file(path, env, _supplied(agent))
         elif isinstance(source, str | Path):
             agent = _from_code(str(source), env)
         else:
@@ -80,6 +89,11 @@ def _local_path(source: Any) -> Path | None:
         return Path(f"{path}.zip")
     if not path.exists():
         raise InputError(f"There is no file {path}. Give an agent's path, or file.py:function.")
+    if is_run_folder(path):
+        checkpoints = read_run_folder(path, Follower()).current.checkpoints
+        if not checkpoints:
+            raise InputError(f"{path} has no checkpoint. Give the Recorder your network to get them.")
+        return checkpoints[-1].path
     if path.is_dir():
         ours = path / "agent.safetensors"
         return ours if ours.is_file() else zip_in(path)
@@ -91,12 +105,18 @@ def _local_path(source: Any) -> Path | None:
     return path
 
 
+def _supplied(given: Any) -> Any:
+    """What the user's function makes, or else what they gave."""
+    function = find_function(given) if isinstance(given, str) else given
+    if not callable(function) or isinstance(function, Agent | torch.nn.Module):
+        return function
+    with blaming(f"Calling {given} failed", "`rlxray --traceback ...` shows where."):
+        return function()
+
+
 def _from_code(source: str, env: str | MakeEnv | None) -> Agent:
-    function = find_function(source)
     name = source.rpartition(":")[2]
-    with blaming(f"Calling {name}() failed", "It must take no arguments and return an agent."):
-        made = function()
-    agent = _from_object(made, env, f"{name}() returned")
+    agent = _from_object(_supplied(source), env, f"{name}() returned")
     return replace(agent, name=name) if agent.name == type(agent.module).__name__ else agent
 
 

@@ -36,7 +36,9 @@ def labels_in(arena: Arena) -> Labels:
         )
     parts = named_leaves(arena.games[0].observation)
     for part, names in labels.features.items():
-        if names and (part not in parts or np.size(parts[part]) % len(names)):
+        # Names may be those of one frame of a stack.
+        single = np.prod(arena.games[0].env.unwrapped.observation_space.shape or 0)
+        if names and (part not in parts or len(names) not in (np.size(parts[part]), single)):
             sizes = {name or "observation": np.size(leaf) for name, leaf in parts.items()}
             raise InputError(
                 f"There are {len(names)} feature names for "

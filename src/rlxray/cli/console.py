@@ -49,13 +49,12 @@ def show_diagnosis(diagnosis: "Diagnosis") -> None:
             click.echo(f"  Try: {finding.advice}")
     for check in diagnosis.checks:
         if check.status != "fired":
-            click.echo(
-                f"{'Passed' if check.status == 'passed' else 'Not run'}: {check.code}. {check.text}"
-            )
+            outcome = "passed" if check.status == "passed" else "could not run"
+            click.echo(f"Check {check.code} {outcome}. {check.text}")
 
 
 def announce(path: Path, err: bool = False) -> None:
-    click.echo(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB)", err=err)
+    click.echo(f"Wrote {path} ({path.stat().st_size / 1e6:.2f} MB)", err=err)
 
 
 def _bars() -> Iterator[Progress]:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import describe, working
+from rlxray.cli.console import describe, show_diagnosis, working
 
 
 @click.command()
@@ -18,14 +18,17 @@ def evaluate(
 ) -> None:
     """Score AGENT on whole, seeded episodes."""
     import rlxray
-    from rlxray.report.numbers import evaluation_numbers
+    from rlxray.explain.replay import check_against_log
+    from rlxray.report.numbers import diagnosis_numbers, evaluation_numbers
     from rlxray.report.packing import plain_json
 
     with working() as progress:
         agent = rlxray.load_agent(source, **loading)
         scores = rlxray.evaluate(agent, episodes, seed, max_steps=max_steps, progress=progress)
+    findings = check_against_log(agent, scores)
     if as_json:
-        click.echo(plain_json(evaluation_numbers(scores)))
+        click.echo(plain_json(evaluation_numbers(scores) | diagnosis_numbers(findings)))
     else:
         describe(scores.labels)
         click.echo(scores)
+        show_diagnosis(findings)

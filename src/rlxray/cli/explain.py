@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 from typing import Any
 
 import click
@@ -6,6 +7,7 @@ import click
 from rlxray.cli import options
 from rlxray.cli.console import announce, describe, show_diagnosis, working
 from rlxray.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
+from rlxray.user_code import names_code
 
 
 @click.command()
@@ -53,14 +55,19 @@ def explain(
     target = None if output is None else check_target(output, suffixes)
 
     import rlxray
+    from rlxray.report.footage import first_reel
+    from rlxray.report.results import Results
     from rlxray.report.numbers import explanation_numbers
     from rlxray.report.packing import plain_json
 
     with working() as progress:
         agent = rlxray.load_agent(source, **loading)
         if not (target or as_json):
-            name = re.sub(r"[^\w.-]+", "-", agent.name)[:100]
+            stem = agent.name if names_code(source) else Path(source).stem
+            name = re.sub(r"[^\w.-]+", "-", "-".join(dict.fromkeys([agent.name, stem])))[:100]
             target = check_target(f"rlxray-{name}.html", suffixes)
+        if target and target.suffix.lower() in FILM_SUFFIXES:
+            first_reel(Results([rlxray.rollout(agent, frames=1)]))  # Fails now if it cannot film.
         found = rlxray.explain_agent(
             agent,
             frames,

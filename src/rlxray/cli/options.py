@@ -11,6 +11,10 @@ POSITIVE = click.IntRange(min=1)
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds all play.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the numbers as JSON.")
 
+agent = click.option(
+    "--agent", metavar="FILE.py:FUNCTION", help="Makes your own network, for a run's checkpoints."
+)
+
 _LOADING = [
     click.option("--env", metavar="ID", help="A Gymnasium id, or file.py:function."),
     click.option(
@@ -24,6 +28,7 @@ _LOADING = [
         callback=lambda _, __, file: False if file and file.lower() == "none" else file,
         help="An SB3 zip's saved VecNormalize, or 'none'.  [default: looked for beside it]",
     ),
+    agent,
     click.option("--device", help="Where the network runs, such as cuda.  [default: cpu]"),
 ]
 

@@ -21,8 +21,7 @@ class Camera:
         """Why there is no film."""
         self._env, self._crop = env, crop
         self._mujoco = hasattr(env.unwrapped, "mujoco_renderer")
-        if self._mujoco:
-            _draw_without_display()
+        _draw_without_display(self._mujoco)
         if env.render_mode != "rgb_array":
             self.trouble = 'No film: the environment was not made with render_mode="rgb_array".'
 
@@ -45,12 +44,11 @@ class Camera:
             )
 
 
-def _draw_without_display() -> None:
-    """MuJoCo tries a window unless told otherwise, and most training machines have no display."""
-    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL"} & set(
-        os.environ
-    ):
-        for library in filter(find_library, ("OSMesa", "EGL")):
+def _draw_without_display(mujoco: bool) -> None:
+    """MuJoCo and SDL try a window unless told otherwise, which most servers lack."""
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        for library in filter(find_library, ("OSMesa", "EGL") if mujoco else ()):
             os.environ.setdefault("MUJOCO_GL", library.lower())
 
 

@@ -44,15 +44,19 @@ def frames_per_step(env: Env) -> int | tuple[int, int]:
     return low if low == high else (low, high)
 
 
+def standard_names(family: str, actions: gym.Space[Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Of the actions and of the features."""
+    return _action_names(actions, ACTION_NAMES.get(family, ())), FEATURE_NAMES.get(family, ())
+
+
 def describe(env: Env) -> Setting:
     """Call it before play, since it may step `env`."""
     spec = env.unwrapped.spec
     family = spec.name if spec else ""
     name = spec.id if spec else type(env.unwrapped).__name__
     if not is_atari(env):
-        actions = _action_names(env.action_space, ACTION_NAMES.get(family, ()))
         pace = env.metadata.get("render_fps") or 30
-        return Setting(name, actions, FEATURE_NAMES.get(family, ()), pace, None)
+        return Setting(name, *standard_names(family, env.action_space), pace, None)
     atari: Any = env.unwrapped
     skip = frames_per_step(env)
     sticky = atari.ale.getFloat("repeat_action_probability")

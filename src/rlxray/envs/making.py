@@ -39,7 +39,8 @@ def make_registered(env_id: str, options: Mapping[str, Any]) -> Env:
     if env_id not in gym.registry:
         raise InputError(
             f"Gymnasium has no environment {env_id!r}.{did_you_mean(env_id, gym.registry)} "
-            "For an environment of your own or from another package, pass --env file.py:function."
+            "For one of your own, or from a package such as gymnasium-robotics, import it "
+ "in a function that makes it, and pass --env file.py:function."
         )
     spec = gym.registry[env_id]
     remedy = (
@@ -60,7 +61,8 @@ def open_env(make_env: MakeEnv | None) -> Env:
     if make_env is None:
         raise InputError(
             "This agent has no environment to play in. "
-            "Pass --env ID or --env file.py:function, or give `wrap` a make_env."
+            "Pass --env ID or --env file.py:function; in Python, env= to `load_agent` "
+            "or make_env= to `wrap`."
         )
     with blaming("Making the environment failed", "Check the function that makes it."):
         env = make_env()

@@ -26,7 +26,7 @@ STANDARD_ERRORS = 3
 SHARE_OF_SPAN = 0.25
 SHARE_OF_RANDOM = 0.1
 ADVICE = (
-    "Do not trust the saliency until this is explained. Check "
+    "Trust no result for this agent until this is explained. Check "
     "that the observations are prepared as "
     "in training (normaliser, scaling, frame stack and skip), that the environment is the same, "
     "and whether --play sample scores better."
@@ -68,7 +68,17 @@ def check_replay(agent: Agent, episodes: int, seed: int, progress: Progress) -> 
     more = min(MOST_EPISODES, int(episodes * EPISODE_STEPS / scores.lengths.mean()) - episodes)
     if verdict.doubtful and more >= 4 * episodes:
         scores, verdict = judge(more)
+    return _diagnosis(agent, scores, verdict)
 
+
+def check_against_log(agent: Agent, scores: Evaluation) -> Diagnosis:
+    """For whole episodes that were played anyway. Empty without a log."""
+    if agent.logged is None or scores.cut.any():
+        return Diagnosis([], [], agent.name)
+    return _diagnosis(agent, scores, _against_log(scores, agent.logged))
+
+
+def _diagnosis(agent: Agent, scores: Evaluation, verdict: _Verdict) -> Diagnosis:
     cut = f", {scores.cut.sum()} cut at {EPISODE_STEPS:,} steps" if scores.cut.any() else ""
     text = (
         f"The agent scores {scores.mean:.4g} over {len(scores.returns)} episodes "

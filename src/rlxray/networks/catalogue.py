@@ -6,8 +6,9 @@ from torch import nn
 
 from rlxray.errors import InputError
 from rlxray.networks.cnn import SmallCnn
+from rlxray.networks.mlp import MlpActorCritic
 
-NETWORKS: dict[str, type[nn.Module]] = {"cnn": SmallCnn}
+NETWORKS: dict[str, type[nn.Module]] = {"cnn": SmallCnn, "mlp": MlpActorCritic}
 
 
 def build_network(name: str, options: dict[str, Any]) -> nn.Module:

@@ -15,6 +15,7 @@ class SmallCnn(nn.Module):
 
     def __init__(self, actions: int, stack: int = 4, size: int = 84) -> None:
         super().__init__()
+        self.options = {"actions": actions, "stack": stack, "size": size}
         side = ((size - 8) // 4 + 1 - 4) // 2 + 1
         self.register_buffer("mean_frame", torch.zeros(size, size))
         self.body = nn.Sequential(

@@ -67,7 +67,7 @@ def reels_of(played: Rollout | None, maps: SaliencyMaps | None) -> list[Reel]:
     reels = [
         Reel(
             f"Agent's view: {name}" if name else "Agent's view",
-            [encode_png(picture) for picture in _as_pictures(part, layout)],
+            [encode_png(picture) for picture in layout.pictures(part)],
             layout.width,
             layout.height,
             _overlay(maps, name, layout, (0, layout.height, 0, layout.width)) if maps else None,
@@ -101,7 +101,7 @@ def first_reel(results: Results) -> tuple[Reel, float]:
             return reels[0], source.labels.steps_per_second
     raise InputError(
         "There is nothing to film: the environment draws no screen, and the agent sees no image. "
-        "Write an .html report instead."
+        'Make it with render_mode="rgb_array", or write an .html report.'
     )
 
 
@@ -138,21 +138,6 @@ def _same_frames(played: Rollout, maps: SaliencyMaps) -> bool:
     return ours.keys() == theirs.keys() and all(
         ours[name] is theirs[name] or np.array_equal(ours[name], theirs[name]) for name in ours
     )
-
-
-def _as_pictures(part: Array, layout: ImageLayout) -> Array:
-    """In colour if there are three channels; otherwise the last, which in a stack is the newest."""
-    frames = part.reshape(-1, *layout.shape)
-    if layout.after == 3:
-        shown = frames[:, -1]
-    elif (layout.before, layout.after) == (3, 1):
-        shown = np.moveaxis(frames[..., 0], 1, 3)
-    else:
-        shown = frames[:, -1, :, :, -1:]
-    low, high = float(shown.min()), float(shown.max())
-    if shown.dtype != np.uint8 or high < 64:
-        shown = ((shown - np.float32(low)) * (255 / (high - low or 1))).round().astype(np.uint8)
-    return np.broadcast_to(shown, (*shown.shape[:3], 3))
 
 
 def _shows(

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from rlxray.agents.agent import Agent, shapes_of
-from rlxray.agents.checking import check_finite, check_rows_independent
+from rlxray.agents.checking import check_finite, check_rows_independent, require_agent
 from rlxray.agents.choosing import as_array, choice_sizes
-from rlxray.agents.results import Decisions
+from rlxray.agents.results import Decisions, Rollout
 from rlxray.agents.summarising import DecisionLog, own_labels
 from rlxray.errors import InputError, require_positive
 from rlxray.layouts import image_layout
@@ -47,10 +47,15 @@ def saliency_maps(
         fast: False skips the local path. The answer is the same.
     """
     require_positive(stride=stride, sigma=sigma)
+    require_agent(agent)
+    if isinstance(observations, Rollout):
+        raise InputError("Pass played.observations and played.memory, not the rollout itself.")
     agent = agent.on(device)
     frames, memory = _as_arrays(observations), _as_arrays(memory)
     count = _check_steps(agent, frames, memory)
     parts = named_leaves(frames)
+    if count == 1 and not any(image_layout(part.shape[1:]) for part in parts.values()):
+        raise InputError("A feature is compared with its mean over the frames, so give two or more.")
     scores, method = {}, {}
     with agent.analysing(), _full_precision():
         check_rows_independent(agent, frames, memory)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from rlxray.agents.agent import Agent
 from rlxray.agents.agent_file import Card, read_agent_file, write_agent_file
 from rlxray.agents.arena import Arena, check_seed, open_arena
+from rlxray.agents.checking import require_agent
 from rlxray.agents.evaluation import evaluate
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.results import Evaluation
@@ -59,6 +60,9 @@ def distill(
     """
     require_positive(rounds=rounds, frames=frames, episodes=episodes)
     check_seed(seed)
+    require_agent(teacher)
+    if network != "cnn":
+        raise InputError(f"There is no student network {network!r}. Choose from: cnn.")
     target = check_target(path, [".safetensors"])
     with open_env(teacher.make_env) as env:
         card = _card(env, network, credit or f"Distilled from {teacher.name}.")

@@ -96,7 +96,7 @@ def test_the_right_normaliser_is_picked_among_several(zoo, tmp_path):
     assert rlxray.load_agent(tmp_path / "other.zip").notes == ()
     for name in ("norm_a.pkl", "norm_b.pkl"):
         shutil.copyfile(run / "Pendulum-v1/vecnormalize.pkl", tmp_path / name)
-    with pytest.raises(rlxray.InputError, match="Several normalisers"):
+    with pytest.raises(rlxray.InputError, match="unclear which normaliser"):
         rlxray.load_agent(tmp_path / "other.zip")
 
 

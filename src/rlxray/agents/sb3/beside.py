@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rlxray.agents.sb3.finding import HUB_LOGS
+from rlxray.agents.sb3.finding import HUB_LOGS, is_final
 from rlxray.agents.sb3.fitting import Origin, Wrappers
 from rlxray.archives import open_archive, read_member
 from rlxray.envs.making import id_in_name
@@ -75,15 +75,15 @@ class Beside:
                 self.config.get("frame_stack"),
             )
 
-    def normalisers(self) -> list[Path]:
-        """The files that are most likely this agent's. More than one means that we cannot tell."""
+    def normaliser(self) -> Path | None:
+        """The one that is this agent's. Applying another's would ruin it, so doubt is an error."""
         stem = self.path.stem
         folders = dict.fromkeys([self.settings_folder, self.path.parent / stem, self.path.parent])
         found = [
             file
             for folder in folders
             for file in sorted(folder.glob("*.[pP][kK][lL]"))
-            if re.search("norm|stats", file.name, re.IGNORECASE)
+            if _is_normaliser(file)
         ]
 
         def owner(file: Path) -> str:
@@ -95,7 +95,16 @@ class Beside:
         others = {owner(other) for other in self.path.parent.glob("*.zip")}
         named = [file for file in found if owner(file) == owner(self.path)]
         own_folder = [file for file in found if file.parent != self.path.parent]
-        return named or own_folder or [file for file in found if owner(file) not in others]
+        likely = named or own_folder or [file for file in found if owner(file) not in others]
+        # Checkpoints and the best model of one training share its last normaliser well enough.
+        finals = [z for z in self.path.parent.glob("*.zip") if is_final(z)]
+        if len(likely) > 1 or (likely and not (named or own_folder) and len(finals) > 1):
+            raise InputError(
+                f"It is unclear which normaliser, if any, belongs to {self.path.name}: "
+                f"{', '.join(file.name for file in likely[:8])}. Pass its own with "
+                "--normalizer FILE, or --normalizer none if it was trained without one."
+            )
+        return likely[0] if likely else None
 
     def _guessed_env(self) -> str | None:
         if named := id_in_name(self.path.stem):
@@ -118,3 +127,10 @@ def _wrappers(entry: Any) -> Wrappers:
         next(iter(e.items())) if isinstance(e, Mapping) else (e, {}) for e in entries
     ]
     return [(name.rpartition(".")[2], dict(options or {})) for name, options in pairs]
+
+
+def _is_normaliser(file: Path) -> bool:
+    if "normali" in file.name.lower():
+        return True
+    with blaming(f"Cannot read {file}", "Check its permissions."), file.open("rb") as pickled:
+        return b"VecNormalize" in pickled.read(200)

@@ -7,12 +7,16 @@ from rlxray.errors import InputError
 HUB_LOGS = "train_eval_metrics.zip"
 
 
+def is_final(zip_file: Path) -> bool:
+    return zip_file.name not in (HUB_LOGS, "best_model.zip") and not zip_file.stem.endswith("_steps")
+
+
 def zip_in(folder: Path) -> Path:
     """The final agent of a zoo folder, or the only one in any other."""
     zips = [
         p for p in sorted(folder.iterdir()) if p.suffix.lower() == ".zip" and p.name != HUB_LOGS
     ]
-    final = [p for p in zips if p.stem != "best_model" and not p.stem.endswith("_steps")]
+    final = list(filter(is_final, zips))
     if len(final or zips) == 1:
         return (final or zips)[0]
     if zips:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.atari_wrappers import AtariWrapper
 
@@ -50,7 +51,8 @@ class FittedEnv:
 
     def __call__(self) -> Env:
         env = open_env(self.make_own) if self.make_own else self._registered()
-        if not (self.make_own and self._takes(env.observation_space)):
+        given = env.observation_space
+        if not (self.make_own and self._takes(given)):
             env = self._wrapped(env)
         if not self._takes(env.observation_space) or not _alike(
             env.action_space, self.action_space
@@ -58,9 +60,15 @@ class FittedEnv:
             raise InputError(
                 f"The agent sees {_brief(self.observation_space)} and acts in "
                 f"{_brief(self.action_space)}, but the environment has "
-                f"{_brief(env.observation_space)} "
+                f"{_brief(given)} "
                 f"and {_brief(env.action_space)}. Pass the one that it was trained in, with its "
                 "wrappers, as --env file.py:function."
+            )
+        have, want = env.action_space, self.action_space
+        if isinstance(have, spaces.Box) and isinstance(want, spaces.Box) and not np.allclose([have.low, have.high], [want.low, want.high]):
+            raise InputError(
+                f"The agent acts in {want}, but the environment takes {have}. Pass it with its "
+                "wrappers, such as RescaleAction, as --env file.py:function."
             )
         return env
 

@@ -136,18 +136,9 @@ def _normaliser(
         return {}, ()
     if given is not None and not Path(given).expanduser().is_file():
         raise InputError(f"There is no normaliser file {given}. Check its path.")
-    files = beside.normalisers() if given is None else [Path(given).expanduser()]
-    if len(files) > 1:
-        raise InputError(
-            "Several normalisers lie beside the agent: "
-            f"{', '.join(file.name for file in files[:8])}. "
-            "Pass its own with --normalizer FILE, or none with --normalizer none."
-        )
-    if files:
-        statistics = read_statistics(files[0])
-        return statistics, (f"Observations are normalised with {files[0].name}.",) * bool(
-            statistics
-        )
+    if file := beside.normaliser() if given is None else Path(given).expanduser():
+        statistics = read_statistics(file)
+        return statistics, (f"Observations are normalised with {file.name}.",) * bool(statistics)
     asked = beside.config.get("normalize")
     if asked and not re.search(r"norm_obs\W+False", str(asked)):
         return {}, (

@@ -19,7 +19,7 @@ from rlxray.errors import InputError
 
 MAX_SETTINGS_BYTES = 256 << 20
 MAX_PARTS = 1000
-_TRAINING_ONLY = ("optimizer_class", "optimizer_kwargs", "device")
+TRAINING_ONLY = ("optimizer_class", "optimizer_kwargs", "device")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def read_zip(path: Path) -> Saved:
         epsilon = data.get("exploration_final_eps")
         return Saved(
             field("policy_class"),
-            as_data({key: value for key, value in settings.items() if key not in _TRAINING_ONLY}),
+            as_data({key: value for key, value in settings.items() if key not in TRAINING_ONLY}),
             _space(field("observation_space")),
             _space(field("action_space")),
             _weights(read_member(archive, "policy.pth"), path),

@@ -1,0 +1,128 @@
+"""An SB3 policy in rlxray's own agent file: what its zip would say, as JSON instead of pickles."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space, spaces
+from torch import Tensor
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.agent_file import Card, write_agent_file
+from rlxray.agents.sb3.building import build_policy
+from rlxray.agents.sb3.fitting import Origin
+from rlxray.agents.sb3.normalising import Statistics, statistics_of
+from rlxray.agents.sb3.opening import assemble, live_setup
+from rlxray.agents.sb3.pickles import Name, as_data
+from rlxray.agents.sb3.saved import TRAINING_ONLY, Saved
+from rlxray.envs.making import MakeEnv
+from rlxray.errors import InputError
+
+_STATISTIC = "rlxray.normaliser."
+MOST_NUMBERS = 1 << 26
+
+
+class CheckpointWriter:
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        origin = live_setup(model)[1]
+        settings = {k: v for k, v in model.policy_kwargs.items() if k not in TRAINING_ONLY}
+        options = {
+            "policy_class": type(model.policy),
+            "policy_kwargs": settings,
+            "use_sde": model.use_sde,
+            "observation_space": _space_as_data(model.observation_space),
+            "action_space": _space_as_data(model.action_space),
+        }
+        self._card = Card(
+            "sb3",
+            _as_json(options),
+            origin.env_id,
+            _as_json(origin.options),
+            "sb3",
+            {"wrappers": origin.wrappers},
+            epsilon=getattr(model, "exploration_final_eps", 0.01),
+        )
+
+    def __call__(self, path: Path) -> None:
+        weights = self._model.policy.state_dict()
+        normaliser = self._model.get_vec_normalize_env()
+        for key, statistics in (statistics_of(vars(normaliser)) if normaliser else {}).items():
+            for name, numbers in asdict(statistics).items():
+                weights[f"{_STATISTIC}{key}.{name}"] = torch.tensor(numbers)
+        write_agent_file(path, self._card, weights)
+
+
+def agent_from_checkpoint(
+    card: Card, weights: dict[str, Tensor], env: str | MakeEnv | None, supplied: Any
+) -> Agent:
+    """`supplied` is an SB3 model or its agent, to take classes of the user's own from."""
+    options = _with_names(as_data(card.network_options))
+    parts: dict[str, dict[str, Any]] = {}
+    for name in [name for name in weights if name.startswith(_STATISTIC)]:
+        key, _, field = name.removeprefix(_STATISTIC).rpartition(".")
+        numbers = weights.pop(name).numpy()
+        parts.setdefault(key, {})[field] = float(numbers) if field == "clip" else numbers
+    saved = Saved(
+        options["policy_class"],
+        options["policy_kwargs"],
+        _space_from_data(options["observation_space"]),
+        _space_from_data(options["action_space"]),
+        weights,
+        options["use_sde"],
+        card.epsilon,
+        steps=0,
+    )
+    if supplied is None:
+        policy = build_policy(saved, None, None)
+    elif hasattr(supplied, "policy_kwargs"):
+        own = {k: v for k, v in supplied.policy_kwargs.items() if k not in TRAINING_ONLY}
+        policy = build_policy(saved, type(supplied.policy), own)
+    else:
+        raise InputError("For an SB3 checkpoint, --agent must return an SB3 model built like it.")
+    origin = Origin(card.environment, card.environment_options, card.preprocessing_options["wrappers"])
+    statistics = {key: Statistics(**fields) for key, fields in parts.items()}
+    return assemble(policy, statistics, origin, env, card.epsilon, "Checkpoint")
+
+
+def _as_json(value: Any) -> Any:
+    def convert(other: Any) -> Any:
+        if isinstance(other, np.ndarray | np.generic):
+            return other.tolist()
+        kind = other if isinstance(other, type) else type(other)
+        return {"class": [kind.__module__, kind.__name__]}
+
+    return json.loads(json.dumps(value, default=convert))
+
+
+def _with_names(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Name(*value["class"]) if set(value) == {"class"} else {k: _with_names(v) for k, v in value.items()}
+    return [_with_names(part) for part in value] if isinstance(value, list) else value
+
+
+def _space_as_data(space: Any) -> dict[str, Any]:
+    if isinstance(space, spaces.Dict):
+        return {"parts": [[key, _space_as_data(part)] for key, part in space.items()]}
+    if isinstance(space, spaces.Box):
+        low, high = (b.flat[0] if (b == b.flat[0]).all() else b for b in (space.low, space.high))
+        return {"low": low, "high": high, "shape": space.shape, "dtype": np.dtype(space.dtype).name}
+    if isinstance(space, spaces.MultiDiscrete):
+        return {"nvec": space.nvec, "start": space.start}
+    return {"n": space.n, "start": space.start} if isinstance(space, spaces.Discrete) else {"bits": space.n}
+
+
+def _space_from_data(data: dict[str, Any]) -> Space[Any]:
+    if "parts" in data:
+        return spaces.Dict([(key, _space_from_data(part)) for key, part in data["parts"]])
+    if "low" in data:
+        if np.prod(data["shape"], dtype=float) > MOST_NUMBERS:
+            raise InputError(f"A space in the file is over the limit of {MOST_NUMBERS:,} numbers.")
+        low, high = (np.full(data["shape"], data[end], data["dtype"]) for end in ("low", "high"))
+        return spaces.Box(low, high, dtype=data["dtype"])
+    if "bits" in data:
+        return spaces.MultiBinary(data["bits"])
+    return spaces.MultiDiscrete(**data) if "nvec" in data else spaces.Discrete(**data)

@@ -1,0 +1,1 @@
+"""Recording a training while it runs, without changing it."""

@@ -1,0 +1,39 @@
+"""What a run keeps of its settings and its environment."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlxray.envs.describing import standard_names
+
+
+def plain_settings(settings: Any) -> dict[str, Any]:
+    """JSON values, from a mapping, a dataclass or an argparse namespace."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {str(key): plain(part) for key, part in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(part) for part in value]
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        # An address would make two seeds of one experiment look different.
+        return getattr(value, "__name__", None) or re.sub(" at 0x[0-9a-f]+", "", str(value))
+
+    return plain(settings if isinstance(settings, Mapping) else vars(settings))
+
+
+def about_env(spec: Any, actions: gym.Space[Any]) -> dict[str, Any]:
+    action_names, feature_names = standard_names(spec.name if spec else "", actions)
+    return {
+        "environment": spec.id if spec else None,
+        "time_limit": spec.max_episode_steps if spec else None,
+        "actions": action_names,
+        "continuous": isinstance(actions, gym.spaces.Box),
+        "features": feature_names,
+    }

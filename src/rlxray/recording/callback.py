@@ -1,0 +1,185 @@
+"""`Callback`: recording for Stable-Baselines3, in one line."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import KVWriter
+
+from rlxray.agents.sb3.checkpoint import CheckpointWriter
+from rlxray.agents.sb3.views import view_of
+from rlxray.agents.wrapping import wrap
+from rlxray.files import PathLike
+from rlxray.recording.about import about_env, plain_settings
+from rlxray.recording.guard import Guard
+from rlxray.recording.session import Policy, Session
+from rlxray.runs.following import Follower
+from rlxray.runs.reader import is_run_folder, read_run_folder
+
+_PROGRESS = {"num_timesteps", "start_time", "verbose", "tensorboard_log", "exploration_rate"}
+
+
+class Callback(BaseCallback):
+    """model.learn(100_000, callback=rlxray.sb3.Callback("runs/ppo"))
+
+    `settings` are stored beside the model's own, for comparing runs.
+    """
+
+    def __init__(self, folder: PathLike, settings: dict[str, Any] | None = None) -> None:
+        super().__init__()
+        self.folder, self._settings = folder, settings or {}
+        self._guard: Guard | None = None
+        self._offset = self._next_scalars = 0
+        self._undo: list[Callable[[], Any]] = []
+
+    def _on_training_start(self) -> None:
+        self.close()
+        model = self.model
+        own = {k: v for k, v in vars(model).items() if k[0] != "_" and k not in _PROGRESS}
+        for name, value in own.items():
+            # SB3 turns a constant such as clip_range into a schedule.
+            if type(value).__name__ in ("FloatSchedule", "ConstantSchedule"):
+                own[name] = value(1.0) if name != "lr_schedule" else None
+        own = {k: v for k, v in own.items() if isinstance(v, str | int | float | dict | tuple)}
+        settings = {"algorithm": type(model).__name__, **own, **self._settings}
+        self._guard = Guard(self.folder, self._first_step(), plain_settings(settings))
+        self._guard.run(self._attach)
+        self._guard.run(self._watch_network, on_network=True)
+
+    def _on_step(self) -> bool:
+        assert self._guard is not None
+        self._guard.run(self._step)
+        return True
+
+    def _on_rollout_start(self) -> None:
+        assert self._guard is not None
+        if self._rollout_waits or self.num_timesteps + self._offset >= self._next_scalars:
+            self._guard.run(self._after_training)
+
+    def _on_rollout_end(self) -> None:
+        self._rollout_waits = self._on_policy
+
+    def _on_training_end(self) -> None:
+        assert self._guard is not None
+        self._next_scalars = 0
+        self._guard.run(self._after_training)
+        self.close()
+
+    def close(self) -> None:
+        """Seal the run. The end of training does this, and so does the end of the process."""
+        while self._undo:
+            self._undo.pop()()
+        self._rollout_waits = self._on_policy = False
+        if self._guard:
+            self._guard.close()
+
+    def _first_step(self) -> int:
+        """`learn` counts from 0 each time by default. A model that has trained before goes on."""
+        try:
+            folder = Path(self.folder).expanduser()
+            if not self.model.num_timesteps and self.model._n_updates and is_run_folder(folder):
+                return read_run_folder(folder, Follower()).current.last_step
+        except Exception:  # The guard reports what is wrong with the folder.
+            pass
+        return self.model.num_timesteps
+
+    def _attach(self, session: Session) -> None:
+        model: Any = self.model
+        envs = self.training_env
+        self._offset, self._next_scalars = session.step - model.num_timesteps, 0
+        self._on_policy = hasattr(model, "rollout_buffer")
+        spec = envs.get_attr("spec", [0])[0]
+        self._lives = spec is not None and "game" in spec.kwargs
+        session.watch_envs(envs.num_envs, envs.observation_space, envs.action_space, about_env(spec, envs.action_space))
+
+        normaliser = model.get_vec_normalize_env()
+        # States are kept in the environment's units if the normaliser is the last to touch them.
+        self._raw = normaliser if normaliser is envs and normaliser.norm_obs else None
+        self._before = self._raw.old_obs if self._raw else None
+
+        listener = _Listener(self._dumped)
+        model.logger.output_formats.append(listener)
+        self._undo.append(lambda formats=model.logger.output_formats: formats.remove(listener))  # type: ignore[misc]
+        buffer = getattr(model, "replay_buffer", None)
+        # Normalised anew at each draw, a batch could not be matched with the states.
+        if buffer is not None and not (normaliser and normaliser.norm_obs):
+            buffer.sample = _SampleSpy(buffer, self._sampled)
+            self._undo.append(lambda: vars(buffer).pop("sample", None))
+
+    def _watch_network(self, session: Session) -> None:
+        model = self.model
+        view = view_of(model.policy, {})
+        agent = wrap(view, view.outputs, memory=view.memory, squash=view.squashes and view.bounds)
+        prepare = self._raw.normalize_obs if self._raw else None
+        session.watch_policy(Policy(agent, CheckpointWriter(model), prepare, "policy."))
+
+    def _step(self, session: Session) -> None:
+        found = self.locals
+        if "new_obs" not in found:  # ARS plays through evaluate_policy, and shows us no steps.
+            session.step = self.model.num_timesteps + self._offset
+            return
+        before, after = self.model._last_obs, found["new_obs"]
+        if self._raw:
+            before, after = self._before, self._raw.old_obs
+            self._before = after
+        endings = []
+        if True in (dones := found["dones"].tolist()):
+            for env, info in enumerate(found["infos"]):
+                if dones[env]:
+                    cut = info.get("TimeLimit.truncated", False)
+                    goes_on = self._lives and info.get("lives", 0) > 0
+                    endings.append(session.ending(env, not cut, cut, info, goes_on))
+        actions = found.get("clipped_actions", found["actions"])
+        session.stepped(before, actions, found["rewards"], after, endings or ())
+
+    def _after_training(self, session: Session) -> None:
+        """SB3 prints `train/*` one rollout late. Here it has just been computed."""
+        if self._rollout_waits:
+            self._rollout_waits = False
+            session.trained_on(None)
+        if session.step >= self._next_scalars:
+            latest = self.logger.name_to_value
+            session.log({tag: value for tag, value in latest.items() if tag.startswith("train/")})
+            self._next_scalars = session.step + max(1, min(session.step // 10, 500), session.step // 1000)
+
+    def _dumped(self, scalars: dict[str, Any], step: int) -> None:
+        assert self._guard is not None
+        others = {tag: value for tag, value in scalars.items() if not tag.startswith("train/")}
+        self._guard.run(Session.log, others, step + self._offset)
+
+    def _sampled(self, batch: Any) -> None:
+        assert self._guard is not None
+        self._guard.run(Session.trained_on, batch.observations, True)
+
+
+class _Listener(KVWriter):
+    """Hears what SB3's logger prints, such as evaluations. A copy of it hears nothing."""
+
+    def __init__(self, hear: Callable[[dict[str, Any], int], None] | None = None) -> None:
+        self._hear = hear
+
+    def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
+        if self._hear:
+            self._hear(key_values, step)
+
+    def close(self) -> None:
+        pass
+
+    def __reduce__(self) -> Any:
+        return _Listener, ()
+
+
+class _SampleSpy:
+    """Stands in for a replay buffer's `sample`. A saved or copied buffer gets its own back."""
+
+    def __init__(self, buffer: Any, see: Callable[[Any], None]) -> None:
+        self._buffer, self._sample, self._see = buffer, buffer.sample, see
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        batch = self._sample(*arguments, **options)
+        self._see(batch)
+        return batch
+
+    def __reduce__(self) -> Any:
+        return getattr, (self._buffer, "sample")

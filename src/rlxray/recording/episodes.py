@@ -1,0 +1,150 @@
+"""From a stream of steps to episodes, summaries of each stretch, and the first bad number."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress, count, repeat
+from operator import is_not
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from rlxray.runs.writer import RunWriter
+from rlxray.trees import Array
+
+MOST_INFO_KEYS = 16
+MOST_ACTION_SHARES = 32
+AT_BOUND = 0.98
+_NUMBER = (int, float, np.number)
+_BOOKKEEPING = {"episode", "terminal_observation", "is_success", "success", "lives", "frame_number", "episode_frame_number", "env_id", "TimeLimit.truncated"}
+
+
+class Ending(NamedTuple):
+    env: int
+    terminated: bool
+    truncated: bool
+    info: Mapping[str, Any]
+    time: float
+    game_goes_on: bool
+    """Only a life was lost."""
+
+
+STEP_FIELDS = 6
+"""Steps wait in one flat list, since a tuple for each would keep waking the garbage collector.
+
+A step has its count, the float parts of the new observations, the actions, the rewards, which
+environments only reset, and the episodes that ended.
+"""
+
+
+class EpisodeLog:
+    def __init__(self, writer: RunWriter, envs: int, actions: gym.Space[Any], clipped: bool) -> None:
+        self._writer, self._space, self._clipped = writer, actions, clipped
+        self._rewards, self._lengths = [0.0] * envs, [0] * envs
+        self._reported: set[str] = set()
+        self._begin_stretch()
+
+    def take(self, steps: list[Any]) -> None:
+        counts, observations, actions, paid, idle, endings = (steps[field::STEP_FIELDS] for field in range(STEP_FIELDS))
+        rewards = np.array(paid).astype(float)
+        live = np.ones(rewards.shape, bool)
+        for row in compress(count(), map(is_not, idle, repeat(None))):
+            live[row] = ~idle[row]
+        rewards[~live] = 0
+        if isinstance(observations[0], np.ndarray):
+            self._check(counts, "observation", np.array(observations))
+        else:
+            for name in observations[0]:
+                self._check(counts, f"observation {name}", np.array([o[name] for o in observations]))
+        self._check(counts, "reward", rewards)
+        self._summarise(rewards[live], np.array(actions)[live])
+
+        taken = [0] * len(self._rewards)
+        by_env, counted = rewards.T.tolist(), live.T.tolist()
+
+        def add_up(env: int, until: int) -> None:
+            self._rewards[env] += sum(by_env[env][taken[env] : until])
+            self._lengths[env] += sum(counted[env][taken[env] : until])
+            taken[env] = until
+
+        for row in compress(range(len(counts)), endings):
+            for ending in endings[row]:
+                add_up(ending.env, row + 1)
+                self._end(counts[row], ending)
+        for env in range(len(taken)):
+            add_up(env, len(counts))
+
+    def restart(self, envs: Iterable[int]) -> None:
+        """These were reset by hand, perhaps in mid-episode."""
+        for env in envs:
+            self._rewards[env], self._lengths[env] = 0.0, 0
+
+    def end_stretch(self, step: int) -> None:
+        if not self._count:
+            return
+        scalars = {
+            "steps/reward_mean": self._reward_sum / self._count,
+            "steps/reward_peak": self._reward_peak,
+        }
+        if isinstance(self._space, gym.spaces.Box) and self._space.is_bounded():
+            scalars["steps/actions_at_bounds"] = self._tally[0] / self._count
+        elif isinstance(self._space, gym.spaces.Discrete) and self._space.n <= MOST_ACTION_SHARES:
+            scalars |= {f"actions/{a}": self._tally[a] / self._count for a in range(self._space.n)}
+        for tag, value in scalars.items():
+            self._writer.add("scalars", step, tag=tag, value=float(value))
+        self._begin_stretch()
+
+    def _begin_stretch(self) -> None:
+        self._count, self._reward_sum, self._reward_peak = 0, 0.0, 0.0
+        self._tally = np.zeros(MOST_ACTION_SHARES)
+
+    def _summarise(self, rewards: Array, actions: Array) -> None:
+        self._count += len(rewards)
+        self._reward_sum += rewards.sum()
+        self._reward_peak = np.abs(rewards).max(initial=self._reward_peak)
+        space = self._space
+        if isinstance(space, gym.spaces.Box) and space.is_bounded():
+            reach = np.abs(2 * actions.reshape(-1, *space.shape) - space.low - space.high)
+            self._tally[0] += (reach >= AT_BOUND * (space.high - space.low)).sum() / space.low.size
+        elif isinstance(space, gym.spaces.Discrete) and space.n <= MOST_ACTION_SHARES:
+            chosen = actions.ravel().astype(int) - space.start
+            self._tally += np.bincount(chosen, minlength=MOST_ACTION_SHARES)
+
+    def _end(self, step: int, ending: Ending) -> None:
+        env, info = ending.env, ending.info
+        monitored = info.get("episode")
+        monitored = monitored if isinstance(monitored, dict) and "r" in monitored else None
+        if ending.game_goes_on and not (monitored or ending.truncated):
+            return
+        reward = float(self._rewards[env])
+        score = float(monitored["r"]) if monitored else reward
+        success = info.get("is_success", info.get("success"))
+        self._writer.add(
+            "episodes",
+            step,
+            **{"return": None if self._clipped else score},
+            length=int(self._lengths[env]),
+            reward=reward,
+            terminated=ending.terminated,
+            truncated=ending.truncated,
+            success=None if success is None else float(success),
+            time=ending.time,
+        )
+        self.restart([env])
+        numbers = [(k, v) for k, v in info.items() if k not in _BOOKKEEPING and isinstance(v, _NUMBER)]
+        for key, value in numbers[:MOST_INFO_KEYS]:
+            self._writer.add("scalars", step, tag=f"info/{key}", value=float(value))
+        if not monitored and "unmonitored" not in self._reported:
+            self._reported.add("unmonitored")
+            text = (
+                "No Monitor or RecordEpisodeStatistics wrapper was found, so the return is the reward "
+                "as the learner saw it. Add one below any wrapper that changes rewards."
+            )
+            self._writer.add("events", step, kind="note", text=text)
+
+    def _check(self, counts: Sequence[int], what: str, values: Array) -> None:
+        if what in self._reported or (finite := np.isfinite(values)).all():
+            return
+        self._reported.add(what)
+        row, env, *feature = (int(index) for index in np.argwhere(~finite)[0])
+        where = f"{what}{feature or ''} of environment {env}"
+        self._writer.add("events", counts[row], kind="non-finite", text=where)

@@ -1,0 +1,115 @@
+"""Keeping every fault of ours away from the user's training."""
+
+import atexit
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
+
+from rlxray.files import PathLike
+from rlxray.recording.session import Session
+from rlxray.runs.writer import recording_now
+
+FLUSH_SECONDS = 2.0
+
+
+class RecordingWarning(UserWarning):
+    pass
+
+
+class Guard:
+    """Owns a session, its hooks and its flushing thread. After a fault it warns once, and idles."""
+
+    def __init__(self, folder: PathLike, first_step: int, settings: Mapping[str, Any]) -> None:
+        self.session: Session | None = None
+        self._warned, self._process = False, os.getpid()
+        self._stop = threading.Event()
+        self._hooks: list[Any] = []
+        try:
+            self.session = Session(Path(folder).expanduser(), first_step, settings)
+        except Exception as error:
+            self.fail(error)
+            return
+        # Global hooks find every optimiser of the network, and leave the optimisers as they are.
+        self._hooks = [
+            register_optimizer_step_pre_hook(self._before_update),
+            register_optimizer_step_post_hook(self._after_update),
+        ]
+        recording_now.add(self)
+        atexit.register(self._at_exit)
+        threading.Thread(target=self._keep_flushing, name="rlxray", daemon=True).start()
+
+    def run(self, action: Callable[..., Any], *arguments: Any, on_network: bool = False) -> None:
+        """Calls `action(session, *arguments)`."""
+        if self.session is not None:
+            try:
+                action(self.session, *arguments)
+            except Exception as error:
+                self.fail(error, on_network)
+
+    def flush(self) -> None:
+        if os.getpid() == self._process:
+            self.run(Session.flush)
+
+    def close(self, crash: str | None = None) -> None:
+        self.run(Session.close, crash)
+        # If the network failed just now, this seals the rest.
+        self.run(lambda session: session.writer.close())
+        self._detach()
+        # Only here: a fault may arise inside an update, while torch is going through its hooks.
+        for hook in self._hooks:
+            hook.remove()
+        atexit.unregister(self._at_exit)
+
+    def fail(self, error: Exception, on_network: bool = False) -> None:
+        """A fault while there is a network drops only the network; any other ends the recording."""
+        session = self.session
+        disk = isinstance(error, OSError) or isinstance(error.__cause__, OSError)
+        if session and (session.network or on_network) and not disk:
+            if session.network:
+                session.network.release()
+            session.network, lost = None, "the network"
+        else:
+            self._detach()
+            lost = "this run"
+        if not self._warned:
+            self._warned = True
+            message = f"rlxray stopped recording {lost}; training goes on. {type(error).__name__}: {error}"
+            # Even where warnings are set to be errors.
+            with suppress(RecordingWarning):
+                warnings.warn(message, RecordingWarning, stacklevel=2)
+
+    def _detach(self) -> None:
+        if self.session and self.session.network:
+            self.session.network.release()
+        self.session = None
+        self._stop.set()
+        recording_now.discard(self)
+
+    def _before_update(self, optimiser: torch.optim.Optimizer, *_: Any) -> None:
+        if self.session and self.session.awaits_update:
+            self.run(Session.before_update, optimiser)
+
+    def _after_update(self, *_: Any) -> None:
+        network = self.session and self.session.network
+        if network and network.seems_broken():
+            self.run(Session.broke)
+
+    def _keep_flushing(self) -> None:
+        while not self._stop.wait(FLUSH_SECONDS):
+            self.flush()
+
+    def _at_exit(self) -> None:
+        if os.getpid() == self._process:
+            error = getattr(sys, "last_value", None)
+            self.close(type(error).__name__ if error else None)

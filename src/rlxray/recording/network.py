@@ -1,0 +1,166 @@
+"""Snapshots of the network: its weights, gradients, activations and answers."""
+
+from collections.abc import Callable
+from math import isfinite
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.choosing import as_array, choice_sizes
+from rlxray.agents.outputs import Outputs
+from rlxray.recording.shadow import Shadow
+from rlxray.recording.states import PROBES, StateSample
+from rlxray.recording.summaries import activation_summary, summary
+from rlxray.runs.writer import RunWriter
+from rlxray.trees import Array, Tree, stack
+
+EXPLORING_DISTANCE = 0.1
+"""A continuous action explores if it lies this share of the range from the mean action."""
+
+
+class NetworkWatch:
+    def __init__(
+        self, writer: RunWriter, agent: Agent, prepare: Callable[[Tree], Tree] | None, prefix: str
+    ) -> None:
+        self._writer, self._prefix = writer, prefix
+        self._shadow = Shadow(agent, prepare)
+        self.weights = {
+            weight: name.removeprefix(prefix)
+            for name, weight in agent.module.named_parameters()
+            if weight.requires_grad and weight.numel() and "target" not in name
+        }
+        self._before: dict[Tensor, Tensor] = {}
+        self._hooks: dict[Tensor, Any] = {}
+        self._gradients: dict[Tensor, Tensor] = {}
+        self.gradient_step = 0
+        self.broken = False
+        """Whether a weight has become NaN or infinite."""
+        # A NaN anywhere reaches the first layer's gradient, so a cheap look at that tells.
+        first = next(iter(self.weights), None)
+        cheap = first is not None and first.is_cpu and first.dtype == torch.float32
+        self._sentinel = first.detach().numpy().reshape(-1).data if cheap and first is not None else [0.0]
+
+    def judge(self, sample: StateSample, space: Any) -> None:
+        """Write the waiting states, with their values and whether their actions were greedy."""
+        outputs = self._shadow(stack([kept.observation for kept in sample.waiting]))
+        actions = np.array([kept.action for kept in sample.waiting]).reshape(len(sample.waiting), -1)
+        # Without the memory or the masks of that moment, the greedy action is unknown.
+        exploring = _exploring(outputs, actions, space) if self._shadow.agent.memory is None else None
+        sample.write(None if outputs.value is None else as_array(outputs.value), exploring)
+
+    def catch_gradients(self) -> None:
+        """Copy the next gradients in backward, before anything clips them."""
+
+        def copy(weight: Tensor) -> None:
+            if weight.grad is not None:
+                self._gradients[weight] = weight.grad.detach().clone()
+
+        for weight in self.weights.keys() - self._hooks.keys():
+            if weight.requires_grad:
+                self._hooks[weight] = weight.register_post_accumulate_grad_hook(copy)
+
+    def write_gradients(self, optimiser: torch.optim.Optimizer) -> None:
+        """Those of the weights that `optimiser` is about to move."""
+        for weight in (w for group in optimiser.param_groups for w in group["params"]):
+            if hook := self._hooks.pop(weight, None):
+                hook.remove()
+                gradient = self._gradients.pop(weight, None)
+                if gradient is not None:
+                    self._add(self.gradient_step, weight, "gradient", gradient.to_dense())
+
+    @property
+    def catching(self) -> bool:
+        return bool(self._hooks)
+
+    def release(self) -> None:
+        for hook in self._hooks.values():
+            hook.remove()
+        self._hooks, self._gradients = {}, {}
+
+    def seems_broken(self) -> bool:
+        return not (self.broken or isfinite(self._sentinel[0]))
+
+    def check_finite(self, step: int) -> None:
+        bad = [w for w in self.weights if not w.isfinite().all()]
+        if bad and not self.broken:
+            self.broken = True
+            # Backward reaches the last layer first.
+            from_gradient = [w for w in bad if w.grad is not None and not w.grad.isfinite().all()]
+            what = f"gradient of {self.weights[from_gradient[-1]]}" if from_gradient else f"weight {self.weights[bad[0]]}"
+            self._writer.add("events", step, kind="non-finite", text=what)
+
+    @torch.no_grad()
+    def snapshot(self, step: int, sample: StateSample, space: Any) -> None:
+        finite = True
+        for weight, name in self.weights.items():
+            now = weight.detach().clone()
+            finite &= self._add(step, weight, "bias" if name.endswith("bias") else "weight", now)
+            if weight in self._before:
+                self._add(step, weight, "update", now - self._before[weight])
+            self._before[weight] = now
+        if not finite:
+            self.check_finite(step)
+        if sample.recent and finite:
+            self._recent_states(step, sample, space)
+        if len(sample.probes) == PROBES and finite:
+            outputs = self._shadow(stack(sample.probes))
+            self._writer.add(
+                "probes",
+                step,
+                kind=outputs.kind,
+                sizes=choice_sizes(space) or outputs.actor.shape[1:],
+                actor=_flat(outputs.gaussian[0] if outputs.gaussian else outputs.masked_actor),
+                log_std=_flat(outputs.gaussian[1]) if outputs.gaussian else None,
+                value=None if outputs.value is None else _flat(outputs.value),
+            )
+
+    def _recent_states(self, step: int, sample: StateSample, space: Any) -> None:
+        """Probes stay where the first policy went, so these are measured where the agent is now."""
+        states = stack(list(sample.recent))
+        with self._shadow.activations() as spy:
+            outputs = self._shadow(states)
+        for layer, (function, values) in spy.found.items():
+            name = f"{layer.removeprefix(self._prefix)} ({function})"
+            self._writer.add("layers", step, layer=name, kind="activation", **activation_summary(values, function))
+        if spy.input is not None:
+            self._writer.add("layers", step, layer="input", kind="input", **summary(spy.input))
+        scalars = {}
+        if outputs.value is not None:
+            scalars |= {"value_mean": outputs.value.mean(), "value_peak": outputs.value.abs().max()}
+        if outputs.kind == "logits":
+            sizes = choice_sizes(space)
+            parts = outputs.masked_actor.split(list(sizes), 1)
+            scalars["entropy"] = sum(torch.special.entr(part.softmax(1)).sum(1).mean() for part in parts)
+            scalars["relative_entropy"] = scalars["entropy"] / max(np.log(sizes).sum(), 1e-9)
+        elif outputs.gaussian:
+            scalars["entropy"] = (outputs.gaussian[1] + np.log(2 * np.pi * np.e) / 2).sum(1).mean()
+            scalars["std"] = outputs.gaussian[1].mean().exp()
+        for tag, value in scalars.items():
+            self._writer.add("scalars", step, tag=f"policy/{tag}", value=float(value))
+
+    def _add(self, step: int, weight: Tensor, kind: str, values: Tensor) -> bool:
+        """Returns whether the values are finite."""
+        row = summary(values)
+        self._writer.add("layers", step, layer=self.weights[weight], kind=kind, **row)
+        return isfinite(row["rms"])
+
+
+def _flat(tensor: Tensor) -> Array:
+    return as_array(tensor).astype(np.float32).ravel()
+
+
+def _exploring(outputs: Outputs, actions: Array, space: Any) -> Array:
+    actor = as_array(outputs.masked_actor)
+    if isinstance(space, gym.spaces.Box):
+        low, high = space.low.ravel(), space.high.ravel()
+        span = np.where(np.isfinite(high - low), high - low, 2)
+        distance = (actions.clip(low, high) - actor.clip(low, high)) / span
+        return np.sqrt((distance**2).mean(1)) > EXPLORING_DISTANCE
+    if isinstance(space, gym.spaces.Discrete):
+        return actor.argmax(1) + space.start != actions[:, 0]
+    choices = np.split(actor, np.cumsum(choice_sizes(space))[:-1], axis=1)
+    return (np.stack([c.argmax(1) for c in choices], 1) + space.start.ravel() != actions).any(1)

@@ -1,0 +1,130 @@
+"""`Recorder`: recording for any training loop."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+import gymnasium as gym
+from torch import nn
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.agent_file import Card, write_agent_file
+from rlxray.agents.wrapping import wrap
+from rlxray.files import PathLike
+from rlxray.networks.catalogue import NETWORKS
+from rlxray.recording.about import about_env, plain_settings
+from rlxray.recording.guard import Guard
+from rlxray.recording.session import Policy, Session
+from rlxray.recording.wrappers import Watched, WatchedVector
+
+E = TypeVar("E")
+
+
+class Recorder:
+    """Records a training into `folder`. No fault of its own ever reaches the caller.
+
+        with rlxray.Recorder("runs/mine", network, outputs="q", settings=args) as recorder:
+            envs = recorder.watch(envs)
+            ...
+            recorder.log(loss=loss, batch=observations)
+
+    Args:
+        network: The module in training, described by `outputs` and `forward` as for `wrap`; or an
+            agent that `wrap` made. Its optimisers are found by themselves.
+        settings: A mapping, dataclass or argparse namespace.
+        first_step: The step at which a resumed training goes on.
+    """
+
+    def __init__(
+        self,
+        folder: PathLike,
+        network: nn.Module | Agent | None = None,
+        outputs: str | Sequence[str] = ("logits", "value"),
+        *,
+        forward: Callable[..., Any] | None = None,
+        settings: Any = None,
+        first_step: int = 0,
+    ) -> None:
+        self._guard = Guard(folder, first_step, {})
+        self._environment: str | None = None
+
+        def start(session: Session) -> None:
+            session.writer.describe(settings=plain_settings(settings or {}))
+
+        self._guard.run(start)
+        self._agent = None if network is None else lambda: (
+            network if isinstance(network, Agent) else wrap(network, outputs, forward=forward)
+        )
+
+    def watch(self, env: E) -> E:
+        """Wrap the training environment, or vector of them, outside every other wrapper."""
+        watched: Any = env
+
+        def attach(session: Session) -> None:
+            nonlocal watched
+            watched = self._attach(session, env)
+
+        self._guard.run(attach)
+        if self._agent:
+            self._guard.run(self._watch_network, on_network=True)
+        return watched
+
+    def log(self, scalars: Mapping[str, Any] | None = None, *, batch: Any = None, **named: Any) -> None:
+        """Keep numbers at the current step. `batch` is the observations that were just trained on."""
+        if batch is not None:
+            self._guard.run(Session.trained_on, batch)
+        if scalars or named:
+            self._guard.run(lambda session: session.log({**(scalars or {}), **named}))
+
+    def close(self) -> None:
+        self._guard.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        self._guard.close(kind.__name__ if kind else None)
+
+    def _attach(self, session: Session, env: Any) -> Any:
+        core = env.unwrapped
+        vector = isinstance(env, gym.vector.VectorEnv)
+        spec = core.get_attr("spec")[0] if vector and hasattr(core, "get_attr") else env.spec
+        sees = env.single_observation_space if vector else env.observation_space
+        does = env.single_action_space if vector else env.action_space
+        about = about_env(spec, does)
+        native = type(core).__name__ == "AtariVectorEnv"
+        if native:
+            about |= _atari_protocol(core)
+        self._environment = about["environment"]
+        session.watch_envs(env.num_envs if vector else 1, sees, does, about)
+        atari = native or (spec is not None and "game" in spec.kwargs)
+        return (WatchedVector if vector else Watched)(env, self._guard, atari)
+
+    def _watch_network(self, session: Session) -> None:
+        assert self._agent is not None
+        agent = self._agent()
+        session.watch_policy(Policy(agent, partial(self._save, agent)))
+
+    def _save(self, agent: Agent, path: Path) -> None:
+        module: Any = agent.module
+        known = [name for name, kind in NETWORKS.items() if type(module) is kind and not agent.forward]
+        options = module.options if known else {"outputs": agent.outputs}
+        card = Card(known[0] if known else "own", options, self._environment, play=agent.play, epsilon=agent.epsilon)
+        write_agent_file(path, card, module.state_dict())
+
+
+def _atari_protocol(env: Any) -> dict[str, Any]:
+    """AtariVectorEnv clips rewards before anything in Python sees them, unless told not to."""
+    if env.spec is None:
+        return {"protocol": "unknown: make it with gym.make_vec. By default it clips rewards, so the return may not be the score"}
+    options = env.spec.kwargs
+    clipped = options.get("reward_clipping", True)
+    sticky = options.get("repeat_action_probability", 0)
+    protocol = f"frame skip {options.get('frameskip', 4)}, " + (f"sticky actions {sticky:g}" if sticky else "no sticky actions")
+    if clipped:
+        protocol += ", rewards clipped. For the true score, pass reward_clipping=False and clip in a wrapper"
+    return {"protocol": protocol, "clipped": clipped}

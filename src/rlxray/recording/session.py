@@ -1,0 +1,228 @@
+"""One start of recording: what happens at each step and each update, and when."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from rlxray.agents.agent import Agent
+from rlxray.recording.checkpoints import Checkpoints, Save
+from rlxray.recording.episodes import STEP_FIELDS, Ending, EpisodeLog
+from rlxray.recording.network import NetworkWatch
+from rlxray.recording.states import StateSample
+from rlxray.runs.writer import RunWriter
+from rlxray.trees import Array, Tree
+
+MOST_WAITING_NUMBERS = 1 << 20
+MOST_WAITING_STEPS = 4096
+
+
+@dataclass(frozen=True)
+class Policy:
+    agent: Agent
+    save: Save
+    prepare: Callable[[Tree], Tree] | None = None
+    """From the environment's units to the network's."""
+    prefix: str = ""
+    """Left off the names of layers."""
+
+
+def snapshot_gap(steps: int) -> int:
+    """Close together at first, then every 2,000 steps, then every 1% of the run so far."""
+    return max(1, min(steps // 3, 2000), steps // 100)
+
+
+class Session:
+    """Training calls it from one thread, and `flush` may come from another."""
+
+    def __init__(self, folder: Path, first_step: int, settings: Mapping[str, Any]) -> None:
+        self.writer = RunWriter(folder)
+        self.writer.describe(first_step=first_step, settings=dict(settings))
+        self.step = self._first_step = first_step
+        self.lock = RLock()
+        self.network: NetworkWatch | None = None
+        self._sample = StateSample(self.writer)
+        self._steps: list[Any] = []
+        self._episodes: EpisodeLog | None = None
+        self._space: Any = None
+        self._began = time.monotonic()
+        self._next_duty = self._next_stretch = self._next_snapshot = first_step
+        self._most_waiting = MOST_WAITING_STEPS
+        self.awaits_update = False
+        """Whether `before_update` has anything to do."""
+        self._first_update: int | None = None
+        self._snapshot_due = False
+        self._snapshot_step = -1
+
+    def watch_policy(self, policy: Policy) -> None:
+        self.network = NetworkWatch(self.writer, policy.agent, policy.prepare, policy.prefix)
+        self._checkpoints = Checkpoints(self.writer, policy.save)
+
+    def watch_envs(
+        self, count: int, observations: gym.Space[Any], actions: gym.Space[Any], about: Mapping[str, Any]
+    ) -> None:
+        self.writer.describe(**about)
+        self._space, self._everyone = actions, np.arange(count)
+        self._episodes = EpisodeLog(self.writer, count, actions, bool(about.get("clipped")))
+        parts = getattr(observations, "spaces", {"": observations})
+        parts = dict(parts) if isinstance(parts, Mapping) else dict(enumerate(parts))
+        self._floats = [k for k, part in parts.items() if part.dtype is not None and part.dtype.kind == "f"]
+        self._one_array = self._floats == [""]
+        numbers = count * sum(gym.spaces.flatdim(parts[key]) for key in self._floats)
+        self._most_waiting = max(1, min(MOST_WAITING_STEPS, MOST_WAITING_NUMBERS // max(1, numbers)))
+
+    def stepped(
+        self,
+        before: Tree,
+        actions: Array,
+        rewards: Array,
+        after: Tree,
+        endings: Sequence[Ending] = (),
+        idle: Array | None = None,
+    ) -> None:
+        """The hot path. It only copies; sums wait for `_drain`. `actions` must be ours to keep."""
+        step = self.step = self.step + len(rewards)
+        floats = after.copy() if self._one_array else {str(k): np.array(after[k]) for k in self._floats}
+        self._steps.extend((step, floats, actions, rewards.copy(), idle, endings))
+        if step >= self._next_duty:
+            self._duties(before, actions, idle)
+
+    def _duties(self, before: Tree, actions: Array, idle: Array | None) -> None:
+        seen = self.step - self._first_step
+        if seen >= self._sample.due:
+            envs = self._everyone if idle is None else np.flatnonzero(~idle)
+            self._sample.keep(seen, self.step, before, actions, envs)
+            self.awaits_update = self.network is not None
+        if self.step >= self._next_stretch or len(self._steps) >= STEP_FIELDS * self._most_waiting:
+            self._housekeep()
+        if self.step >= self._next_snapshot and self.network and not self._snapshot_due:
+            self._snapshot_due = self.awaits_update = True
+            self.network.catch_gradients()
+        self._plan()
+
+    def _plan(self) -> None:
+        waits = self._snapshot_due or self.network is None
+        self._next_duty = min(
+            self._first_step + self._sample.due,
+            self._next_stretch,
+            self._next_stretch if waits else self._next_snapshot,
+            self.step + self._most_waiting,
+        )
+
+    def ending(self, env: int, terminated: Any, truncated: Any, info: Mapping[str, Any], goes_on: bool) -> Ending:
+        return Ending(env, bool(terminated), bool(truncated), dict(info), time.monotonic() - self._began, goes_on)
+
+    def restarted(self, envs: Any) -> None:
+        with self.lock:
+            self._drain()
+            if self._episodes:
+                self._episodes.restart(envs)
+
+    def before_update(self, optimiser: torch.optim.Optimizer) -> None:
+        network = self.network
+        if network is None:
+            return
+        if not any(w in network.weights for group in optimiser.param_groups for w in group["params"]):
+            return
+        with self.lock:
+            self._write_states()
+            if self._snapshot_due:
+                network.gradient_step = self.step
+                self._snapshot()
+            network.write_gradients(optimiser)
+            self.awaits_update = network.catching
+            self._sample.pause(self.step - self._first_step)
+            self._plan()
+
+    def broke(self) -> None:
+        with self.lock:
+            if self.network:
+                self.network.check_finite(self.step)
+            self.flush()
+
+    def log(self, scalars: Mapping[str, Any], step: int | None = None) -> None:
+        """Text and other values that are not one number are left out."""
+        with self.lock:
+            for tag, value in scalars.items():
+                value = value.item() if getattr(value, "shape", None) in ((), (1,)) else value
+                if isinstance(value, int | float):
+                    self.writer.add("scalars", self.step if step is None else int(step), tag=str(tag), value=float(value))
+
+    def trained_on(self, observations: Tree | None, ours: bool = False) -> None:
+        """None stands for every state so far. `ours` says that nothing will write to the batch."""
+        if observations is None:
+            with self.lock:
+                self._write_states()
+                self._sample.all_trained(self.step)
+        elif self._sample.trained_on(observations, ours) >= 256:
+            with self.lock:
+                self._sample.match(self.step)
+
+    def flush(self) -> None:
+        with self.lock:
+            self._drain()
+            self.writer.flush()
+
+    def close(self, crash: str | None) -> None:
+        with self.lock:
+            self._end_stretch()
+            if crash:
+                self.writer.add("events", self.step, kind="crash", text=crash)
+            # What is already known goes to disk before the network is run again.
+            self.writer.flush()
+            self._write_states()
+            self._sample.match(self.step)
+            if self.network and self._space is not None:
+                self.network.release()
+                self._snapshot(final=True)
+            self.writer.close()
+
+    def _housekeep(self) -> None:
+        with self.lock:
+            self._drain()
+            if self.step >= self._next_stretch:
+                self._end_stretch()
+                self._sample.match(self.step)
+            if len(self._sample.waiting) >= 256:
+                self._write_states()
+
+    def _drain(self) -> None:
+        if self._steps and self._episodes:
+            # Training may add more at any moment.
+            steps = self._steps[:]
+            del self._steps[: len(steps)]
+            with np.errstate(all="ignore"):
+                self._episodes.take(steps)
+
+    def _end_stretch(self) -> None:
+        self._drain()
+        if self._episodes:
+            self._episodes.end_stretch(self.step)
+        self._next_stretch = self.step + max(200, snapshot_gap(self.step - self._first_step))
+
+    def _write_states(self) -> None:
+        if not self._sample.waiting:
+            return
+        if self.network and not self.network.broken:
+            self.network.judge(self._sample, self._space)
+        else:
+            self._sample.write(None, None)
+
+    def _snapshot(self, final: bool = False) -> None:
+        assert self.network is not None
+        if self._first_update is None:
+            self._first_update = self.step
+        self._snapshot_due = False
+        self._next_snapshot = self.step + snapshot_gap(self.step - self._first_update)
+        # The last update comes after the snapshot of its step, so its result counts as one step on.
+        step = self._snapshot_step = max(self.step, self._snapshot_step + 1)
+        with np.errstate(all="ignore"):
+            self.network.snapshot(step, self._sample, self._space)
+        if not self.network.broken:
+            self._checkpoints.offer(step, final)

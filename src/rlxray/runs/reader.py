@@ -1,0 +1,140 @@
+"""Reading a run folder, whole or while it is written."""
+
+import json
+import zlib
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rlxray.errors import InputError
+from rlxray.runs.following import Follower, Tail
+from rlxray.runs.run import Checkpoint, Run
+from rlxray.runs.schema import (
+    CHECKPOINT_FILE,
+    SCHEMAS,
+    SEALED_FILE,
+    START_FILE,
+    STREAM_FILE,
+    VERSION,
+)
+from rlxray.runs.writer import checksum, recording_now
+
+
+def is_run_folder(folder: Path) -> bool:
+    return bool(_matching(folder / "starts", START_FILE))
+
+
+def read_run_folder(folder: Path, follower: Follower) -> Run:
+    for recorder in list(recording_now):
+        recorder.flush()
+    notes: list[str] = []
+    starts = {int(m[1]): _start(path, notes) for path, m in _matching(folder / "starts", START_FILE)}
+    tables = {name: _table(folder / name, follower, notes) for name in SCHEMAS}
+    about = next((start for start in reversed(starts.values()) if "environment" in start), {})
+    checkpoints = [
+        Checkpoint(int(match[1]), int(match[2]), path)
+        for path, match in _matching(folder / "checkpoints", CHECKPOINT_FILE)
+    ]
+    tables["states"] = _with_trained(tables["states"], tables.pop("trained"))
+    return Run(
+        folder.resolve().name,
+        **tables,
+        settings=next((s["settings"] for s in reversed(starts.values()) if s.get("settings")), {}),
+        about=about,
+        starts={number: start.get("first_step", 0) for number, start in starts.items()},
+        checkpoints=tuple(checkpoints),
+        notes=tuple(notes),
+    )
+
+
+def _matching(folder: Path, pattern: Any) -> list[tuple[Path, Any]]:
+    """In the order of their numbers."""
+    paths = folder.iterdir() if folder.is_dir() else ()
+    found = [(path, match) for path in paths if (match := pattern.fullmatch(path.name))]
+    return sorted(found, key=lambda pair: [int(number) for number in pair[1].groups()[:2]])
+
+
+def _start(path: Path, notes: list[str]) -> dict[str, Any]:
+    try:
+        about = json.loads(path.read_bytes() or b'{"version": 1}')
+        newer = about["version"] > VERSION
+    except (ValueError, KeyError, TypeError, RecursionError):
+        notes.append(f"starts/{path.name} is damaged, so its settings are unknown.")
+        return {}
+    if newer:
+        raise InputError(
+            f"{path.parents[1]} is a version {about['version']} run, and this rlxray reads up to "
+            f"version {VERSION}. Upgrade rlxray."
+        )
+    return about
+
+
+def _table(folder: Path, follower: Follower, notes: list[str]) -> pa.Table:
+    schema = SCHEMAS[folder.name]
+    parts: dict[tuple[int, int], list[pa.RecordBatch]] = {}
+    trouble = {}
+    # Streams first: one that is sealed meanwhile is then found among the sealed files.
+    for path, match in _matching(folder, STREAM_FILE):
+        key = int(match[1]), int(match[2])
+        try:
+            tail = follower.tail(path, partial(_read_batches, schema))
+        except FileNotFoundError:
+            continue
+        parts[key] = tail.pieces
+        if tail.left_over:
+            trouble[key] = f"The last {tail.left_over:,} bytes of {folder.name}/{path.name} are cut off or damaged, and were skipped."
+    for path, match in _matching(folder, SEALED_FILE):
+        key = int(match[1]), int(match[2])
+        batches = follower.whole(path, partial(_read_sealed, schema, int(match[3], 16)))
+        if batches is None:
+            trouble[key] = f"{folder.name}/{path.name} is damaged, and was skipped."
+        else:
+            parts[key] = batches
+            trouble.pop(key, None)
+            follower.forget(path.with_name(f"_{match[1]}-{match[2]}.arrows"))
+    notes += trouble.values()
+    return pa.Table.from_batches([batch for key in sorted(parts) for batch in parts[key]], schema)
+
+
+def _read_sealed(schema: pa.Schema, expected: int, data: bytes) -> list[pa.RecordBatch] | None:
+    if zlib.crc32(data) != expected:
+        return None
+    try:
+        return pq.ParquetFile(pa.BufferReader(data)).read().cast(schema).to_batches()
+    except (pa.ArrowException, OSError, ValueError):
+        return None
+
+
+def _read_batches(schema: pa.Schema, tail: Tail, data: bytes) -> int:
+    source, used = pa.BufferReader(tail.header + data), 0
+    skipped = len(tail.header)
+    try:
+        stream = pa.ipc.open_stream(source)
+        if not stream.schema.equals(schema):
+            return 0
+        if not tail.header:
+            tail.header, used = data[: source.tell()], source.tell()
+        while True:
+            batch, metadata = stream.read_next_batch_with_custom_metadata()
+            batch.validate(full=True)
+            if metadata is None or metadata.get("crc32") != checksum(batch):
+                break
+            tail.pieces.append(batch)
+            used = source.tell() - skipped
+    except (StopIteration, pa.ArrowException, OSError, UnicodeError):
+        pass
+    return used
+
+
+def _with_trained(states: pa.Table, trained: pa.Table) -> pa.Table:
+    """Null for a start that never said what it trained on."""
+
+    def keys(table: pa.Table) -> Any:
+        return table["start"].to_numpy().astype(np.int64) << 40 | table["id"].to_numpy()
+
+    unknown = ~np.isin(states["start"].to_numpy(), trained["start"].to_numpy())
+    return states.append_column("trained", pa.array(np.isin(keys(states), keys(trained)), mask=unknown))
