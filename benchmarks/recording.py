@@ -67,7 +67,9 @@ class Histograms(BaseCallback):
             if weight.grad is not None:
                 self.writer.add_histogram(f"{name}.grad", weight.grad, step)
         hooks = [
-            layer.register_forward_hook(lambda _, __, y, n=name: self.writer.add_histogram(n, y, step))
+            layer.register_forward_hook(
+                lambda _, __, y, n=name: self.writer.add_histogram(n, y, step)
+            )
             for name, layer in network.named_modules()
             if isinstance(layer, torch.nn.Tanh | torch.nn.ReLU)
         ]
@@ -110,7 +112,9 @@ def main():
                 share = ours.total / (recorded - ours.total)
                 steps = set(rlxray.open_run(f"{folder}/run").layers["step"].to_pylist())
                 logged = train(Histograms(f"{folder}/board", steps, theirs))
-                rows.append((alone, share, theirs.total / (logged - theirs.total), recorded / alone - 1))
+                rows.append(
+                    (alone, share, theirs.total / (logged - theirs.total), recorded / alone - 1)
+                )
         alone, share, peer, wall = map(statistics.median, zip(*rows, strict=True))
         print_row(algorithm.__name__, f"{alone:.1f}", f"{share:.1%}", f"{peer:.1%}", f"{wall:+.1%}")
 

@@ -15,7 +15,12 @@ _DQN = {
     "exploration_fraction": 0.2,
     "n_envs": 4,
 }
-_SAC = {"learning_rate": 2e-3, "batch_size": 128, "gamma": 0.97, "policy_kwargs": {"net_arch": [64, 64]}}
+_SAC = {
+    "learning_rate": 2e-3,
+    "batch_size": 128,
+    "gamma": 0.97,
+    "policy_kwargs": {"net_arch": [64, 64]},
+}
 _SDE = {"use_sde": True, "sde_sample_freq": 4, "gamma": 0.9, "n_epochs": 10, "batch_size": 128}
 
 TASKS = {

@@ -75,7 +75,11 @@ def actor_layers(model):
     if hasattr(policy, "mlp_extractor"):
         parts = [policy.mlp_extractor.policy_net, policy.action_net]
     else:
-        parts = [policy.q_net] if hasattr(policy, "q_net") else [policy.actor.latent_pi, policy.actor.mu]
+        parts = (
+            [policy.q_net]
+            if hasattr(policy, "q_net")
+            else [policy.actor.latent_pi, policy.actor.mu]
+        )
     return [layer for part in parts for layer in part.modules() if isinstance(layer, nn.Linear)]
 
 
@@ -181,16 +185,26 @@ PLANTS = {
     "small-rewards": Plant(None, inner=rewarding(lambda n, o, a, r, end: r / 10)),
     "helpful-shaping": Plant(None, outer=rewarding(lambda n, o, a, r, end: r - abs(o[2]))),
     "relu": Plant(None, policy=RELU),
-    "nan-reward": Plant("non-finite", outer=rewarding(lambda n, o, a, r, end: np.nan if n == 1500 else r)),
+    "nan-reward": Plant(
+        "non-finite", outer=rewarding(lambda n, o, a, r, end: np.nan if n == 1500 else r)
+    ),
     "inf-observation": Plant(
-        "non-finite", outer=rewriting(lambda n, o, a, r, *rest: (o + np.float32(np.inf) if n == 1500 else o, r, *rest))
+        "non-finite",
+        outer=rewriting(
+            lambda n, o, a, r, *rest: (o + np.float32(np.inf) if n == 1500 else o, r, *rest)
+        ),
     ),
     "inf-weight": Plant("non-finite", midway=poison_weight),
-    "speed-bonus": Plant("misleading-reward", outer=rewarding(lambda n, o, a, r, end: r + 8 * o[-1] ** 2)),
-    "ending-bonus": Plant("misleading-reward", outer=rewarding(lambda n, o, a, r, end: 30 * end - r)),
+    "speed-bonus": Plant(
+        "misleading-reward", outer=rewarding(lambda n, o, a, r, end: r + 8 * o[-1] ** 2)
+    ),
+    "ending-bonus": Plant(
+        "misleading-reward", outer=rewarding(lambda n, o, a, r, end: 30 * end - r)
+    ),
     "flipped-reward": Plant("misleading-reward", outer=rewarding(lambda n, o, a, r, end: -r)),
     "action-bonus": Plant(
-        "misleading-reward", outer=rewarding(lambda n, o, a, r, end: 0.01 * r + np.sum(np.square(a)) - 1)
+        "misleading-reward",
+        outer=rewarding(lambda n, o, a, r, end: 0.01 * r + np.sum(np.square(a)) - 1),
     ),
     "tiny-rate": Plant("no-learning", {"learning_rate": 1e-8}),
     "zero-schedule": Plant("no-learning", at_start=freeze_learning),
@@ -200,9 +214,12 @@ PLANTS = {
     "action-bias": Plant("entropy-collapse", at_start=bias(-1, 10, 0)),
     "entropy-penalty": Plant("entropy-collapse", {"ent_coef": -3.0}),
     "sharp-start": Plant("entropy-collapse", at_start=sharpen),
-    "wild-updates": Plant("updates-too-large", {"learning_rate": 0.03, "n_epochs": 20, "clip_range": 10}),
+    "wild-updates": Plant(
+        "updates-too-large", {"learning_rate": 0.03, "n_epochs": 20, "clip_range": 10}
+    ),
     "no-clipping": Plant(
-        "updates-too-large", {"learning_rate": 0.01, "n_epochs": 20, "clip_range": 100, "max_grad_norm": 100}
+        "updates-too-large",
+        {"learning_rate": 0.01, "n_epochs": 20, "clip_range": 100, "max_grad_norm": 100},
     ),
     "no-value-loss": Plant("critic-not-learning", {"vf_coef": 0.0, "gae_lambda": 0.3}),
     "frozen-critic": Plant("critic-not-learning", {"gae_lambda": 0.3}, at_start=freeze_critic),
@@ -210,27 +227,38 @@ PLANTS = {
     "huge-reward": Plant("bad-scale", outer=rewarding(lambda n, o, a, r, end: 1000 * r)),
     "huge-feature": Plant("bad-scale", inner=scaled_feature(0, 1000)),
     "offset-features": Plant("bad-scale", inner=observing(lambda o: o + 500)),
-    "discount-1.05": Plant("value-divergence", {"target_update_interval": 10}, at_start=discount(1.05)),
+    "discount-1.05": Plant(
+        "value-divergence", {"target_update_interval": 10}, at_start=discount(1.05)
+    ),
     "discount-1.3": Plant("value-divergence", at_start=discount(1.3)),
-    "deep-sigmoid": Plant("vanishing-gradients", policy={"activation_fn": nn.Sigmoid, "net_arch": [32] * 10}),
+    "deep-sigmoid": Plant(
+        "vanishing-gradients", policy={"activation_fn": nn.Sigmoid, "net_arch": [32] * 10}
+    ),
     "detached": Plant("vanishing-gradients", at_start=shrink_gradient(0.0)),
     "leaky-detach": Plant("vanishing-gradients", at_start=shrink_gradient(1e-7)),
     "sgd-unclipped": Plant(
         "exploding-gradients", {"learning_rate": 0.05, "max_grad_norm": 1e30}, SGD | RELU
     ),
     "adam-unclipped": Plant(
-        "exploding-gradients", {"learning_rate": 0.3, "max_grad_norm": 1e30}, RELU | {"net_arch": [64] * 4}
+        "exploding-gradients",
+        {"learning_rate": 0.3, "max_grad_norm": 1e30},
+        RELU | {"net_arch": [64] * 4},
     ),
     "dead-relus": Plant("dormant-units", policy=RELU, at_start=bias(0, -100)),
     "dead-second-layer": Plant("dormant-units", policy=RELU, at_start=bias(1, -30)),
-    "saturated-tanh": Plant("dormant-units", policy={"activation_fn": nn.Tanh}, at_start=bias(0, 20)),
+    "saturated-tanh": Plant(
+        "dormant-units", policy={"activation_fn": nn.Tanh}, at_start=bias(0, 20)
+    ),
     "flattened-features": Plant("rank-collapse", midway=flatten_features),
     "truncated-features": Plant("rank-collapse", midway=truncate_features),
     "no-epsilon": Plant("poor-exploration", NO_EPSILON),
     "tiny-noise": Plant("poor-exploration", {"use_sde": False}, {"log_std_init": -7}),
     "wide-noise": Plant("action-saturation", {"use_sde": False}, {"log_std_init": 4}),
     "pinned-mean": Plant("action-saturation", at_start=bias(-1, 30)),
-    "timeout-ends": Plant("timeout-as-terminal", inner=rewriting(lambda n, o, a, r, end, cut: (o, r, end or cut, False))),
+    "timeout-ends": Plant(
+        "timeout-as-terminal",
+        inner=rewriting(lambda n, o, a, r, end, cut: (o, r, end or cut, False)),
+    ),
     "own-time-limit": Plant(
         "timeout-as-terminal",
         outer=rewriting(lambda n, o, a, r, end, cut: (o, r, end or cut, False)),

@@ -1,6 +1,6 @@
 """Train the fault suite. Stop it whenever you like: finished runs are kept.
 
-    python benchmarks/faults/train.py [FOLDER] [--processes N]
+python benchmarks/faults/train.py [FOLDER] [--processes N]
 """
 
 import argparse
@@ -39,7 +39,9 @@ def train(root, case, share=1.0):
 
     envs = DummyVecEnv([make_env] * settings.pop("n_envs", 1))
     # TensorBoard logs are for the peer.
-    model = algorithm("MlpPolicy", envs, seed=case.seed, tensorboard_log=str(folder / "board"), **settings)
+    model = algorithm(
+        "MlpPolicy", envs, seed=case.seed, tensorboard_log=str(folder / "board"), **settings
+    )
     if plant.at_start:
         plant.at_start(model)
     callbacks = [rlxray.sb3.Callback(folder)]
@@ -49,12 +51,22 @@ def train(root, case, share=1.0):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)
-            model.learn(steps, callbacks, log_interval=20 if case.task.startswith("a2c") else 1 if case.task.startswith("ppo") else 4)
+            model.learn(
+                steps,
+                callbacks,
+                log_interval=20
+                if case.task.startswith("a2c")
+                else 1
+                if case.task.startswith("ppo")
+                else 4,
+            )
     except (ValueError, RuntimeError) as error:
         crash = type(error).__name__
         callbacks[0].close()
     model.logger.close()
-    (folder / "done.json").write_text(json.dumps({"crash": crash, "seconds": time.perf_counter() - began}))
+    (folder / "done.json").write_text(
+        json.dumps({"crash": crash, "seconds": time.perf_counter() - began})
+    )
     return folder
 
 
@@ -65,8 +77,13 @@ def main():
     options = parser.parse_args()
     everything = cases("calibration") + cases("held-out")
     with multiprocessing.get_context("spawn").Pool(options.processes) as pool:
-        for done, folder in enumerate(pool.imap_unordered(partial(train, options.folder), everything), 1):
-            print(f"{done}/{len(everything)} {folder.name} {(folder / 'done.json').read_text()}", flush=True)
+        for done, folder in enumerate(
+            pool.imap_unordered(partial(train, options.folder), everything), 1
+        ):
+            print(
+                f"{done}/{len(everything)} {folder.name} {(folder / 'done.json').read_text()}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -10,16 +10,18 @@ if TYPE_CHECKING:
     from rlxray.agents.loading import load_agent as load_agent
     from rlxray.agents.rollouts import rollout as rollout
     from rlxray.agents.wrapping import wrap as wrap
-    from rlxray.diagnosis.finding import Finding as Finding
-    from rlxray.recording.recorder import Recorder as Recorder
     from rlxray.analysis.charts import Chart as Chart
     from rlxray.analysis.charts import Line as Line
     from rlxray.analysis.comparison import compare as compare
+    from rlxray.analysis.overview import analyse as analyse
     from rlxray.diagnosis.diagnosing import diagnose as diagnose
-    from rlxray.runs.opening import open_run as open_run
+    from rlxray.diagnosis.finding import Finding as Finding
     from rlxray.errors import InputError as InputError
     from rlxray.explain.pipeline import explain_agent as explain_agent
+    from rlxray.recording.recorder import Recorder as Recorder
     from rlxray.report.writing import write_report as write_report
+    from rlxray.runs.opening import open_run as open_run
+    from rlxray.runs.opening import open_runs as open_runs
     from rlxray.saliency.perturbation import saliency_maps as saliency_maps
     from rlxray.training.distillation import distill as distill
 
@@ -35,6 +37,8 @@ _HOMES = {
     "Recorder": "recording.recorder",
     "Chart": "analysis.charts",
     "Line": "analysis.charts",
+    "analyse": "analysis.overview",
+    "open_runs": "runs.opening",
     "compare": "analysis.comparison",
     "diagnose": "diagnosis.diagnosing",
     "open_run": "runs.opening",

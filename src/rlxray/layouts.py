@@ -40,7 +40,6 @@ class ImageLayout:
         return np.broadcast_to(shown, (*shown.shape[:3], 3))
 
 
-
 def image_layout(shape: tuple[int, ...]) -> ImageLayout | None:
     """None for a vector. The image is the square pair of axes, or else the larger pair."""
     if len(shape) == 2 and min(shape) >= SMALLEST_PLANE:

@@ -23,7 +23,10 @@ def ending_in(layer, outputs):
         (lambda: rlxray.rollout(balancer(feature_names=["a", "b"])), "2 feature names"),
         (lambda: rlxray.saliency_maps(balancer(), STATES[:1]), "two or more"),
         (lambda: rlxray.saliency_maps(ending_in(nn.Softmax(1), "logits"), STATES), "sums to 1"),
-        (lambda: rlxray.saliency_maps(ending_in(nn.Softplus(), "probabilities"), STATES), "not sum"),
+        (
+            lambda: rlxray.saliency_maps(ending_in(nn.Softplus(), "probabilities"), STATES),
+            "not sum",
+        ),
     ],
 )
 def test_a_slip_gets_a_message(mistake, message):
@@ -32,7 +35,9 @@ def test_a_slip_gets_a_message(mistake, message):
 
 
 def test_other_action_bounds_are_refused(tmp_path):
-    PPO("MlpPolicy", gym.wrappers.RescaleAction(gym.make("Pendulum-v1"), -1, 1)).save(tmp_path / "a")
+    PPO("MlpPolicy", gym.wrappers.RescaleAction(gym.make("Pendulum-v1"), -1, 1)).save(
+        tmp_path / "a"
+    )
     with pytest.raises(rlxray.InputError, match="RescaleAction"):
         rlxray.evaluate(rlxray.load_agent(tmp_path / "a", "Pendulum-v1"))
 

@@ -63,7 +63,11 @@ class Agent:
             with blaming(
                 f"The network failed on {batch} observation(s) of shape {shapes}",
                 "Check that this is the shape it was trained on, that it takes a batch"
-                + (f", and a memory of shape {shapes_of(memory)}, batch axis first." if self.memory is not None else " and needs no memory."),
+                + (
+                    f", and a memory of shape {shapes_of(memory)}, batch axis first."
+                    if self.memory is not None
+                    else " and needs no memory."
+                ),
             ):
                 raise
         mask = memory.get("action_mask") if isinstance(memory, Mapping) else None

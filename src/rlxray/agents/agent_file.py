@@ -92,12 +92,16 @@ def read_agent_file(path: Path, env: str | MakeEnv | None, supplied: Any = None)
         return agent_from_card(card, network.eval(), path.stem, env)
 
 
-def _filled(supplied: Any, card: Card, weights: dict[str, Tensor], env: str | MakeEnv | None) -> Agent:
+def _filled(
+    supplied: Any, card: Card, weights: dict[str, Tensor], env: str | MakeEnv | None
+) -> Agent:
     if isinstance(supplied, nn.Module):
         supplied = wrap(supplied, card.network_options.get("outputs", ()))
     if not isinstance(supplied, Agent):
         raise InputError(f"--agent gave {type(supplied).__name__}. It must give rlxray.wrap(...).")
-    with blaming("The checkpoint does not fit the --agent network", "Supply the one that was trained."):
+    with blaming(
+        "The checkpoint does not fit the --agent network", "Supply the one that was trained."
+    ):
         module = copy.deepcopy(supplied.module)
         module.load_state_dict(weights)
     make_env = supplied.make_env if env is None else env_maker(env)

@@ -92,7 +92,9 @@ def _local_path(source: Any) -> Path | None:
     if is_run_folder(path):
         checkpoints = read_run_folder(path, Follower()).current.checkpoints
         if not checkpoints:
-            raise InputError(f"{path} has no checkpoint. Give the Recorder your network to get them.")
+            raise InputError(
+                f"{path} has no checkpoint. Give the Recorder your network to get them."
+            )
         return checkpoints[-1].path
     if path.is_dir():
         ours = path / "agent.safetensors"

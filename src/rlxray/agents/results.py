@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rlxray.notebook import Displayable
 from rlxray.trees import Array
 
 
@@ -51,7 +52,7 @@ class Decisions:
 
 
 @dataclass(frozen=True)
-class Rollout:
+class Rollout(Displayable):
     """Episodes laid end to end. Everything with a row for each step is indexed by step."""
 
     observations: Any = field(repr=False)

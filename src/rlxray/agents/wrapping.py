@@ -48,7 +48,10 @@ def wrap(
         play: `greedy`, `sample` or `epsilon-greedy`. By default greedy, except on Atari.
     """
     if not isinstance(module, nn.Module):
-        raise InputError(f"`wrap` needs a torch.nn.Module, not {type(module).__name__}. " "For an SB3 model or a path, use rlxray.load_agent.")
+        raise InputError(
+            f"`wrap` needs a torch.nn.Module, not {type(module).__name__}. "
+            "For an SB3 model or a path, use rlxray.load_agent."
+        )
     names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
     check_names(names, has_memory=memory is not None)
     if crop is not None and not (

@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,21 +37,30 @@ def describe(labels: "Labels") -> None:
         click.echo(f"Note: {note}")
 
 
-def show_diagnosis(diagnosis: "Diagnosis") -> None:
+def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bool = True) -> None:
+    for note in notes:
+        click.echo(f"Note: {note}")
     colours = {"info": "blue", "warning": "yellow", "error": "red"}
     for finding in diagnosis:
         indent = "  " if finding.cause else ""
         heading = click.style(
             f"{finding.severity}: {finding.code}", colours[finding.severity], bold=True
         )
+        steps = " (steps {:,} to {:,})".format(*finding.steps) if finding.steps else ""
         symptom = f" (likely from {finding.cause})" if finding.cause else ""
-        click.echo(f"{indent}{heading}{symptom}\n{indent}  {finding.message}")
+        click.echo(f"{indent}{heading}{symptom}{steps}\n{indent}  {finding.message}")
         if finding.advice and not finding.cause:
             click.echo(f"  Try: {finding.advice}")
-    for check in diagnosis.checks:
-        if check.status != "fired":
-            outcome = "passed" if check.status == "passed" else "could not run"
-            click.echo(f"Check {check.code} {outcome}. {check.text}")
+    alike = defaultdict(list)
+    for check in diagnosis.checks if checks else ():
+        alike[check.status, check.text].append(check.code)
+    for status, heading in (
+        ("passed", "Checked for {}: none found."),
+        ("skipped", "Could not check for {}."),
+    ):
+        for (outcome, text), codes in alike.items():
+            if outcome == status:
+                click.echo(f"{heading.format(', '.join(codes))} {text}".rstrip())
 
 
 def announce(path: Path, err: bool = False) -> None:

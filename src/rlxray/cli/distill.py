@@ -22,7 +22,9 @@ def distill(source: str, output: str, **settings: Any) -> None:
     import rlxray
 
     with working() as progress:
-        loading = {name: settings.pop(name) for name in ("env", "play", "normalizer", "agent", "device")}
+        loading = {
+            name: settings.pop(name) for name in ("env", "play", "normalizer", "agent", "device")
+        }
         teacher = rlxray.load_agent(source, **loading)
         scores = rlxray.distill(teacher, output, progress=progress, **settings).scores
     describe(scores.labels)

@@ -56,9 +56,9 @@ def explain(
 
     import rlxray
     from rlxray.report.footage import first_reel
-    from rlxray.report.results import Results
     from rlxray.report.numbers import explanation_numbers
     from rlxray.report.packing import plain_json
+    from rlxray.report.results import Results
 
     with working() as progress:
         agent = rlxray.load_agent(source, **loading)

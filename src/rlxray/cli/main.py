@@ -7,10 +7,13 @@ from typing import Any
 import click
 
 from rlxray import __version__
+from rlxray.cli.check import check
 from rlxray.cli.demo import demo
 from rlxray.cli.distill import distill
 from rlxray.cli.evaluate import evaluate
 from rlxray.cli.explain import explain
+from rlxray.cli.report import report
+from rlxray.cli.view import view
 from rlxray.errors import InputError
 
 
@@ -40,7 +43,7 @@ def rlxray(traceback: bool) -> None:
     """See what a deep RL agent has learned, and what is wrong with it."""
 
 
-for command in (demo, distill, evaluate, explain):
+for command in (check, demo, distill, evaluate, explain, report, view):
     rlxray.add_command(command)
 
 

@@ -15,8 +15,11 @@ agent = click.option(
     "--agent", metavar="FILE.py:FUNCTION", help="Makes your own network, for a run's checkpoints."
 )
 
+env = click.option("--env", metavar="ID", help="A Gymnasium id, or file.py:function.")
+step = click.option("--step", metavar="COLUMN", help="A table's step column, if it is not found.")
+
 _LOADING = [
-    click.option("--env", metavar="ID", help="A Gymnasium id, or file.py:function."),
+    env,
     click.option(
         "--play",
         type=click.Choice(["greedy", "sample", "epsilon-greedy"]),
@@ -38,3 +41,15 @@ def loading(command: Command) -> Command:
     for option in reversed(_LOADING):
         command = option(command)
     return command
+
+
+def checking(command: Command) -> Command:
+    """Adds `step`, and the keyword arguments of `diagnose`."""
+    measure = "A scalar or episode column that says how good the agent really is; -NAME if lower is better."
+    own = "A check of your own, which takes a run and returns a rlxray.Finding or None."
+    command = click.option("--true-measure", metavar="NAME", help=measure)(command)
+    return step(
+        click.option("--check", "checks", metavar="FILE.py:FUNCTION", multiple=True, help=own)(
+            command
+        )
+    )

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from rlxray.notebook import Displayable
+
 Severity = Literal["info", "warning", "error"]
 
 
@@ -33,7 +35,7 @@ class Outcome:
     evidence: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Diagnosis(list[Finding]):
+class Diagnosis(list[Finding], Displayable):
     """The findings, likeliest cause first. `checks` says what became of every check."""
 
     def __init__(

@@ -40,7 +40,7 @@ def make_registered(env_id: str, options: Mapping[str, Any]) -> Env:
         raise InputError(
             f"Gymnasium has no environment {env_id!r}.{did_you_mean(env_id, gym.registry)} "
             "For one of your own, or from a package such as gymnasium-robotics, import it "
- "in a function that makes it, and pass --env file.py:function."
+            "in a function that makes it, and pass --env file.py:function."
         )
     spec = gym.registry[env_id]
     remedy = (

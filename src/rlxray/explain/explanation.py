@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from rlxray.agents.results import Rollout
 from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.moments import Moment
+from rlxray.notebook import Displayable
 from rlxray.saliency.maps import SaliencyMaps
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Displayable):
     played: Rollout
     maps: SaliencyMaps
     moments: tuple[Moment, ...]

@@ -91,7 +91,12 @@ class Callback(BaseCallback):
         self._on_policy = hasattr(model, "rollout_buffer")
         spec = envs.get_attr("spec", [0])[0]
         self._lives = spec is not None and "game" in spec.kwargs
-        session.watch_envs(envs.num_envs, envs.observation_space, envs.action_space, about_env(spec, envs.action_space))
+        session.watch_envs(
+            envs.num_envs,
+            envs.observation_space,
+            envs.action_space,
+            about_env(spec, envs.action_space),
+        )
 
         normaliser = model.get_vec_normalize_env()
         # States are kept in the environment's units if the normaliser is the last to touch them.
@@ -141,7 +146,9 @@ class Callback(BaseCallback):
         if session.step >= self._next_scalars:
             latest = self.logger.name_to_value
             session.log({tag: value for tag, value in latest.items() if tag.startswith("train/")})
-            self._next_scalars = session.step + max(1, min(session.step // 10, 500), session.step // 1000)
+            self._next_scalars = session.step + max(
+                1, min(session.step // 10, 500), session.step // 1000
+            )
 
     def _dumped(self, scalars: dict[str, Any], step: int) -> None:
         assert self._guard is not None

@@ -24,6 +24,8 @@ class Checkpoints:
         if len(self._kept) > max(3, min(MOST_FILES, MOST_BYTES // path.stat().st_size)):
             # Drop the one that leaves the smallest gap, but never the first or the last.
             steps = sorted(self._kept)
-            gap, dropped = min((steps[k + 1] - steps[k - 1], steps[k]) for k in range(1, len(steps) - 1))
+            gap, dropped = min(
+                (steps[k + 1] - steps[k - 1], steps[k]) for k in range(1, len(steps) - 1)
+            )
             self._kept.pop(dropped).unlink(missing_ok=True)
             self._spacing = max(self._spacing, gap // 2)

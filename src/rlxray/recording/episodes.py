@@ -15,7 +15,17 @@ MOST_INFO_KEYS = 16
 MOST_ACTION_SHARES = 32
 AT_BOUND = 0.98
 _NUMBER = (int, float, np.number)
-_BOOKKEEPING = {"episode", "terminal_observation", "is_success", "success", "lives", "frame_number", "episode_frame_number", "env_id", "TimeLimit.truncated"}
+_BOOKKEEPING = {
+    "episode",
+    "terminal_observation",
+    "is_success",
+    "success",
+    "lives",
+    "frame_number",
+    "episode_frame_number",
+    "env_id",
+    "TimeLimit.truncated",
+}
 
 
 class Ending(NamedTuple):
@@ -37,14 +47,18 @@ environments only reset, and the episodes that ended.
 
 
 class EpisodeLog:
-    def __init__(self, writer: RunWriter, envs: int, actions: gym.Space[Any], clipped: bool) -> None:
+    def __init__(
+        self, writer: RunWriter, envs: int, actions: gym.Space[Any], clipped: bool
+    ) -> None:
         self._writer, self._space, self._clipped = writer, actions, clipped
         self._rewards, self._lengths = [0.0] * envs, [0] * envs
         self._reported: set[str] = set()
         self._begin_stretch()
 
     def take(self, steps: list[Any]) -> None:
-        counts, observations, actions, paid, idle, endings = (steps[field::STEP_FIELDS] for field in range(STEP_FIELDS))
+        counts, observations, actions, paid, idle, endings = (
+            steps[field::STEP_FIELDS] for field in range(STEP_FIELDS)
+        )
         rewards = np.array(paid).astype(float)
         live = np.ones(rewards.shape, bool)
         for row in compress(count(), map(is_not, idle, repeat(None))):
@@ -54,7 +68,9 @@ class EpisodeLog:
             self._check(counts, "observation", np.array(observations))
         else:
             for name in observations[0]:
-                self._check(counts, f"observation {name}", np.array([o[name] for o in observations]))
+                self._check(
+                    counts, f"observation {name}", np.array([o[name] for o in observations])
+                )
         self._check(counts, "reward", rewards)
         self._summarise(rewards[live], np.array(actions)[live])
 
@@ -130,13 +146,16 @@ class EpisodeLog:
             time=ending.time,
         )
         self.restart([env])
-        numbers = [(k, v) for k, v in info.items() if k not in _BOOKKEEPING and isinstance(v, _NUMBER)]
+        numbers = [
+            (k, v) for k, v in info.items() if k not in _BOOKKEEPING and isinstance(v, _NUMBER)
+        ]
         for key, value in numbers[:MOST_INFO_KEYS]:
             self._writer.add("scalars", step, tag=f"info/{key}", value=float(value))
         if not monitored and "unmonitored" not in self._reported:
             self._reported.add("unmonitored")
             text = (
-                "No Monitor or RecordEpisodeStatistics wrapper was found, so the return is the reward "
+                "No Monitor or RecordEpisodeStatistics wrapper was "
+                "found, so the return is the reward "
                 "as the learner saw it. Add one below any wrapper that changes rewards."
             )
             self._writer.add("events", step, kind="note", text=text)

@@ -42,14 +42,20 @@ class NetworkWatch:
         # A NaN anywhere reaches the first layer's gradient, so a cheap look at that tells.
         first = next(iter(self.weights), None)
         cheap = first is not None and first.is_cpu and first.dtype == torch.float32
-        self._sentinel = first.detach().numpy().reshape(-1).data if cheap and first is not None else [0.0]
+        self._sentinel = (
+            first.detach().numpy().reshape(-1).data if cheap and first is not None else [0.0]
+        )
 
     def judge(self, sample: StateSample, space: Any) -> None:
         """Write the waiting states, with their values and whether their actions were greedy."""
         outputs = self._shadow(stack([kept.observation for kept in sample.waiting]))
-        actions = np.array([kept.action for kept in sample.waiting]).reshape(len(sample.waiting), -1)
+        actions = np.array([kept.action for kept in sample.waiting]).reshape(
+            len(sample.waiting), -1
+        )
         # Without the memory or the masks of that moment, the greedy action is unknown.
-        exploring = _exploring(outputs, actions, space) if self._shadow.agent.memory is None else None
+        exploring = (
+            _exploring(outputs, actions, space) if self._shadow.agent.memory is None else None
+        )
         sample.write(None if outputs.value is None else as_array(outputs.value), exploring)
 
     def catch_gradients(self) -> None:
@@ -90,7 +96,11 @@ class NetworkWatch:
             self.broken = True
             # Backward reaches the last layer first.
             from_gradient = [w for w in bad if w.grad is not None and not w.grad.isfinite().all()]
-            what = f"gradient of {self.weights[from_gradient[-1]]}" if from_gradient else f"weight {self.weights[bad[0]]}"
+            what = (
+                f"gradient of {self.weights[from_gradient[-1]]}"
+                if from_gradient
+                else f"weight {self.weights[bad[0]]}"
+            )
             self._writer.add("events", step, kind="non-finite", text=what)
 
     @torch.no_grad()
@@ -125,7 +135,13 @@ class NetworkWatch:
             outputs = self._shadow(states)
         for layer, (function, values) in spy.found.items():
             name = f"{layer.removeprefix(self._prefix)} ({function})"
-            self._writer.add("layers", step, layer=name, kind="activation", **activation_summary(values, function))
+            self._writer.add(
+                "layers",
+                step,
+                layer=name,
+                kind="activation",
+                **activation_summary(values, function),
+            )
         if spy.input is not None:
             self._writer.add("layers", step, layer="input", kind="input", **summary(spy.input))
         scalars = {}
@@ -134,7 +150,9 @@ class NetworkWatch:
         if outputs.kind == "logits":
             sizes = choice_sizes(space)
             parts = outputs.masked_actor.split(list(sizes), 1)
-            scalars["entropy"] = sum(torch.special.entr(part.softmax(1)).sum(1).mean() for part in parts)
+            scalars["entropy"] = sum(
+                torch.special.entr(part.softmax(1)).sum(1).mean() for part in parts
+            )
             scalars["relative_entropy"] = scalars["entropy"] / max(np.log(sizes).sum(), 1e-9)
         elif outputs.gaussian:
             scalars["entropy"] = (outputs.gaussian[1] + np.log(2 * np.pi * np.e) / 2).sum(1).mean()

@@ -54,8 +54,12 @@ class Recorder:
             session.writer.describe(settings=plain_settings(settings or {}))
 
         self._guard.run(start)
-        self._agent = None if network is None else lambda: (
-            network if isinstance(network, Agent) else wrap(network, outputs, forward=forward)
+        self._agent = (
+            None
+            if network is None
+            else lambda: (
+                network if isinstance(network, Agent) else wrap(network, outputs, forward=forward)
+            )
         )
 
     def watch(self, env: E) -> E:
@@ -71,7 +75,9 @@ class Recorder:
             self._guard.run(self._watch_network, on_network=True)
         return watched
 
-    def log(self, scalars: Mapping[str, Any] | None = None, *, batch: Any = None, **named: Any) -> None:
+    def log(
+        self, scalars: Mapping[str, Any] | None = None, *, batch: Any = None, **named: Any
+    ) -> None:
         """Keep numbers at the current step. `batch` is the observations that were just trained on."""
         if batch is not None:
             self._guard.run(Session.trained_on, batch)
@@ -111,20 +117,32 @@ class Recorder:
 
     def _save(self, agent: Agent, path: Path) -> None:
         module: Any = agent.module
-        known = [name for name, kind in NETWORKS.items() if type(module) is kind and not agent.forward]
+        known = [
+            name for name, kind in NETWORKS.items() if type(module) is kind and not agent.forward
+        ]
         options = module.options if known else {"outputs": agent.outputs}
-        card = Card(known[0] if known else "own", options, self._environment, play=agent.play, epsilon=agent.epsilon)
+        card = Card(
+            known[0] if known else "own",
+            options,
+            self._environment,
+            play=agent.play,
+            epsilon=agent.epsilon,
+        )
         write_agent_file(path, card, module.state_dict())
 
 
 def _atari_protocol(env: Any) -> dict[str, Any]:
     """AtariVectorEnv clips rewards before anything in Python sees them, unless told not to."""
     if env.spec is None:
-        return {"protocol": "unknown: make it with gym.make_vec. By default it clips rewards, so the return may not be the score"}
+        return {
+            "protocol": "unknown: make it with gym.make_vec. By default it clips rewards, so the return may not be the score"
+        }
     options = env.spec.kwargs
     clipped = options.get("reward_clipping", True)
     sticky = options.get("repeat_action_probability", 0)
-    protocol = f"frame skip {options.get('frameskip', 4)}, " + (f"sticky actions {sticky:g}" if sticky else "no sticky actions")
+    protocol = f"frame skip {options.get('frameskip', 4)}, " + (
+        f"sticky actions {sticky:g}" if sticky else "no sticky actions"
+    )
     if clipped:
         protocol += ", rewards clipped. For the true score, pass reward_clipping=False and clip in a wrapper"
     return {"protocol": protocol, "clipped": clipped}

@@ -65,17 +65,25 @@ class Session:
         self._checkpoints = Checkpoints(self.writer, policy.save)
 
     def watch_envs(
-        self, count: int, observations: gym.Space[Any], actions: gym.Space[Any], about: Mapping[str, Any]
+        self,
+        count: int,
+        observations: gym.Space[Any],
+        actions: gym.Space[Any],
+        about: Mapping[str, Any],
     ) -> None:
         self.writer.describe(**about)
         self._space, self._everyone = actions, np.arange(count)
         self._episodes = EpisodeLog(self.writer, count, actions, bool(about.get("clipped")))
         parts = getattr(observations, "spaces", {"": observations})
         parts = dict(parts) if isinstance(parts, Mapping) else dict(enumerate(parts))
-        self._floats = [k for k, part in parts.items() if part.dtype is not None and part.dtype.kind == "f"]
+        self._floats = [
+            k for k, part in parts.items() if part.dtype is not None and part.dtype.kind == "f"
+        ]
         self._one_array = self._floats == [""]
         numbers = count * sum(gym.spaces.flatdim(parts[key]) for key in self._floats)
-        self._most_waiting = max(1, min(MOST_WAITING_STEPS, MOST_WAITING_NUMBERS // max(1, numbers)))
+        self._most_waiting = max(
+            1, min(MOST_WAITING_STEPS, MOST_WAITING_NUMBERS // max(1, numbers))
+        )
 
     def stepped(
         self,
@@ -88,7 +96,9 @@ class Session:
     ) -> None:
         """The hot path. It only copies; sums wait for `_drain`. `actions` must be ours to keep."""
         step = self.step = self.step + len(rewards)
-        floats = after.copy() if self._one_array else {str(k): np.array(after[k]) for k in self._floats}
+        floats = (
+            after.copy() if self._one_array else {str(k): np.array(after[k]) for k in self._floats}
+        )
         self._steps.extend((step, floats, actions, rewards.copy(), idle, endings))
         if step >= self._next_duty:
             self._duties(before, actions, idle)
@@ -115,8 +125,17 @@ class Session:
             self.step + self._most_waiting,
         )
 
-    def ending(self, env: int, terminated: Any, truncated: Any, info: Mapping[str, Any], goes_on: bool) -> Ending:
-        return Ending(env, bool(terminated), bool(truncated), dict(info), time.monotonic() - self._began, goes_on)
+    def ending(
+        self, env: int, terminated: Any, truncated: Any, info: Mapping[str, Any], goes_on: bool
+    ) -> Ending:
+        return Ending(
+            env,
+            bool(terminated),
+            bool(truncated),
+            dict(info),
+            time.monotonic() - self._began,
+            goes_on,
+        )
 
     def restarted(self, envs: Any) -> None:
         with self.lock:
@@ -128,7 +147,9 @@ class Session:
         network = self.network
         if network is None:
             return
-        if not any(w in network.weights for group in optimiser.param_groups for w in group["params"]):
+        if not any(
+            w in network.weights for group in optimiser.param_groups for w in group["params"]
+        ):
             return
         with self.lock:
             self._write_states()
@@ -152,7 +173,12 @@ class Session:
             for tag, value in scalars.items():
                 value = value.item() if getattr(value, "shape", None) in ((), (1,)) else value
                 if isinstance(value, int | float):
-                    self.writer.add("scalars", self.step if step is None else int(step), tag=str(tag), value=float(value))
+                    self.writer.add(
+                        "scalars",
+                        self.step if step is None else int(step),
+                        tag=str(tag),
+                        value=float(value),
+                    )
 
     def trained_on(self, observations: Tree | None, ours: bool = False) -> None:
         """None stands for every state so far. `ours` says that nothing will write to the batch."""

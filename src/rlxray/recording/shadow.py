@@ -60,8 +60,14 @@ class Shadow:
     def _twin(self, module: nn.Module) -> nn.Module:
         if module not in self._twins:
             twin = self._twins[module] = object.__new__(type(module))
-            children = {name: None if m is None else self._twin(m) for name, m in module._modules.items()}
-            hooks = {name: value.copy() for name, value in vars(module).items() if name.startswith("_forward_") and isinstance(value, dict)}
+            children = {
+                name: None if m is None else self._twin(m) for name, m in module._modules.items()
+            }
+            hooks = {
+                name: value.copy()
+                for name, value in vars(module).items()
+                if name.startswith("_forward_") and isinstance(value, dict)
+            }
             vars(twin).update(vars(module), **hooks, training=False, _modules=children)
         return self._twins[module]
 

@@ -138,5 +138,7 @@ def _features(observation: Tree) -> tuple[Array, bytes | None]:
         small = cv2.resize(shown, (FEATURE_SIDE, FEATURE_SIDE), interpolation=cv2.INTER_AREA)
         numbers.append(small.mean(2).ravel())
         scale = min(1, THUMBNAIL / max(shown.shape))
-        picture = picture or encode_png(cv2.resize(shown, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
+        picture = picture or encode_png(
+            cv2.resize(shown, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        )
     return np.concatenate(numbers, dtype=np.float32), picture

@@ -15,7 +15,9 @@ from rlxray.trees import map_leaves
 def _copied(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.copy()
-    return map_leaves(lambda x: np.array(x.numpy(force=True) if isinstance(x, torch.Tensor) else x), value)
+    return map_leaves(
+        lambda x: np.array(x.numpy(force=True) if isinstance(x, torch.Tensor) else x), value
+    )
 
 
 def _goes_on(info: Mapping[str, Any], atari: bool) -> bool:
@@ -53,7 +55,9 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
         goes_on = _goes_on(info, self._atari)
         endings = [session.ending(0, terminated, truncated, info, goes_on)] if self._ended else []
         before = after if self._last is None else self._last
-        session.stepped(before, _copied(action)[None], np.array([float(reward)]), after, endings or ())
+        session.stepped(
+            before, _copied(action)[None], np.array([float(reward)]), after, endings or ()
+        )
         self._last = after
 
 

@@ -1,20 +1,55 @@
 """The results that a report was given, for its sections to pick from."""
 
+import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
+from rlxray.diagnosis.diagnosing import diagnose
+from rlxray.diagnosis.finding import Diagnosis, Finding
 from rlxray.explain.explanation import Explanation
+from rlxray.runs.run import Run
 
 T = TypeVar("T")
+MOST_DETAILED = 3
+_diagnoses: WeakKeyDictionary[Run, Diagnosis] = WeakKeyDictionary()
+
+
+def _diagnosis_of(run: Run) -> Diagnosis:
+    """Kept, since a live page builds its sections again and again."""
+    if run not in _diagnoses:
+        _diagnoses[run] = diagnose(run)
+    return _diagnoses[run]
 
 
 class Results:
-    def __init__(self, given: Iterable[Any]) -> None:
+    def __init__(self, given: Iterable[Any], focus: str = "") -> None:
+        """`focus` names the one run to show in full when there are many."""
+        self._focus = focus
         self.items: list[Any] = []
         self._asked: set[type] = {Explanation}
         for item in given:
             self._add(item)
+        checked = {diagnosis.subject for diagnosis in self.all(Diagnosis)}
+        self.items += [_diagnosis_of(run) for run in self.all(Run) if run.name not in checked]
+
+    def detailed_runs(self) -> list[Run]:
+        runs = self.all(Run)
+        return runs if len(runs) <= MOST_DETAILED else [r for r in runs if r.name == self._focus]
+
+    def findings_of(self, run: Run) -> list[Finding]:
+        return [
+            f
+            for diagnosis in self.all(Diagnosis)
+            if diagnosis.subject == run.name
+            for f in diagnosis
+        ]
+
+    @staticmethod
+    def prefix_of(name: str) -> str:
+        """For the ids of a run's elements. It stays the same as other runs come and go."""
+        return f"run{zlib.crc32(name.encode(errors='replace')):x}"
 
     def all(self, kind: type[T]) -> list[T]:
         self._asked.add(kind)
@@ -29,6 +64,8 @@ class Results:
             for part in item:
                 self._add(part)
         elif item is not None:
+            if isinstance(item, Run) and any(item.name == run.name for run in self.all(Run)):
+                item = replace(item, name=f"{item.name} ({len(self.all(Run)) + 1})")
             self.items.append(item)
             if isinstance(item, Explanation):
                 self._add((item.played, item.maps, item.findings))
@@ -45,3 +82,5 @@ class Section:
     data: dict[str, Any]
     subject: str | None = None
     """The agent or run that it is about, for the page's title."""
+    group: str | None = None
+    """Sections of one group share a link in the page's bar."""

@@ -10,7 +10,9 @@ MEANINGS: dict[str, tuple[str, ...]] = {
         r"rollout/ep_rew_mean",
         _ANY + r"episodic_return",
         r"(?!.*evaluation)" + _ANY + r"episode_(return|reward)_mean",
-        r"(?!.*(eval|test|steps/))" + _ANY + r"((mean|avg|average|total|ep|episode|episodic|train)_)*"
+        r"(?!.*(eval|test|steps/))"
+        + _ANY
+        + r"((mean|avg|average|total|ep|episode|episodic|train)_)*"
         r"(rew|reward|return|score)s?(_(mean|avg))?",
     ),
     "length": (_ANY + r"(ep_len_mean|episodic_length|episode_len_mean|episode_length)",),
@@ -20,7 +22,11 @@ MEANINGS: dict[str, tuple[str, ...]] = {
     ),
     "success": (_ANY + r"success_rate", _ANY + r"(is_)?success"),
     # SB3 logs minus the entropy. A leading "-" flips the sign.
-    "entropy": (r"-train/entropy_loss", r"(?!policy/)" + _ANY + r"(policy_)?entropy", r"policy/entropy"),
+    "entropy": (
+        r"-train/entropy_loss",
+        r"(?!policy/)" + _ANY + r"(policy_)?entropy",
+        r"policy/entropy",
+    ),
     "kl": (_ANY + r"approx_kl", _ANY + r"(kl|mean_kl_loss|kl_divergence(_loss)?)"),
     "clip_fraction": (_ANY + r"(clip_fraction|clipfrac)",),
     "explained_variance": (_ANY + r"(explained_variance|vf_explained_var)",),
@@ -41,7 +47,7 @@ class Found(NamedTuple):
 
 
 def find_tag(meaning: str, tags: Sequence[str]) -> Found | None:
-    spelled = [re.sub(r"[ -]+", "_", tag.strip().lower()) for tag in tags]
+    spelled = [re.sub(r"[ -]+", "_", tag.rpartition(" - ")[2].strip().lower()) for tag in tags]
     for pattern in MEANINGS[meaning]:
         for tag, plain in zip(tags, spelled, strict=True):
             if re.fullmatch(pattern.removeprefix("-"), plain):

@@ -32,7 +32,9 @@ def read_run_folder(folder: Path, follower: Follower) -> Run:
     for recorder in list(recording_now):
         recorder.flush()
     notes: list[str] = []
-    starts = {int(m[1]): _start(path, notes) for path, m in _matching(folder / "starts", START_FILE)}
+    starts = {
+        int(m[1]): _start(path, notes) for path, m in _matching(folder / "starts", START_FILE)
+    }
     tables = {name: _table(folder / name, follower, notes) for name in SCHEMAS}
     about = next((start for start in reversed(starts.values()) if "environment" in start), {})
     checkpoints = [
@@ -86,7 +88,10 @@ def _table(folder: Path, follower: Follower, notes: list[str]) -> pa.Table:
             continue
         parts[key] = tail.pieces
         if tail.left_over:
-            trouble[key] = f"The last {tail.left_over:,} bytes of {folder.name}/{path.name} are cut off or damaged, and were skipped."
+            trouble[key] = (
+                f"The last {tail.left_over:,} bytes of {folder.name}/{path.name} "
+                "are cut off or damaged, and were skipped."
+            )
     for path, match in _matching(folder, SEALED_FILE):
         key = int(match[1]), int(match[2])
         batches = follower.whole(path, partial(_read_sealed, schema, int(match[3], 16)))
@@ -137,4 +142,6 @@ def _with_trained(states: pa.Table, trained: pa.Table) -> pa.Table:
         return table["start"].to_numpy().astype(np.int64) << 40 | table["id"].to_numpy()
 
     unknown = ~np.isin(states["start"].to_numpy(), trained["start"].to_numpy())
-    return states.append_column("trained", pa.array(np.isin(keys(states), keys(trained)), mask=unknown))
+    return states.append_column(
+        "trained", pa.array(np.isin(keys(states), keys(trained)), mask=unknown)
+    )

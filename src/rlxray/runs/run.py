@@ -79,13 +79,18 @@ class Run(Displayable):
             self,
             **{name: kept(getattr(self, name)) for name in TABLES},
             checkpoints=tuple(
-                c for c in self.checkpoints if self.starts.get(c.start, 0) < ends.get(c.start, np.inf) >= c.step
+                c
+                for c in self.checkpoints
+                if self.starts.get(c.start, 0) < ends.get(c.start, np.inf) >= c.step
             ),
         )
 
     @cached_property
     def last_step(self) -> int:
-        return max((int(t["step"].to_numpy().max()) for t in (self.episodes, self.scalars) if len(t)), default=0)
+        return max(
+            (int(t["step"].to_numpy().max()) for t in (self.episodes, self.scalars) if len(t)),
+            default=0,
+        )
 
     @property
     def tags(self) -> list[str]:
@@ -102,7 +107,9 @@ class Run(Displayable):
         return self.episode_curve(name)
 
     def episode_curve(self, column: str) -> Curve:
-        rows = self.episodes.select(["step"]).append_column("value", self.episodes[column]).drop_null()
+        rows = (
+            self.episodes.select(["step"]).append_column("value", self.episodes[column]).drop_null()
+        )
         return _ordered(rows["step"].to_numpy(), rows["value"].to_numpy().astype(float))
 
     def meaning(self, meaning: str) -> Curve | None:
@@ -126,7 +133,9 @@ class Run(Displayable):
         tags = self.scalars["tag"].combine_chunks().dictionary_encode()
         codes = tags.indices.to_numpy()
         # NumPy sorts 16-bit keys in linear time.
-        order = np.argsort(codes.astype(np.uint16) if len(tags.dictionary) < 1 << 16 else codes, kind="stable")
+        order = np.argsort(
+            codes.astype(np.uint16) if len(tags.dictionary) < 1 << 16 else codes, kind="stable"
+        )
         steps, values = (self.scalars[column].to_numpy()[order] for column in ("step", "value"))
         ends = np.bincount(codes).cumsum()[:-1]
         curves = map(_ordered, np.split(steps, ends), np.split(values, ends))

@@ -8,7 +8,7 @@ import numpy as np
 
 from rlxray.errors import blaming
 from rlxray.runs.importers.evaluations import is_evaluations, read_evaluations
-from rlxray.runs.importers.monitor import is_monitor, read_monitors
+from rlxray.runs.importers.monitor import is_monitor, merge_monitors, read_monitor
 
 RECENT_EPISODES = 50
 
@@ -36,8 +36,8 @@ def training_scores(
 ) -> TrainingScores | None:
     """From SB3's logs by file name. Atari monitors count `frames_a_step` frames for each step."""
     recent, levels = [], []
-    if monitors := {name: data for name, data in files.items() if is_monitor(name)}:
-        log = read_monitors(monitors).columns
+    if monitors := [read_monitor(files[name], name) for name in sorted(files) if is_monitor(name)]:
+        log = merge_monitors(monitors).columns
         returns, lengths = log["return"], log["length"] / frames_a_step
         end = int(np.searchsorted(lengths.cumsum(), step, side="right"))
         last = slice(max(0, end - min(RECENT_EPISODES, max(5, end // 10))), end)

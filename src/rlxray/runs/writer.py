@@ -31,7 +31,7 @@ class RunWriter:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         (folder / "starts").mkdir(parents=True, exist_ok=True)
-        for self.start in count(1):  # noqa: B020
+        for self.start in count(1):
             try:
                 self._start_file.touch(exist_ok=False)
                 break
@@ -99,6 +99,8 @@ class _Stream:
         packed = pa.BufferOutputStream()
         pq.write_table(pa.Table.from_batches(self._batches), packed, compression="zstd")
         data = packed.getvalue()
-        with replacing(self._path.with_name(f"{self._name}-{zlib.crc32(data):08x}.parquet")) as draft:
+        with replacing(
+            self._path.with_name(f"{self._name}-{zlib.crc32(data):08x}.parquet")
+        ) as draft:
             draft.write_bytes(data)
         self._path.unlink()

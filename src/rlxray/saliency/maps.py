@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlxray.agents.results import Decisions, Labels
+from rlxray.notebook import Displayable
 
 
 @dataclass(frozen=True)
-class SaliencyMaps:
+class SaliencyMaps(Displayable):
     """Scores for each frame: (frames, rows, columns) on images, (frames, features) on vectors.
 
     For a Dict observation, `actor` and `critic` are dicts of such arrays.

@@ -55,7 +55,9 @@ def saliency_maps(
     count = _check_steps(agent, frames, memory)
     parts = named_leaves(frames)
     if count == 1 and not any(image_layout(part.shape[1:]) for part in parts.values()):
-        raise InputError("A feature is compared with its mean over the frames, so give two or more.")
+        raise InputError(
+            "A feature is compared with its mean over the frames, so give two or more."
+        )
     scores, method = {}, {}
     with agent.analysing(), _full_precision():
         check_rows_independent(agent, frames, memory)

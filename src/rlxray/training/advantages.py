@@ -5,7 +5,12 @@ from torch import Tensor
 
 
 def advantages(
-    rewards: Tensor, values: Tensor, next_values: Tensor, ended: Tensor, gamma: float, smoothing: float
+    rewards: Tensor,
+    values: Tensor,
+    next_values: Tensor,
+    ended: Tensor,
+    gamma: float,
+    smoothing: float,
 ) -> Tensor:
     """A_t = δ_t + γλ A_{t+1} within an episode, where δ_t = r_t + γ V(s_{t+1}) − V(s_t).
 

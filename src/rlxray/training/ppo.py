@@ -43,8 +43,12 @@ def train_ppo(
     rollouts = max(1, settings.total_steps // (settings.n_envs * settings.n_steps))
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(settings.seed)
-        network = MlpActorCritic(envs.single_observation_space.shape[0], int(envs.single_action_space.n))
-        optimiser = torch.optim.Adam(network.parameters(), settings.learning_rate, eps=1e-5, fused=True)
+        network = MlpActorCritic(
+            envs.single_observation_space.shape[0], int(envs.single_action_space.n)
+        )
+        optimiser = torch.optim.Adam(
+            network.parameters(), settings.learning_rate, eps=1e-5, fused=True
+        )
         with Recorder(folder, network, settings={"algorithm": "PPO", **vars(settings)}) as recorder:
             envs = recorder.watch(envs)
             state = torch.tensor(envs.reset(seed=settings.seed * settings.n_envs)[0])
@@ -73,18 +77,34 @@ def _collect(
         steps.append((state, action, log_policy.gather(1, action), *outcome))
         state = torch.tensor(after)
 
-    states, actions, log_chances, reached, rewards, terminated, ended = map(torch.stack, zip(*steps, strict=True))
+    states, actions, log_chances, reached, rewards, terminated, ended = map(
+        torch.stack, zip(*steps, strict=True)
+    )
     values = network.critic(states)[..., 0]
     next_values = network.critic(reached)[..., 0] * ~terminated
     gains = advantages(
-        settings.reward_scale * rewards, values, next_values, ended, settings.gamma, settings.gae_lambda
+        settings.reward_scale * rewards,
+        values,
+        next_values,
+        ended,
+        settings.gamma,
+        settings.gae_lambda,
     )
-    batch = {"states": states, "actions": actions, "log_chances": log_chances, "values": values, "advantages": gains}
+    batch = {
+        "states": states,
+        "actions": actions,
+        "log_chances": log_chances,
+        "values": values,
+        "advantages": gains,
+    }
     return {name: column.flatten(0, 1) for name, column in batch.items()}, state
 
 
 def _improve(
-    network: MlpActorCritic, optimiser: torch.optim.Optimizer, batch: dict[str, Tensor], settings: PpoSettings
+    network: MlpActorCritic,
+    optimiser: torch.optim.Optimizer,
+    batch: dict[str, Tensor],
+    settings: PpoSettings,
 ) -> dict[str, Tensor]:
     returns = batch["values"] + batch["advantages"]
     gains = (batch["advantages"] - batch["advantages"].mean()) / (batch["advantages"].std() + 1e-8)
@@ -93,12 +113,18 @@ def _improve(
         for rows in torch.randperm(len(returns)).split(settings.batch_size):
             logits, values = network(batch["states"][rows])
             log_policy = logits.log_softmax(1)
-            log_ratio = (log_policy.gather(1, batch["actions"][rows]) - batch["log_chances"][rows])[:, 0]
+            log_ratio = (log_policy.gather(1, batch["actions"][rows]) - batch["log_chances"][rows])[
+                :, 0
+            ]
             ratio = log_ratio.exp()
-            policy_loss = -torch.min(ratio * gains[rows], ratio.clamp(low, high) * gains[rows]).mean()
+            policy_loss = -torch.min(
+                ratio * gains[rows], ratio.clamp(low, high) * gains[rows]
+            ).mean()
             value_loss = (values[:, 0] - returns[rows]).square().mean() / 2
             entropy = -(log_policy.exp() * log_policy).sum(1).mean()
-            loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+            loss = (
+                policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+            )
             optimiser.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), settings.max_grad_norm)

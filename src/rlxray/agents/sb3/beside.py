@@ -13,7 +13,7 @@ from rlxray.archives import open_archive, read_member
 from rlxray.envs.making import id_in_name
 from rlxray.errors import blaming
 from rlxray.runs.importers.evaluations import is_evaluations
-from rlxray.runs.importers.monitor import is_monitor, read_monitors
+from rlxray.runs.importers.monitor import is_monitor, read_monitor
 from rlxray.runs.settings_files import read_settings
 
 
@@ -110,7 +110,7 @@ class Beside:
         if named := id_in_name(self.path.stem):
             return named
         monitor = next((name for name in self.logs if is_monitor(name)), None)
-        logged = monitor and read_monitors({monitor: self.logs[monitor]}).env_id
+        logged = monitor and read_monitor(self.logs[monitor], monitor).env_id
         return logged or id_in_name(self.path.parent.resolve().name) or self._env_on_model_card()
 
     def _env_on_model_card(self) -> str | None:

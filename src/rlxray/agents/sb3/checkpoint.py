@@ -83,7 +83,9 @@ def agent_from_checkpoint(
         policy = build_policy(saved, type(supplied.policy), own)
     else:
         raise InputError("For an SB3 checkpoint, --agent must return an SB3 model built like it.")
-    origin = Origin(card.environment, card.environment_options, card.preprocessing_options["wrappers"])
+    origin = Origin(
+        card.environment, card.environment_options, card.preprocessing_options["wrappers"]
+    )
     statistics = {key: Statistics(**fields) for key, fields in parts.items()}
     return assemble(policy, statistics, origin, env, card.epsilon, "Checkpoint")
 
@@ -100,7 +102,11 @@ def _as_json(value: Any) -> Any:
 
 def _with_names(value: Any) -> Any:
     if isinstance(value, dict):
-        return Name(*value["class"]) if set(value) == {"class"} else {k: _with_names(v) for k, v in value.items()}
+        return (
+            Name(*value["class"])
+            if set(value) == {"class"}
+            else {k: _with_names(v) for k, v in value.items()}
+        )
     return [_with_names(part) for part in value] if isinstance(value, list) else value
 
 
@@ -112,7 +118,11 @@ def _space_as_data(space: Any) -> dict[str, Any]:
         return {"low": low, "high": high, "shape": space.shape, "dtype": np.dtype(space.dtype).name}
     if isinstance(space, spaces.MultiDiscrete):
         return {"nvec": space.nvec, "start": space.start}
-    return {"n": space.n, "start": space.start} if isinstance(space, spaces.Discrete) else {"bits": space.n}
+    return (
+        {"n": space.n, "start": space.start}
+        if isinstance(space, spaces.Discrete)
+        else {"bits": space.n}
+    )
 
 
 def _space_from_data(data: dict[str, Any]) -> Space[Any]:

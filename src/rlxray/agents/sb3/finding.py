@@ -8,7 +8,9 @@ HUB_LOGS = "train_eval_metrics.zip"
 
 
 def is_final(zip_file: Path) -> bool:
-    return zip_file.name not in (HUB_LOGS, "best_model.zip") and not zip_file.stem.endswith("_steps")
+    return zip_file.name not in (HUB_LOGS, "best_model.zip") and not zip_file.stem.endswith(
+        "_steps"
+    )
 
 
 def zip_in(folder: Path) -> Path:

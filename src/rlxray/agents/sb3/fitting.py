@@ -65,7 +65,11 @@ class FittedEnv:
                 "wrappers, as --env file.py:function."
             )
         have, want = env.action_space, self.action_space
-        if isinstance(have, spaces.Box) and isinstance(want, spaces.Box) and not np.allclose([have.low, have.high], [want.low, want.high]):
+        if (
+            isinstance(have, spaces.Box)
+            and isinstance(want, spaces.Box)
+            and not np.allclose([have.low, have.high], [want.low, want.high])
+        ):
             raise InputError(
                 f"The agent acts in {want}, but the environment takes {have}. Pass it with its "
                 "wrappers, such as RescaleAction, as --env file.py:function."

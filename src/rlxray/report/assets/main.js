@@ -1,6 +1,5 @@
 // Builds the page from the data that Python put in it.
-import { el } from "rlxray/dom.js";
-import { unpack } from "rlxray/unpack.js";
+import { showSections } from "rlxray/sections.js";
 
 const root = document.documentElement;
 
@@ -9,22 +8,10 @@ document.getElementById("theme").addEventListener("click", () => {
     ? root.dataset.theme === "dark"
     : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = dark ? "light" : "dark";
+  document.dispatchEvent(new Event("rlxray-view"));
 });
 
-const { sections } = JSON.parse(document.getElementById("data").textContent);
-for (const { id, title, lead, module, data } of sections) {
-  const body = el("div");
-  document.querySelector("nav").append(el("a", { href: `#${id}` }, title));
-  document
-    .querySelector("main")
-    .append(el("section", { id }, el("h2", {}, title), el("p", { class: "lead" }, lead), body));
-  try {
-    const { render } = await import(`rlxray/sections/${module}.js`);
-    await render(body, await unpack(data));
-  } catch (error) {
-    // One broken section must not take the others with it.
-    body.append(el("p", { class: "notice" }, `This section could not be drawn: ${error.message}`));
-    reportError(error);
-  }
-}
+const { sections, live } = JSON.parse(document.getElementById("data").textContent);
+if (live) await (await import("rlxray/live.js")).start();
+else await showSections(sections);
 root.dataset.ready = "true";

@@ -76,7 +76,7 @@ export function bindKeys(root, actions) {
     const { target, key } = event;
     const { top, bottom } = root.getBoundingClientRect();
     const ours = root.contains(target) ||
-      (!target.matches("input, select, textarea, button, summary") && top < innerHeight * 0.75 && bottom > innerHeight * 0.25);
+      (root.isConnected && !target.matches("input, select, textarea, button, summary") && top < innerHeight * 0.75 && bottom > innerHeight * 0.25);
     // A focused control keeps the keys that it uses itself.
     const taken = target.matches("select") ||
       (key === " " && target.matches("button, summary, [type=checkbox]")) ||

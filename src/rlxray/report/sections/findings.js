@@ -1,28 +1,32 @@
 import { el, format } from "rlxray/dom.js";
 
+const SHOWN = 4;
 const MARKS = { fired: "Fired", passed: "Passed", skipped: "Not run" };
 
 export function render(root, { groups }) {
-  root.append(el("div", { class: "stack" }, groups.map(({ subject, findings, checks }) =>
+  const verdict = ({ subject, findings, checks, charts }) =>
     el("div", { class: "verdict" },
-      groups.length > 1 && el("h3", {}, subject),
+      groups.length > 1 && el("h3", {}, subject, !findings.length && ": no problem found"),
       findings.filter(({ cause }) => !cause).map((finding) =>
-        card(finding, findings.filter(({ cause }) => cause === finding.code))),
-      checkList(checks)))));
+        card(finding, findings.filter(({ cause }) => cause === finding.code), charts)),
+      checkList(checks));
+  const rest = groups.slice(SHOWN);
+  root.append(el("div", { class: "stack" }, groups.slice(0, SHOWN).map(verdict),
+    rest.length > 0 && el("details", {}, el("summary", {}, `${rest.length} more`), el("div", { class: "stack" }, rest.map(verdict)))));
 }
 
-function card({ code, severity, message, advice, steps, chart }, symptoms) {
+function card({ code, severity, message, advice, steps, chart }, symptoms, charts) {
   return el("article", { class: `finding ${severity}` },
     el("div", { class: "row" },
       el("b", { class: "severity" }, severity),
       el("code", {}, code),
       steps && el("span", { class: "hint" }, `steps ${format(steps[0])} to ${format(steps[1])}`),
-      chart && el("a", { href: `#${chart}` }, "Show the evidence")),
+      chart && charts !== null && el("a", { href: `#${charts}${chart}` }, "Show the evidence")),
     el("p", {}, message),
     advice && el("p", { class: "advice" }, el("b", {}, "Try: "), advice),
     symptoms.length > 0 && el("details", {},
       el("summary", {}, `Likely symptoms: ${symptoms.map((symptom) => symptom.code).join(", ")}`),
-      symptoms.map((symptom) => card(symptom, []))));
+      symptoms.map((symptom) => card(symptom, [], charts))));
 }
 
 function checkList(checks) {

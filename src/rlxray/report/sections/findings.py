@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rlxray.diagnosis.finding import Diagnosis, Finding
 from rlxray.report.results import Results, Section
+from rlxray.runs.run import Run
 
 ORDER = 0
 
@@ -14,7 +15,23 @@ def build(results: Results) -> Iterator[Section]:
         diagnoses.append(Diagnosis(loose, (), "Other"))
     if not diagnoses:
         return
-    groups = [{"subject": d.subject, "findings": list(d), "checks": d.checks} for d in diagnoses]
+    runs, detailed = (
+        {run.name for run in each} for each in (results.all(Run), results.detailed_runs())
+    )
+    groups = [
+        {
+            "subject": d.subject,
+            "findings": list(d),
+            "checks": d.checks,
+            # What a finding's chart id starts with on this page, or None if it is not here.
+            "charts": f"{results.prefix_of(d.subject)}-"
+            if d.subject in detailed
+            else None
+            if d.subject in runs
+            else "",
+        }
+        for d in sorted(diagnoses, key=lambda d: all(f.severity == "info" for f in d))
+    ]
     serious = sum(f.severity != "info" and not f.cause for d in diagnoses for f in d)
     ran = sum(check.status != "skipped" for d in diagnoses for check in d.checks)
     if serious:

@@ -1,7 +1,7 @@
 """SB3's `monitor.csv`: a JSON comment, then one row of return, length and time for each episode."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,31 +25,35 @@ def is_monitor(name: str) -> bool:
     return name.lower().endswith("monitor.csv")
 
 
-def read_monitors(files: Mapping[str, bytes]) -> Monitored:
-    """One file for each worker, by name."""
-    parts, notes, env_id = [], [], None
-    for name, data in sorted(files.items()):
-        table = read_table(data, name, usual_header=list(_FIELDS))
-        columns = {_FIELDS.get(key.lower(), key): column for key, column in table.columns.items()}
-        if not set(_FIELDS.values()) <= columns.keys():
-            raise InputError(f"{name} lacks one of a monitor's columns: r, l and t.")
-        whole = columns["return"].present & columns["length"].present & columns["time"].present
-        whole &= (columns["length"].values % 1 == 0) & (columns["length"].values > 0)
-        blank = ~np.any([column.present for column in columns.values()], axis=0)
-        if broken := int((~whole & ~blank).sum()):
-            notes.append(f"{name}: {broken} incomplete episode(s) were skipped.")
-        notes += table.notes
-        part = {key: column.values[whole] for key, column in columns.items()}
-        # A spreadsheet splits and quotes the comment, so it is searched rather than parsed.
-        start = re.search(r't_start"*:\s*"*(\d+(?:[.,]\d+)?)', table.preamble)
-        named = re.search(r'env_id"*:\s*"+([\w/.:-]+)', table.preamble)
-        env_id = env_id or (named[1] if named and named[1] != "None" else None)
-        # A monitor that appends starts its clock again.
-        elapsed = part["time"]
-        restarts = np.where(np.diff(elapsed) < 0, elapsed[:-1], 0)
-        part["time"] = elapsed + np.append(0, restarts.cumsum())[: len(elapsed)]
-        part["time"] += float(start[1].replace(",", ".")) if start else 0
-        parts.append(part)
+def read_monitor(data: bytes, name: str) -> Monitored:
+    notes = []
+    table = read_table(data, name, usual_header=list(_FIELDS))
+    columns = {_FIELDS.get(key.lower(), key): column for key, column in table.columns.items()}
+    if not set(_FIELDS.values()) <= columns.keys():
+        raise InputError(f"{name} lacks one of a monitor's columns: r, l and t.")
+    whole = columns["return"].present & columns["length"].present & columns["time"].present
+    whole &= (columns["length"].values % 1 == 0) & (columns["length"].values > 0)
+    blank = ~np.any([column.present for column in columns.values()], axis=0)
+    if broken := int((~whole & ~blank).sum()):
+        notes.append(f"{name}: {broken} incomplete episode(s) were skipped.")
+    notes += table.notes
+    part = {key: column.values[whole] for key, column in columns.items()}
+    # A spreadsheet splits and quotes the comment, so it is searched rather than parsed.
+    start = re.search(r't_start"*:\s*"*(\d+(?:[.,]\d+)?)', table.preamble)
+    named = re.search(r'env_id"*:\s*"+([\w/.:-]+)', table.preamble)
+    env_id = named[1] if named and named[1] != "None" else None
+    # A monitor that appends starts its clock again.
+    elapsed = part["time"]
+    restarts = np.where(np.diff(elapsed) < 0, elapsed[:-1], 0)
+    part["time"] = elapsed + np.append(0, restarts.cumsum())[: len(elapsed)]
+    part["time"] += float(start[1].replace(",", ".")) if start else 0
+    return Monitored(part, env_id, notes)
+
+
+def merge_monitors(workers: Sequence[Monitored]) -> Monitored:
+    parts = [worker.columns for worker in workers]
+    env_id = next((worker.env_id for worker in workers if worker.env_id), None)
+    notes = [note for worker in workers for note in worker.notes]
     names = dict.fromkeys(name for part in parts for name in part)
     joined = {
         name: np.concatenate([part.get(name, np.full(len(part["time"]), np.nan)) for part in parts])

@@ -1,0 +1,278 @@
+"""`compare`: several runs, with the statistics of Agarwal et al. (2021)."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from rlxray.analysis.charts import Chart, Line
+from rlxray.notebook import Displayable
+from rlxray.runs.importers.progress import flattened
+from rlxray.runs.run import Curve, Run
+from rlxray.trees import Array
+
+FEWEST_SEEDS, ENOUGH_SEEDS = 3, 10
+RESAMPLES = 2000
+MOST_PAIRED = 8
+_INCIDENTAL = re.compile(
+    r"(?i)(.*[/_-])?(seed|uuid|dir|folder|path|log|logdir|verbose|device|cuda|track|entity|project|"
+    r"project_name|run_name|capture_video|threads|env|env_id|gym_id|callbacks)"
+)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float | None
+    high: float | None
+    """A 95% interval, or None with too few seeds."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs with the same settings."""
+
+    name: str
+    runs: tuple[str, ...]
+    settings: dict[str, Any]
+    """Only those in which groups differ."""
+    scores: dict[str, Array]
+    """For each environment, each seed's mean return over its last tenth."""
+    iqm: Estimate | None
+
+
+@dataclass(frozen=True)
+class Improvement:
+    better: str
+    worse: str
+    probability: Estimate
+
+
+@dataclass(frozen=True)
+class Comparison(Displayable):
+    groups: tuple[Group, ...]
+    improvements: tuple[Improvement, ...]
+    charts: tuple[Chart, ...]
+    normalised: bool
+    """With several environments, each is scaled from its worst score (0) to its best (1)."""
+    notes: tuple[str, ...]
+
+
+def interquartile_mean(scores: Array) -> Array:
+    """Along the last axis: the mean without the lowest and the highest quarter."""
+    cut = scores.shape[-1] // 4
+    return np.sort(scores, axis=-1)[..., cut : scores.shape[-1] - cut].mean(-1)
+
+
+def chance_of_improvement(ours: Array, theirs: Array) -> Array:
+    """Along the last axis: P(X > Y), with ties counted half."""
+    return (1 + np.sign(ours[..., :, None] - theirs[..., None, :]).mean((-1, -2))) / 2
+
+
+def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
+    rng = np.random.default_rng(seed)
+    members: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        unseeded = re.sub(r"(?i)[\W_]*(seed|run|s)?[\W_]*\d+$", "", run.name)
+        members[
+            json.dumps(_settings(run) or unseeded or "runs", sort_keys=True, default=str)
+        ].append(run.current)
+    settings = [_settings(group[0]) for group in members.values()]
+    keys = [
+        k
+        for k in dict.fromkeys(k for s in settings for k in s)
+        if len({str(s.get(k)) for s in settings}) > 1
+    ]
+    names = _names(list(members.values()), settings, keys)
+
+    curves: list[dict[str, list[Curve]]] = [defaultdict(list) for _ in members]
+    notes = []
+    for own, group in zip(curves, members.values(), strict=True):
+        for run in group:
+            curve = run.returns and run.returns.finite()
+            if curve and len(curve.steps):
+                own[run.about.get("environment") or "unnamed environment"].append(curve)
+            else:
+                notes.append(f"{run.name} has no returns, and is left out of the scores.")
+    scores = [
+        {task: np.array([_final(c) for c in seeds]) for task, seeds in own.items()}
+        for own in curves
+    ]
+    tasks = list(dict.fromkeys(task for own in scores for task in own))
+    scaled = _normalised(scores, tasks) if len(tasks) > 1 else scores
+
+    groups = [
+        Group(
+            name,
+            tuple(run.name for run in group),
+            {key: own.get(key) for key in keys},
+            raw,
+            _bootstrap(
+                lambda *parts: interquartile_mean(np.concatenate(parts, -1)),
+                list(even.values()),
+                rng,
+            )
+            if raw
+            else None,
+        )
+        for name, group, own, raw, even in zip(
+            names, members.values(), settings, scores, scaled, strict=True
+        )
+    ]
+    groups.sort(key=lambda group: -group.iqm.value if group.iqm else np.inf)
+    pairs = (
+        combinations(groups, 2)
+        if len(groups) <= MOST_PAIRED
+        else ((groups[0], g) for g in groups[1:])
+    )
+    improvements = [found for pair in pairs if (found := _improvement(*pair, rng))]
+    units = {run.step_unit for run in runs}
+    charts = [
+        Chart(
+            f"Return on {task}",
+            "Each line is the interquartile mean over a group's "
+            "seeds, and its shade a 95% interval.",
+            [
+                _over_time(name, own[task], rng)
+                for name, own in zip(names, curves, strict=True)
+                if task in own
+            ],
+            "return",
+            id=f"return-{index}",
+        )
+        for index, task in enumerate(tasks)
+    ]
+    return Comparison(
+        tuple(groups),
+        tuple(improvements),
+        tuple(charts),
+        len(tasks) > 1,
+        (*_cautions(curves, tasks, units), *notes),
+    )
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    return {key: value for key, value in flattened(run.settings) if not _INCIDENTAL.fullmatch(key)}
+
+
+def _names(groups: list[list[Run]], settings: list[dict[str, Any]], keys: list[str]) -> list[str]:
+    """By the few settings that differ, or else by the runs' own names."""
+    algorithms = [str(own.get("algorithm") or own.get("algo") or "") for own in settings]
+    options = [
+        algorithms if len(keys) > 3 else [],
+        [", ".join(f"{key}={own.get(key)}" for key in keys) for own in settings]
+        if len(keys) <= 3
+        else [],
+    ]
+    for names in options:
+        if all(names) and len(set(names)) == len(groups):
+            return names
+    return [
+        group[0].name + (f" and {len(group) - 1} more" if len(group) > 1 else "")
+        for group in groups
+    ]
+
+
+def _final(curve: Curve) -> float:
+    return float(curve.values[curve.steps >= 0.9 * curve.steps[-1]].mean())
+
+
+def _normalised(scores: list[dict[str, Array]], tasks: list[str]) -> list[dict[str, Array]]:
+    pooled = {task: np.concatenate([own[task] for own in scores if task in own]) for task in tasks}
+    return [
+        {
+            t: (s - pooled[t].min()) / np.ptp(pooled[t]) if np.ptp(pooled[t]) else s * 0 + 0.5
+            for t, s in own.items()
+        }
+        for own in scores
+    ]
+
+
+def _bootstrap(
+    statistic: Callable[..., Array], strata: list[Array], rng: np.random.Generator
+) -> Estimate:
+    """Seeds are redrawn within each stratum."""
+    value = float(statistic(*strata))
+    if min(map(len, strata)) < FEWEST_SEEDS:
+        return Estimate(value, None, None)
+    draws = statistic(*(rng.choice(scores, (RESAMPLES, len(scores))) for scores in strata))
+    low, high = np.quantile(draws, (0.025, 0.975))
+    return Estimate(value, float(low), float(high))
+
+
+def _improvement(first: Group, second: Group, rng: np.random.Generator) -> Improvement | None:
+    strata = [
+        group.scores[task]
+        for task in first.scores
+        if task in second.scores
+        for group in (first, second)
+    ]
+
+    def chance(*parts: Array) -> Array:
+        return np.mean(list(map(chance_of_improvement, parts[::2], parts[1::2])), axis=0)
+
+    return Improvement(first.name, second.name, _bootstrap(chance, strata, rng)) if strata else None
+
+
+def _over_time(name: str, seeds: list[Curve], rng: np.random.Generator, points: int = 60) -> Line:
+    """It ends with the shortest seed, so that the line never changes whom it averages."""
+    edges = np.linspace(0, min(curve.steps[-1] for curve in seeds), points + 1)
+    middles, rows = (edges[1:] + edges[:-1]) / 2, []
+    for steps, values in seeds:
+        counts, totals = (
+            np.histogram(steps, edges)[0],
+            np.histogram(steps, edges, weights=values)[0],
+        )
+        seen = counts > 0
+        rows.append(
+            np.interp(middles, middles[seen], totals[seen] / counts[seen])
+            if seen.any()
+            else np.full(points, values[0])
+        )
+    table = np.array(rows).T
+    if len(seeds) < FEWEST_SEEDS:
+        return Line(name, middles, interquartile_mean(table))
+    draws = interquartile_mean(table[:, rng.integers(len(seeds), size=(500, len(seeds)))])
+    return Line(
+        name,
+        middles,
+        interquartile_mean(table),
+        bands=[tuple(np.quantile(draws, (0.025, 0.975), axis=1))],
+    )
+
+
+def _cautions(curves: list[dict[str, list[Curve]]], tasks: list[str], units: set[str]) -> list[str]:
+    fewest = min((len(seeds) for own in curves for seeds in own.values()), default=ENOUGH_SEEDS)
+    notes = []
+    if fewest < FEWEST_SEEDS:
+        notes.append(
+            f"Too few seeds: a group has only {fewest}. It needs {FEWEST_SEEDS} for "
+            "an interval, so differences may be chance."
+        )
+    elif fewest < ENOUGH_SEEDS:
+        notes.append(
+            f"A group has only {fewest} seeds. With fewer than "
+            f"{ENOUGH_SEEDS}, the intervals are too narrow."
+        )
+    if any(own and len(own) < len(tasks) for own in curves):
+        notes.append(
+            "The groups were not all run on the same environments, so "
+            "their overall scores are not comparable."
+        )
+    for task in tasks:
+        ends = [curve.steps[-1] for own in curves for curve in own.get(task, ())]
+        if max(ends) > 1.5 * min(ends):
+            notes.append(
+                f"Runs on {task} differ in length, from {min(ends):,} to "
+                f"{max(ends):,}. Each is scored at its own end."
+            )
+    if len(units) > 1:
+        notes.append(
+            f"The runs count different things along their x axis: {', '.join(sorted(units))}."
+        )
+    return notes

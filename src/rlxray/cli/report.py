@@ -1,0 +1,60 @@
+from typing import Any
+
+import click
+
+from rlxray.cli import options
+from rlxray.cli.console import announce, show_diagnosis, working
+from rlxray.errors import blaming
+from rlxray.files import PAGE_SUFFIXES, check_target
+from rlxray.user_code import find_function
+
+
+@click.command()
+@click.argument("paths", metavar="RUN...", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="FILE", help="[default: rlxray-report.html]")
+@click.option(
+    "--analyser",
+    "analysers",
+    metavar="FILE.py:FUNCTION",
+    multiple=True,
+    help="Takes a run, and returns a rlxray.Chart or several.",
+)
+@options.checking
+@options.as_json
+def report(
+    paths: tuple[str, ...],
+    output: str | None,
+    analysers: tuple[str, ...],
+    step: str | None,
+    as_json: bool,
+    **checking: Any,
+) -> None:
+    """Report on one run, or compare several.
+
+    RUN is a folder that rlxray recorded, a folder or file of another tool's logs, or a folder of those.
+    """
+    target = (
+        check_target(output or "rlxray-report.html", PAGE_SUFFIXES)
+        if output or not as_json
+        else None
+    )
+
+    import rlxray
+    from rlxray.report.numbers import report_numbers
+    from rlxray.report.packing import plain_json
+
+    with working():
+        runs = rlxray.open_runs(*paths, step=step)
+        diagnoses = [rlxray.diagnose(run, **checking) for run in runs]
+        charts = []
+        for name in analysers:
+            with blaming(f"{name} failed", "`rlxray --traceback ...` shows where."):
+                charts += [find_function(name)(run.current) for run in runs]
+        if target:
+            rlxray.write_report(target, runs, diagnoses, charts)
+    if as_json:
+        click.echo(plain_json(report_numbers(runs, diagnoses)))
+    elif len(runs) == 1:
+        show_diagnosis(diagnoses[0], runs[0].notes, checks=False)
+    if target:
+        announce(target, err=as_json)

@@ -1,0 +1,1 @@
+"""One small function for each code. docs/diagnoses.md explains the thresholds."""

@@ -1,0 +1,142 @@
+"""Checks on the critic and on the size of the numbers that it must fit."""
+
+import numpy as np
+
+from rlxray.diagnosis.evidence import RECORD, Evidence
+from rlxray.diagnosis.finding import Finding
+from rlxray.diagnosis.trends import span_where, typical
+from rlxray.runs.run import Curve, rows_of
+
+LOW_EXPLAINED = 0.05
+LARGE_REWARD, LARGE_FEATURE = 100.0, 100.0
+SLACK = 1.5
+
+
+def critic_not_learning(evidence: Evidence) -> Finding | None:
+    how = "It needs the critic's 'explained_variance', which PPO and A2C log."
+    explained = evidence.direct(evidence.run.meaning("explained_variance"), how)
+    level, returns = typical(explained, 0.5), evidence.returns
+    varied = returns is None or np.ptp(returns.curve.values) > 0
+    if not (level < LOW_EXPLAINED and varied and evidence.weak) or evidence.fall:
+        return None
+    untouched = _critic_movement(evidence) == 0
+    if not untouched and (not evidence.poor or _still_fitting(evidence)):
+        return None
+    return Finding(
+        "critic-not-learning",
+        "warning",
+        f"The critic explains {level:.2f} of the variance in returns"
+        f"{' and its answers never change' * untouched}, {evidence.outcome}.",
+        "Check vf_coef, and that the value loss reaches the critic's "
+        "weights. Normalise rewards and observations.",
+        span_where(explained, explained.values < LOW_EXPLAINED),
+        "explained_variance",
+        {"explained_variance": level, "frozen": bool(untouched)},
+    )
+
+
+def _critic_movement(evidence: Evidence) -> float | None:
+    """How far the values of the probe states moved in the last half of the run, for their size."""
+    probes = evidence.run.probes
+    probes = probes.filter(probes["start"].to_numpy() == probes["start"].to_numpy().max(initial=0))
+    if len(probes) < 3 or probes["value"].null_count:
+        return None
+    steps, values = probes["step"].to_numpy(), rows_of(probes["value"])
+    halfway = values[min(np.searchsorted(steps, (steps[0] + steps[-1]) / 2), len(steps) - 2)]
+    return float(np.abs(values[-1] - halfway).mean() / (np.abs(values[-1]).mean() or 1))
+
+
+def _still_fitting(evidence: Evidence) -> bool:
+    """A young critic explains nothing while it climbs from zero to the level of the returns."""
+    if evidence.old:
+        return False
+    if (movement := _critic_movement(evidence)) is not None:
+        return movement > 0.15
+    loss = evidence.run.meaning("value_loss")
+    return loss is None or typical(loss, 0.7) < 0.85 * typical(loss, 0, 0.3)
+
+
+def value_divergence(evidence: Evidence) -> Finding | None:
+    run = evidence.run
+    value = evidence.direct(
+        run.meaning("value"), f"It needs the critic's estimates, which SB3 does not log. {RECORD}"
+    )
+    size = Curve(value.steps, np.abs(value.values)).finite()
+    bound = evidence.direct(
+        _largest_value(evidence) if len(size.steps) else None,
+        "It needs the rewards, and `gamma` among the settings.",
+    )
+    # A fresh network answers with noise of its own, whatever the rewards.
+    bound += 5 * size.values[0]
+    peak = max(typical(size, 0.9), size.values[-1])
+    if not peak > bound or not (peak > 3 * bound or evidence.weak or evidence.fall):
+        return None
+    return Finding(
+        "value-divergence",
+        "warning",
+        f"The critic's estimates reached {peak:.3g}, while these "
+        f"rewards allow at most about {bound:.3g}.",
+        "Check the target: a discount below 1, terminal flags, and "
+        "no gradient through it. Update the "
+        "target network more slowly, and lower the learning rate.",
+        span_where(size, size.values > bound),
+        "value",
+        {"value": float(peak), "bound": float(bound)},
+    )
+
+
+def _largest_value(evidence: Evidence) -> float | None:
+    run, gamma = evidence.run, evidence.gamma
+    rewards = evidence.scalar("steps/reward_peak")
+    if rewards is None or gamma is None:
+        # Without single rewards, the scale of whole episodes is a looser guide.
+        return (
+            10 * float(np.abs(evidence.returns.curve.values).max()) or None
+            if evidence.returns
+            else None
+        )
+    reward = float(rewards.finite().values.max(initial=0))
+    weight, entropy = run.meaning("entropy_weight"), run.meaning("entropy")
+    if weight:
+        reward += typical(weight, 0, 0.5) * (
+            len(run.about.get("actions", "a")) + (abs(typical(entropy)) if entropy else 0)
+        )
+    # A timeout is bootstrapped through, so an episode's length limits only an undiscounted value.
+    horizon = 1 / (1 - gamma) if gamma < 1 else run.episode_curve("length").values.max(initial=1000)
+    return SLACK * reward * horizon
+
+
+def bad_scale(evidence: Evidence) -> Finding | None:
+    run, inputs = evidence.run, evidence.layers["input"].get("input")
+    rewards = evidence.scalar("steps/reward_mean") or _reward_a_step(evidence)
+    evidence.direct(rewards or inputs, "It needs episodes with their lengths, or a recorded run.")
+    explained = run.meaning("explained_variance")
+    struggling = not evidence.gained(8) if inputs else bool(explained) and evidence.poor
+    if not struggling:
+        return None
+    if (
+        inputs
+        and (size := typical(Curve(inputs.steps, np.abs(inputs.quantiles).max(1)))) > LARGE_FEATURE
+    ):
+        what, chart = f"The network's inputs reach {size:.3g}", "activation"
+        advice = "Scale each feature to about ±1, with VecNormalize or NormalizeObservation; divide pixels by 255."
+    elif rewards and (size := typical(Curve(rewards.steps, np.abs(rewards.values)))) > LARGE_REWARD:
+        if not evidence.weak or (explained and typical(explained, 0.5) > 0.5):
+            return None
+        what, chart = (
+            f"Rewards are about {size:.3g} a step",
+            "value_loss" if run.meaning("value_loss") else "return",
+        )
+        advice = "Scale rewards to about ±1, with VecNormalize or a constant."
+    else:
+        return None
+    message = f"{what}, far from the ±1 that networks are set up for, {evidence.outcome}."
+    return Finding(
+        "bad-scale", "warning", message, advice, (0, run.last_step), chart, {"size": size}
+    )
+
+
+def _reward_a_step(evidence: Evidence) -> Curve | None:
+    rows = evidence.run.episodes.select(["step", "return", "length"]).drop_null()
+    steps, returns, lengths = (column.to_numpy() for column in rows.columns)
+    return Curve(steps, returns / lengths) if len(rows) else None

@@ -1,0 +1,167 @@
+"""Checks on the network's numbers: NaNs, gradients, units and rank."""
+
+import numpy as np
+
+from rlxray.analysis.network import gradient_norm
+from rlxray.diagnosis.evidence import LOST_FOR_GOOD, RECORD, Evidence, NoData, is_critic
+from rlxray.diagnosis.finding import Finding
+from rlxray.diagnosis.trends import span_where, typical
+from rlxray.runs.meanings import find_tag
+from rlxray.runs.run import Curve
+
+VANISHED = 1e-5
+EXPLODED = 1e4
+DORMANT, DEAD = 0.85, 0.95
+SMALLEST_LAYER = 8
+_ORIGINS = ("observation", "reward", "loss", "gradient", "weight")
+
+
+def non_finite(evidence: Evidence) -> Finding | None:
+    run = evidence.run
+    if not (len(run.scalars) or len(run.episodes) or len(run.events)):
+        raise NoData("Nothing has been logged yet.")
+    found = [(e["step"], e["text"]) for e in run.events.to_pylist() if e["kind"] == "non-finite"]
+    # Means over no episodes, and the explained variance of a constant, are NaN in healthy runs.
+    tags = [t for t in run.tags if "loss" in t.lower() and "explained" not in t.lower()]
+    tags += [
+        match.tag
+        for name in ("kl", "value", "gradient_norm")
+        if (match := find_tag(name, run.tags))
+    ]
+    curves = {f"loss {tag}" if "loss" in tag.lower() else tag: run.curve(tag) for tag in tags}
+    curves["reward of an episode"] = run.episode_curve("return")
+    for name, history in evidence.layers["gradient"].items():
+        curves[f"gradient of {name}"] = Curve(history.steps, history.rms)
+    for name, (steps, values) in curves.items():
+        found += [(int(step), name) for step in steps[~np.isfinite(values)][:1]]
+    if not found:
+        return None
+
+    def stage(text: str) -> int:
+        return next((k for k, origin in enumerate(_ORIGINS) if text.startswith(origin)), 2)
+
+    step, where = min(found, key=lambda pair: (pair[0], stage(pair[1])))
+    outside = stage(where) < 2
+    return Finding(
+        "non-finite",
+        "error",
+        f"The first NaN or infinity was in the {where.removeprefix('loss ')}, at step {step:,}.",
+        "Look in the environment for a division by zero or an unstable simulation."
+        if outside
+        else "Lower the learning rate and clip gradients. Look for a log, root or division of zero in the loss.",
+        (step, max(step, run.last_step)),
+        "return" if outside or not len(run.layers) else "gradients",
+        {"where": where, "from_environment": outside},
+    )
+
+
+def vanishing_gradients(evidence: Evidence) -> Finding | None:
+    layers = evidence.layers
+    evidence.direct(layers["gradient"] or None, RECORD)
+    sizes = {}
+    for name, weight in layers["weight"].items():
+        gradient, update = layers["gradient"].get(name), layers["update"].get(name)
+        if gradient and weight.size > 1:
+            sizes[name] = typical(Curve(gradient.steps, gradient.rms), 0, 0.5)
+        elif update and not update.rms.any():
+            sizes[name] = 0.0
+    # The critic's gradients grow with the rewards, so each side is compared only with itself.
+    for critic in (False, True):
+        side = {
+            name: size
+            for name, size in sizes.items()
+            if is_critic(name) == critic and name.endswith("weight")
+        }
+        if side and min(side.values()) < VANISHED * max(side.values()):
+            low, high = min(side, key=side.__getitem__), max(side, key=side.__getitem__)
+            return Finding(
+                "vanishing-gradients",
+                "warning",
+                f"The gradient of {low} is {side[low]:.1g}, against {side[high]:.1g} "
+                f"for {high}, so that layer barely learns.",
+                "Look for a detach() or no_grad() above it. Replace deep stacks of "
+                "sigmoids with ReLU, or add skip connections.",
+                (0, evidence.run.last_step),
+                "gradients",
+                {"layer": low, "gradient": side[low], "largest": side[high]},
+            )
+    return None
+
+
+def exploding_gradients(evidence: Evidence) -> Finding | None:
+    norm = gradient_norm(evidence.layers) or evidence.run.meaning("gradient_norm")
+    norm = norm and norm.finite()
+    # A run that blows up at once never reaches ten updates.
+    if norm is None or (norm.values > 0).sum() < 2:
+        raise NoData(f"It needs the gradient's norm before clipping. {RECORD}")
+    steps, values = norm.steps[norm.values > 0], norm.values[norm.values > 0]
+    growth = values.max() / values[0]
+    if growth < EXPLODED or not (growth > EXPLODED**2 or evidence.weak or evidence.fall):
+        return None
+    return Finding(
+        "exploding-gradients",
+        "warning",
+        f"The gradient's norm grew from {values[0]:.2g} to {values.max():.2g}, before clipping.",
+        "Lower the learning rate, and clip the norm (max_grad_norm).",
+        span_where(Curve(steps, values), values > 100 * values[0]),
+        "gradients" if len(evidence.run.layers) else "scalars",
+        {"growth": float(growth), "abrupt": bool((values[1:] / values[:-1]).max() > 1000)},
+    )
+
+
+def dormant_units(evidence: Evidence) -> Finding | None:
+    activations = evidence.direct(evidence.layers["activation"] or None, RECORD)
+    found = []
+    for name, history in activations.items():
+        share = Curve(history.steps, history.inactive)
+        now, first = typical(share, 0.7), float(history.inactive[:3].min())
+        from_start = min(first, now) >= DEAD
+        # A healthy critic saturates its Tanh units on the way to large values.
+        usual = is_critic(name) and name.endswith("(tanh)")
+        spreading = (
+            now >= DORMANT and now > first + 0.1 and not usual and (evidence.poor or evidence.fall)
+        )
+        if history.size >= SMALLEST_LAYER and (from_start or spreading):
+            found.append((from_start, now, name, share))
+    if not found:
+        return None
+    from_start, now, name, share = max(found, key=lambda entry: entry[:2])
+    state = "saturated" if name.endswith(("(tanh)", "(sigmoid)")) else "dormant"
+    return Finding(
+        "dormant-units",
+        "warning",
+        f"{now:.0%} of the units of {name} are "
+        f"{state}{' and have been from the start' * from_start}, {evidence.outcome}.",
+        "Check the layer's initial biases and the scale of its input. Lower the "
+        "learning rate, or use LayerNorm or LeakyReLU.",
+        span_where(share, share.values >= DORMANT),
+        "inactive",
+        {"layer": name, "share": now, "from_start": bool(from_start)},
+    )
+
+
+def rank_collapse(evidence: Evidence) -> Finding | None:
+    ranks = {
+        name: curve
+        for name, history in evidence.layers["activation"].items()
+        if len((curve := Curve(history.steps, history.rank).finite()).steps)
+        and history.size >= SMALLEST_LAYER
+    }
+    evidence.direct(ranks or None, RECORD)
+    if evidence.fall is None:
+        return None
+    peak = evidence.fall[0].peak
+    for name, rank in reversed(ranks.items()):
+        before, now = float(np.interp(peak.first, *rank)), typical(rank, 0.9)
+        if now <= 0.4 * before and not (is_critic(name) and name.endswith("(tanh)")):
+            return Finding(
+                "rank-collapse",
+                "warning" if evidence.fall[1] >= LOST_FOR_GOOD else "info",
+                f"The rank of {name} fell from {before:.0f} to {now:.0f} as the return fell "
+                f"from {peak.mean:.4g} to {evidence.fall[0].end.mean:.4g}.",
+                "Reuse each sample less (fewer epochs or gradient steps), or add LayerNorm.",
+                (peak.first, int(rank.steps[-1])),
+                "rank",
+                {"layer": name, "rank": [before, now]},
+            )
+    return None

@@ -1,0 +1,146 @@
+"""Checks on how the policy explores and how it is updated."""
+
+import numpy as np
+
+from rlxray.analysis.states import state_map
+from rlxray.diagnosis.evidence import RECORD, Evidence, NoData
+from rlxray.diagnosis.finding import Finding
+from rlxray.diagnosis.trends import span_where, typical
+from rlxray.runs.run import Curve
+
+LOW_ENTROPY = 0.1
+LARGE_KL, HUGE_KL = 0.1, 0.5
+SATURATED = 0.9
+TINY_STD, RARE_EXPLORING = 0.02, 0.02
+
+
+def entropy_collapse(evidence: Evidence) -> Finding | None:
+    share, of_what = evidence.direct(
+        _relative_entropy(evidence), "It needs a stochastic policy's entropy. Log it as 'entropy'."
+    )
+    first, usual, last = typical(share, 0, 0.25), typical(share), typical(share, 0.75)
+    level, trend = min(first, usual, last), evidence.returns
+    stuck = min(usual, last) < LOW_ENTROPY and evidence.poor
+    settled_early = usual < LOW_ENTROPY / 2 and evidence.weak
+    # It may break free later, but a quarter of the run has been lost by then.
+    quarter = trend and trend.between(0.15 * trend.end.last, 0.25 * trend.end.last)
+    late_start = first < LOW_ENTROPY and trend and quarter and not trend.above(quarter, trend.start, 1)
+    if not (stuck or settled_early or late_start):
+        return None
+    return Finding(
+        "entropy-collapse",
+        "warning",
+        f"The policy stopped exploring: it is down to {level:.2%} "
+        f"of {of_what}, {evidence.outcome}.",
+        "Raise the entropy bonus (ent_coef), lower the learning "
+        "rate, and start the last layer small.",
+        span_where(share, share.values < LOW_ENTROPY),
+        "entropy",
+        {"share": level, "from_start": bool(share.values[0] < LOW_ENTROPY)},
+    )
+
+
+def _relative_entropy(evidence: Evidence) -> tuple[Curve, str] | None:
+    if recorded := evidence.scalar("policy/relative_entropy"):
+        return recorded, "a uniform choice's entropy"
+    if spread := evidence.scalar("policy/std") or evidence.scalar("train/std"):
+        return Curve(spread.steps, spread.values / spread.values[0]), "its first standard deviation"
+    entropy = evidence.run.meaning("entropy")
+    entropy = entropy and entropy.finite()
+    if not entropy or not len(entropy.steps):
+        return None
+    if entropy.values.min() < -1e-3:
+        # Only a density has a negative entropy. Its number of dimensions is guessed from the start.
+        dimensions = max(1, round(entropy.values[0] / 1.42))
+        return Curve(
+            entropy.steps, np.exp((entropy.values - entropy.values[0]) / dimensions)
+        ), "its first spread"
+    return Curve(
+        entropy.steps, entropy.values / max(entropy.values[0], np.log(2))
+    ), "its full entropy"
+
+
+def updates_too_large(evidence: Evidence) -> Finding | None:
+    kl = evidence.direct(
+        evidence.run.meaning("kl"),
+        "It needs each update's KL, which PPO and TRPO log as 'approx_kl'.",
+    )
+    size = max(typical(kl), typical(kl, 0, 0.25))
+    if not size > LARGE_KL:
+        return None
+    return Finding(
+        "updates-too-large",
+        "warning" if size > HUGE_KL or evidence.weak or evidence.fall else "info",
+        f"One update moves the policy by a KL of {size:.3g}, where "
+        f"about 0.02 is usual, {evidence.outcome}.",
+        "Lower the learning rate, use fewer epochs or a smaller clip range, or set target_kl.",
+        span_where(kl, kl.values > LARGE_KL),
+        "kl",
+        {"kl": size},
+    )
+
+
+def action_saturation(evidence: Evidence) -> Finding | None:
+    share = evidence.direct(
+        evidence.scalar("steps/actions_at_bounds"),
+        f"It is for bounded continuous actions. {RECORD}",
+    )
+    level = max(typical(share), typical(share, 0.75))
+    if not (level > SATURATED and evidence.weak):
+        return None
+    return Finding(
+        "action-saturation",
+        "warning",
+        f"{level:.0%} of actions lie at their bounds, {evidence.outcome}.",
+        "Lower log_std_init, scale the action space to [−1, 1], and check the last layer's size.",
+        span_where(share, share.values > SATURATED),
+        "bounds",
+        {"share": level, "from_start": bool(share.values[:4].max() > SATURATED)},
+    )
+
+
+def poor_exploration(evidence: Evidence) -> Finding | None:
+    run = evidence.run
+    epsilon, spread = (
+        run.meaning("epsilon"),
+        evidence.scalar("policy/std") or evidence.scalar("train/std"),
+    )
+    if not (epsilon or spread or len(run.states)):
+        raise NoData(f"It needs visited states, or the exploration rate. {RECORD}")
+    evidence.direct(True, "")
+    if not evidence.poor or evidence.fall:
+        return None
+    steps = run.states["step"].to_numpy()
+    early = run.states["exploring"].filter(steps <= run.last_step / 3).drop_null().to_numpy()
+    cause = ""
+    if epsilon and epsilon.values.max() < RARE_EXPLORING:
+        cause = f"The exploration rate was never above {epsilon.values.max():.2g}"
+    elif spread and spread.values[0] < TINY_STD:
+        cause = f"The action noise was only {spread.values[0]:.2g} from the start"
+    elif (
+        "q" in run.probes["kind"][:1].to_pylist()
+        and len(early) >= 50
+        and early.mean() < RARE_EXPLORING
+    ):
+        cause = f"Only {early.mean():.1%} of early actions were not greedy"
+    found = state_map(run) if cause or evidence.old else None
+    reached = (
+        float(np.interp(run.last_step / 4, *found.coverage) / found.coverage.values[-1])
+        if found
+        else 0.0
+    )
+    if not cause and reached < 0.95:
+        return None
+    coverage = (
+        f"{reached:.0%} of the regions ever visited were reached in the first quarter of training"
+    )
+    return Finding(
+        "poor-exploration",
+        "warning",
+        f"{'; '.join(filter(None, [cause, coverage if found else '']))}, {evidence.outcome}.",
+        "Explore more and for longer: raise ε or its fraction, the "
+        "action noise, or the entropy bonus.",
+        (0, run.last_step),
+        "coverage" if found else "return",
+        {"early_coverage": reached if found else None, "from_start": bool(cause)},
+    )

@@ -1,0 +1,148 @@
+"""What several checks need to know of a run, worked out once."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from rlxray.analysis.network import LayerHistory, layer_histories
+from rlxray.diagnosis.trends import Trend
+from rlxray.runs.run import Curve, Run
+
+T = TypeVar("T")
+FEWEST_UPDATES = 10
+LOST_FOR_GOOD = 0.7
+"""The share of its gain that a run must lose for a warning. Healthy DQN often loses half."""
+OLD = {
+    "steps": 4_000_000,
+    "frames": 16_000_000,
+    "updates": 100_000,
+    "iterations": 1000,
+    "episodes": 5000,
+}
+OLD_ON_VECTORS = 1_000_000
+RECORD = "Record the training with rlxray.sb3.Callback, or rlxray.Recorder and its network."
+_CRITIC = re.compile(r"(?i)value|critic|vf|qf\d")
+
+
+class NoData(Exception):
+    """A check cannot run. The message says how to get its data."""
+
+
+def needs(value: T | None, how: str) -> T:
+    if value is None:
+        raise NoData(how)
+    return value
+
+
+def is_critic(layer: str) -> bool:
+    return bool(_CRITIC.search(layer))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    run: Run
+    true_measure: tuple[str, Curve] | None = None
+
+    @cached_property
+    def returns(self) -> Trend | None:
+        episodic = len(self.run.episode_curve("return").steps) > 0
+        curve = self.run.returns if self.run.returns else self.run.meaning("evaluation")
+        # Where the environment clips, the learner's reward is all there is.
+        return Trend.of(curve, not episodic) or Trend.of(self.run.episode_curve("reward"))
+
+    @cached_property
+    def evaluations(self) -> Trend | None:
+        return Trend.of(self.run.meaning("evaluation"), averaged=True)
+
+    @cached_property
+    def poor(self) -> bool:
+        """It has gained nothing, beyond noise, over the first episodes."""
+        trend = self.returns
+        # A few wild first episodes inflate the spread, but not the ranks.
+        return not (self.gained(1.0) or (trend and not trend.averaged and trend.mostly_better))
+
+    @cached_property
+    def weak(self) -> bool:
+        """It has gained little. Enough for a check whose own evidence is strong."""
+        return self.poor or not self.gained(3.0)
+
+    @cached_property
+    def fall(self) -> tuple[Trend, float] | None:
+        """The curve that has lost most of its gain, and the share lost, if that is over half."""
+        falls = []
+        for trend in filter(None, (self.returns, self.evaluations)):
+            peak, end = trend.peak, trend.end
+            if (
+                trend.above(peak, trend.start, 1.5)
+                and trend.above(peak, end)
+                and peak.last < end.first
+            ):
+                # The best recent stretch counts, so that a recovery under way is not missed.
+                recent = max([end.mean, *(b.mean for b in trend.bins[-2:])])
+                falls.append((trend, (peak.mean - recent) / (peak.mean - trend.start.mean)))
+        return max(
+            (fall for fall in falls if fall[1] > 0.5), key=lambda fall: fall[1], default=None
+        )
+
+    @cached_property
+    def old(self) -> bool:
+        """A healthy run would surely have moved by now."""
+        vectors = bool(self.run.about.get("features")) or (
+            len(self.run.states) > 0 and self.run.states["picture"].null_count > 0
+        )
+        limit = OLD_ON_VECTORS if vectors else OLD.get(self.run.step_unit, OLD["steps"])
+        return self.run.last_step >= limit
+
+    @cached_property
+    def layers(self) -> dict[str, dict[str, LayerHistory]]:
+        return layer_histories(self.run)
+
+    @cached_property
+    def gamma(self) -> float | None:
+        gamma = self.run.settings.get("gamma", self.run.settings.get("discount"))
+        return float(gamma) if isinstance(gamma, int | float) else None
+
+    @property
+    def outcome(self) -> str:
+        """The end of a sentence that says how the return went."""
+        if self.returns is None:
+            return "and too few episodes have ended to show a gain"
+        return f"while the return went from {self.returns.start.mean:.4g} to {self.returns.end.mean:.4g}"
+
+    def scalar(self, tag: str) -> Curve | None:
+        return self.run.curve(tag) if tag in self.run.tags else None
+
+    def direct(self, value: T | None, how: str) -> T:
+        """Evidence from the learner itself, which counts from ten updates on."""
+        found = needs(value, how)
+        if self._updates < FEWEST_UPDATES:
+            raise NoData(
+                f"It needs {FEWEST_UPDATES} updates (for PPO, rollouts). Train a little longer."
+            )
+        return found
+
+    @cached_property
+    def _updates(self) -> float:
+        """Logs are thinned, so this divides their extent by their finest spacing."""
+        counts = [0.0]
+        logged = [
+            self.run.meaning(name) for name in ("kl", "entropy", "value_loss", "loss", "value")
+        ]
+        for steps in [
+            *(curve.steps for curve in logged if curve),
+            self.run.layers["step"].to_numpy(),
+        ]:
+            gaps = np.diff(np.unique(steps))
+            # The snapshot at the very end lies one step after the last update.
+            gaps = gaps[:-1] if len(gaps) and gaps[-1] == 1 else gaps
+            counts.append(1 + gaps.sum() / gaps.min() if len(gaps) else 0)
+        if self.run.meaning("kl") is None and (counter := self.scalar("train/n_updates")):
+            counts.append(counter.values[-1])
+        return max(counts)
+
+    def gained(self, spreads: float) -> bool:
+        trend = self.returns
+        return trend is not None and trend.above(trend.end, trend.start, spreads)

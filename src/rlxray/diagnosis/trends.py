@@ -1,0 +1,117 @@
+"""Whether a noisy curve rose, stayed or fell. Nothing here depends on its scale or its sign."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from rlxray.runs.run import Curve
+from rlxray.trees import Array
+
+BINS = 20
+SURE = 3.0
+"""Standard errors."""
+FEWEST_POINTS = 6
+
+
+@dataclass(frozen=True)
+class Stretch:
+    first: int
+    last: int
+    values: Array
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+    @property
+    def error(self) -> float:
+        return float(self.values.std() / np.sqrt(len(self.values)))
+
+
+@dataclass(frozen=True)
+class Trend:
+    """`averaged` marks a running mean, whose points are not independent."""
+
+    curve: Curve
+    averaged: bool = False
+
+    @classmethod
+    def of(cls, curve: Curve | None, averaged: bool = False) -> "Trend | None":
+        finite = curve and curve.finite()
+        return cls(finite, averaged) if finite and len(finite.steps) >= FEWEST_POINTS else None
+
+    @cached_property
+    def start(self) -> Stretch:
+        """The first episodes: few enough to come before learning, and enough to beat the noise."""
+        steps = self.curve.steps
+        early = int(np.searchsorted(steps, steps[0] + (steps[-1] - steps[0]) / BINS, side="right"))
+        fewest = 1 if self.averaged else min(8, len(steps) // 5)
+        return self._points(0, max(fewest, min(early, max(50, len(steps) // 100))))
+
+    @cached_property
+    def end(self) -> Stretch:
+        steps = self.curve.steps
+        return self.between(steps[-1] - 0.15 * (steps[-1] - steps[0]), steps[-1])
+
+    @cached_property
+    def bins(self) -> list[Stretch]:
+        steps = self.curve.steps
+        edges = np.searchsorted(steps, np.linspace(steps[0], steps[-1], BINS + 1)[1:-1])
+        return [self._points(a, b) for a, b in pairwise([0, *edges, len(steps)]) if b > a]
+
+    @cached_property
+    def peak(self) -> Stretch:
+        """The best tenth of the run, or its start."""
+        pairs = [self.between(a.first, b.last) for a, b in pairwise(self.bins)]
+        return max([self.start, *pairs], key=lambda stretch: stretch.mean)
+
+    @cached_property
+    def spread(self) -> float:
+        """How much results differ without any learning."""
+        return max(float(self.start.values.std()), self.wander if self.averaged else 0.0)
+
+    @cached_property
+    def wander(self) -> float:
+        """The usual jump between neighbouring stretches, beyond any steady drift."""
+        jumps = np.diff([stretch.mean for stretch in self.bins])
+        return float(np.median(np.abs(jumps - np.median(jumps)))) if len(jumps) else 0.0
+
+    @cached_property
+    def mostly_better(self) -> bool:
+        """Whether an episode at the end beats one at the start four times in five."""
+        first, last = np.sort(self.start.values), self.end.values
+        beaten = (np.searchsorted(first, last) + np.searchsorted(first, last, side="right")) / 2
+        return min(len(first), len(last)) >= 8 and beaten.mean() > 0.8 * len(first)
+
+    def between(self, first: float, last: float) -> Stretch:
+        """Widened backwards to at least three points."""
+        stop = max(3, int(np.searchsorted(self.curve.steps, last, side="right")))
+        return self._points(min(int(np.searchsorted(self.curve.steps, first)), stop - 3), stop)
+
+    def above(self, higher: Stretch, lower: Stretch, spreads: float = 0.0) -> bool:
+        """Beyond noise, and by more than `spreads` times the spread."""
+        noise = max(
+            float(np.hypot(higher.error, lower.error)), self.wander if self.averaged else 0.0
+        )
+        rounding = 1e-6 * max(abs(higher.mean), abs(lower.mean))
+        return higher.mean - lower.mean > max(SURE * noise, spreads * self.spread, rounding)
+
+    def _points(self, first: int, stop: int) -> Stretch:
+        steps = self.curve.steps
+        return Stretch(int(steps[first]), int(steps[stop - 1]), self.curve.values[first:stop])
+
+
+def typical(curve: Curve, first: float = 0.0, last: float = 1.0) -> float:
+    """The median over time between two shares of the run, however unevenly it was logged."""
+    steps, values = curve.finite()
+    if not len(steps):
+        return float("nan")
+    times = steps[0] + (steps[-1] - steps[0]) * np.linspace(first, last, 41)
+    return float(np.median(values[np.searchsorted(steps, times).clip(max=len(steps) - 1)]))
+
+
+def span_where(curve: Curve, bad: Array) -> tuple[int, int]:
+    steps = curve.steps[bad] if bad.any() else curve.steps
+    return int(steps[0]), int(steps[-1])

@@ -1,0 +1,96 @@
+// The one stretch of training that every chart shows, and the controls that they share.
+import { el, extent, format } from "rlxray/dom.js";
+
+/** It outlives the sections, so a live page keeps its zoom. `range` is null for the whole run. */
+export const view = { range: null, smoothing: 0.03, outliers: true };
+
+const lengths = new Map();
+let bar = null;
+
+export function setView(changes) {
+  Object.assign(view, changes);
+  document.dispatchEvent(new Event("rlxray-view"));
+}
+
+/** Puts the timeline above `root`'s section if there is none yet, and stretches it to `last`. */
+export function joinTimeline(root, name, last, curve) {
+  lengths.set(name, last);
+  bar ??= build();
+  if (!bar.node.isConnected) root.closest("section").before(bar.node);
+  if (curve?.x.length && name === lengths.keys().next().value) bar.curve = curve;
+  bar.draw();
+}
+
+function build() {
+  const end = () => Math.max(1, ...lengths.values());
+  const path = el("path");
+  const brush = el("div", { class: "brush" });
+  const stepAt = (event) => {
+    const { left, width } = strip.getBoundingClientRect();
+    return Math.max(0, Math.min(1, (event.clientX - left) / width)) * end();
+  };
+  let anchor = null;
+  const strip = el("div", {
+    class: "strip", title: "Drag to zoom every chart",
+    onpointerdown: (event) => {
+      anchor = stepAt(event);
+      strip.setPointerCapture(event.pointerId);
+    },
+    onpointermove: (event) => anchor !== null && shade([anchor, stepAt(event)].sort((a, b) => a - b)),
+    onpointerup: (event) => {
+      const range = [anchor, stepAt(event)].sort((a, b) => a - b);
+      anchor = null;
+      setView({ range: range[1] - range[0] > end() / 300 ? range : null });
+    },
+  }, el("svg", { viewBox: "0 0 1000 100", preserveAspectRatio: "none", "aria-hidden": "true" }, path), brush);
+  const shade = (range) => {
+    brush.hidden = !range;
+    if (range) brush.style.cssText = `left: ${(100 * range[0]) / end()}%; right: ${100 - (100 * range[1]) / end()}%`;
+  };
+  const typed = () => from.valueAsNumber < to.valueAsNumber && setView({ range: [from.valueAsNumber, to.valueAsNumber] });
+  const [from, to] = ["From step", "To step"].map((label) => el("input", { type: "number", "aria-label": label, onchange: typed }));
+  const width = el("span", { class: "hint number" });
+  const node = el("div", { class: "timeline row" }, strip, from, to,
+    el("button", { onclick: () => setView({ range: null }) }, "All"),
+    el("label", {}, "Smoothing", el("input", {
+      type: "range", min: 0, max: 0.2, step: 0.005, value: view.smoothing,
+      onchange: (event) => setView({ smoothing: event.target.valueAsNumber }),
+    }), width),
+    el("label", { title: "Beyond 1.5 IQR of their stretch. This changes only the drawing." },
+      el("input", { type: "checkbox", onchange: (event) => setView({ outliers: !event.target.checked }) }), "Hide outliers"));
+
+  const self = {
+    node, curve: null,
+    draw() {
+      shade(view.range);
+      [from, to].forEach((input, side) => {
+        if (input !== document.activeElement) input.value = Math.round((view.range ?? [0, end()])[side]);
+      });
+      width.textContent = `${format(100 * view.smoothing)}%`;
+      if (!self.curve) return;
+      const { x, y } = smoothed(self.curve, 0.02);
+      const [low, high] = extent(y);
+      path.setAttribute("d", Array.from(x, (step, i) =>
+        `${i ? "L" : "M"}${((1000 * step) / end()).toFixed(1)} ${(high > low ? 90 - (80 * (y[i] - low)) / (high - low) : 50).toFixed(1)}`).join(""));
+    },
+  };
+  document.addEventListener("rlxray-view", self.draw);
+  return self;
+}
+
+/** A centred moving average over `share` of the curve's length, from report/thinning.py's buckets. */
+export function smoothed({ x, y, centres = x, means = y, counts }, share) {
+  const reach = (share * (centres.at(-1) - centres[0])) / 2;
+  const out = new Float64Array(means.length);
+  let [first, next, sum, weight] = [0, 0, 0, 0];
+  const add = (i, sign) => {
+    sum += sign * means[i] * (counts?.[i] ?? 1);
+    weight += sign * (counts?.[i] ?? 1);
+  };
+  for (let i = 0; i < out.length; i++) {
+    while (next < out.length && centres[next] <= centres[i] + reach) add(next++, 1);
+    while (centres[first] < centres[i] - reach) add(first++, -1);
+    out[i] = sum / weight;
+  }
+  return { x: centres, y: out };
+}

@@ -1,0 +1,125 @@
+"""What `rlxray view` knows: the runs under one folder, kept up to date, and checkpoint jobs."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rlxray.errors import InputError
+from rlxray.report.page import build_sections
+from rlxray.report.results import Results
+from rlxray.runs.following import Follower
+from rlxray.runs.importers.finding import Source, find_sources
+from rlxray.runs.opening import named_apart, read_source
+from rlxray.runs.run import Checkpoint, Run
+
+FILM_FRAMES = 300
+KEPT_JOBS = 4
+
+
+class _Superseded(BaseException):
+    """Not an Exception, so that no fallback on the way catches it."""
+
+
+class LiveFolder:
+    def __init__(self, folder: Path, step: str | None, loading: dict[str, Any]) -> None:
+        """`loading` is for `load_agent`. It comes from the command line, never from a request."""
+        self.folder, self._step, self._loading = folder.resolve(), step, loading
+        self._follower, self._lock = Follower(), threading.Lock()
+        self._opened: dict[Path, tuple[Any, Source, Run]] = {}
+        self._runs: list[Run] = []
+        self._version = 0
+        self._built: tuple[str, list[dict[str, Any]]] = ("", [])
+        self._jobs: dict[int, dict[str, Any]] = {}
+        self._worker = ThreadPoolExecutor(1)
+        self._newest = 0
+
+    def news(self, version: str, focus: str) -> dict[str, Any]:
+        """Every section, or nothing if the page already has this version."""
+        with self._lock:
+            self._refresh()
+            latest = f"{id(self)}-{self._version}-{focus}"
+            if latest == version:
+                return {}
+            if self._built[0] != latest:
+                runs = self._runs or [
+                    Run(self.folder.name, notes=("Waiting for a run to appear in this folder.",))
+                ]
+                self._built = latest, build_sections(Results(runs, focus))
+            return {"version": latest, "sections": self._built[1]}
+
+    def explain(self, name: str, step: float) -> dict[str, Any]:
+        with self._lock:
+            runs = [run.current for run in self._runs if run.name == name]
+            if not (runs and runs[0].checkpoints):
+                return {"error": "This run has no checkpoints. Record it with rlxray to get them."}
+            nearest = min(runs[0].checkpoints, key=lambda checkpoint: abs(checkpoint.step - step))
+            self._newest += 1
+            title = f"{name} at step {nearest.step:,}"
+            job = {"job": self._newest, "title": title, "stage": "Loading", "done": 0, "total": 1}
+            self._jobs = dict(list(self._jobs.items())[-KEPT_JOBS:]) | {self._newest: job}
+            self._worker.submit(self._play, job, nearest)
+            return dict(job)
+
+    def job(self, number: int) -> dict[str, Any]:
+        return dict(self._jobs.get(number) or {"error": "That film is gone. Click again."})
+
+    def stop(self) -> None:
+        self._newest += 1
+
+    def _refresh(self) -> None:
+        before, self._opened = self._opened, {}
+        for source in find_sources(self.folder):
+            mark = self._mark(source)
+            if source.path in before and before[source.path][0] == mark:
+                self._opened[source.path] = before[source.path]
+                continue
+            try:
+                if mark is None:
+                    raise InputError(
+                        "This run links to files outside the folder, so it is not shown."
+                    )
+                run = read_source(source, self._follower, self._step)
+            except InputError as error:
+                run = Run(source.path.name, notes=(str(error).replace(str(self.folder), "."),))
+            self._opened[source.path] = mark, source, run
+        if self._opened != before:
+            self._version += 1
+            self._runs = named_apart(entry[1:] for entry in self._opened.values())
+
+    def _mark(self, source: Source) -> list[Any] | None:
+        """It changes whenever a file of the run does. None if one is a link that leads outside."""
+        folder = source.path.is_dir()
+        nearby = [*source.path.glob("*"), *source.path.glob("*/*")] if folder else []
+        watched = set(source.files) if source.files else set(nearby)
+        settings = [path for path in nearby if path.suffix in (".yml", ".json")]
+        links = [path for path in (*watched, *settings) if path.is_symlink()]
+        if not all(link.resolve().is_relative_to(self.folder) for link in links):
+            return None
+        marks = []
+        for path in sorted(watched):
+            with suppress(FileNotFoundError):  # Sealed or thinned just now.
+                status = path.stat()
+                marks.append((path, status.st_size, status.st_mtime_ns))
+        return marks
+
+    def _play(self, job: dict[str, Any], checkpoint: Checkpoint) -> None:
+        def progress(stage: str, done: int, total: int) -> None:
+            if job["job"] != self._newest:
+                raise _Superseded
+            job.update(stage=stage, done=done, total=total)
+
+        try:
+            from rlxray.agents.loading import load_agent
+            from rlxray.explain.pipeline import explain_agent
+
+            progress("Loading", 0, 1)
+            agent = replace(load_agent(checkpoint.path, **self._loading), name=job["title"])
+            found = explain_agent(agent, FILM_FRAMES, replay_episodes=0, progress=progress)
+            job["sections"] = build_sections(Results([found.played, found.maps]))
+        except _Superseded:
+            job["error"] = "Another checkpoint was asked for."
+        except Exception as error:
+            job["error"] = str(error).replace(str(self.folder), ".") or type(error).__name__

@@ -1,0 +1,43 @@
+import { chartGrid } from "rlxray/charts.js";
+import { el, extent, format, table } from "rlxray/dom.js";
+import { joinTimeline } from "rlxray/timeline.js";
+
+export function render(root, data) {
+  const { groups, improvements, normalised, notes, hidden } = data;
+  joinTimeline(root, "comparison", data.last, data.charts[0]?.lines[0]);
+  const scored = groups.filter(({ iqm }) => iqm);
+  const scale = extent(scored.flatMap(({ iqm }) => [iqm.value, iqm.low ?? iqm.value, iqm.high ?? iqm.value]));
+  const keys = Object.keys(groups[0].settings);
+  root.append(el("div", { class: "stack" },
+    el("div", {}, notes.map((note) => el("p", { class: "notice" }, note))),
+    chartGrid(data),
+    block("Interquartile mean",
+      `The mean of the middle half of final returns, with a 95% stratified bootstrap interval.${normalised ? " Each environment is scaled from its worst score (0) to its best (1)." : ""}`,
+      table(["Group", "Runs", "Score", ""], scored.map(({ name, runs, iqm }) =>
+        [el("span", { title: runs.join("\n") }, name), runs.length, written(iqm, format), interval(iqm, scale)]))),
+    improvements.length > 0 && block("Probability of improvement",
+      "The chance that a seed of the first group beats one of the second. An interval that holds 50% shows no difference.",
+      table(["First", "Second", "Chance", ""], improvements.map(({ better, worse, probability }) =>
+        [better, worse, written(probability, (share) => `${Math.round(100 * share)}%`), interval(probability, [0, 1])]))),
+    keys.length > 0 && el("details", { open: keys.length < 12 }, el("summary", {}, `Settings that differ (${keys.length})`),
+      table(["Setting", ...groups.map(({ name }) => name)], keys.map((key) => [key, ...groups.map(({ settings }) => settings[key])]))),
+    hidden.length > 0 && (globalThis.rlxrayLive
+      ? el("label", {}, "Look inside a run",
+        el("select", { onchange: (event) => globalThis.rlxrayLive.focus(event.target.value) }, el("option", { value: "" }, "…"), hidden.map((name) => el("option", { value: name }, name))))
+      : el("p", { class: "hint" }, "For the states, actions and network of a run, report on it alone or with up to two others."))));
+}
+
+function block(title, hint, content) {
+  return el("div", {}, el("h3", {}, title), el("p", { class: "hint" }, hint), content);
+}
+
+function written({ value, low, high }, show) {
+  return low === null ? show(value) : `${show(value)} (${show(low)} to ${show(high)})`;
+}
+
+function interval({ value, low, high }, [least, most]) {
+  const at = (number) => (most > least ? (100 * (number - least)) / (most - least) : 50);
+  return el("div", { class: "interval" },
+    low !== null && el("i", { style: `left: ${at(low)}%; right: ${100 - at(high)}%` }),
+    el("b", { style: `left: ${at(value)}%` }));
+}

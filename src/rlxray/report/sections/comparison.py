@@ -1,0 +1,31 @@
+"""Several runs side by side."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rlxray.analysis.comparison import Comparison, compare
+from rlxray.report.privacy import shareable
+from rlxray.report.results import Results, Section
+from rlxray.report.thinning import drawable
+from rlxray.runs.run import Run
+
+ORDER = 30
+PLOTS = True
+
+
+def build(results: Results) -> Iterator[Section]:
+    runs, given = results.all(Run), results.all(Comparison)
+    for index, found in enumerate(given or ([compare(runs)] if len(runs) > 1 else [])):
+        count = sum(len(group.runs) for group in found.groups)
+        data = vars(found) | {
+            "prefix": f"compare-{index}",
+            "unit": runs[0].step_unit if runs else "steps",
+            "last": max((line.x[-1] for chart in found.charts for line in chart.lines), default=0),
+            "groups": [
+                replace(group, settings=shareable(group.settings)) for group in found.groups
+            ],
+            "charts": list(map(drawable, found.charts)),
+            "hidden": [run.name for run in runs if run not in results.detailed_runs()],
+        }
+        lead = "Runs with the same settings are grouped as seeds, and scored on their last tenth."
+        yield Section(f"compare-{index}", "Comparison", lead, data, f"{count} runs")

@@ -1,0 +1,60 @@
+"""From a chart to what the page draws: at most a few thousand points, with the extremes kept."""
+
+from typing import Any
+
+import numpy as np
+
+from rlxray.analysis.charts import Chart, Line
+from rlxray.analysis.rewards import outliers
+from rlxray.trees import Array
+
+BUCKETS = 1200
+POINTS_A_CHART = 60_000
+
+
+def drawable(chart: Chart) -> dict[str, Any]:
+    lines = [line for line in chart.lines if len(line.x)]
+    buckets = int(np.clip(POINTS_A_CHART // max(1, len(lines)), 100, BUCKETS))
+    return {**vars(chart), "lines": [_line(line, buckets) for line in lines]}
+
+
+def extremes(values: Array, buckets: int) -> Array:
+    """The places of the first and last value, and of each bucket's lowest, highest and first NaN."""
+    if len(values) <= 2 * buckets:
+        return np.arange(len(values))
+    width = -(-len(values) // buckets)
+    rows = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
+    finite = np.isfinite(rows)
+    picks = [np.where(finite, rows, np.inf).argmin(1), np.where(finite, rows, -np.inf).argmax(1)]
+    starts = np.arange(len(rows)) * width
+    gaps = (starts + finite.argmin(1))[~finite.all(1)]
+    return np.unique(
+        np.concatenate([[0, len(values) - 1], gaps, *(starts + pick for pick in picks)]).clip(
+            max=len(values) - 1
+        )
+    )
+
+
+def _line(line: Line, buckets: int) -> dict[str, Any]:
+    bad = ~np.isfinite(line.y)
+    drawn: dict[str, Any] = {"name": line.name, "style": line.style, "choice": line.choice}
+    if line.style == "noisy":
+        x, y = line.x[~bad], line.y[~bad]
+        usual = ~outliers(y)
+        trimmed = None if usual.all() else _summary(x[usual], y[usual], buckets)
+        return drawn | {"all": _summary(x, y, buckets), "usual": trimmed, "bad": line.x[bad][:1]}
+    # Stacked lines must share their steps.
+    kept = extremes(np.zeros(len(bad)) if line.style == "share" else line.y, buckets)
+    bands = [[np.asarray(edge, np.float32)[kept] for edge in band] for band in line.bands]
+    return drawn | {"x": line.x[kept], "y": line.y[kept], "bands": bands}
+
+
+def _summary(x: Array, y: Array, buckets: int) -> dict[str, Array]:
+    """Extremes to draw, and bucket means to smooth: smoothing the extremes would be biased."""
+    kept = extremes(y, buckets)
+    if len(kept) == len(y):
+        return {"x": x, "y": y}
+    starts = np.unique(np.linspace(0, len(y), buckets, endpoint=False).astype(int))
+    counts = np.diff(starts, append=len(y))
+    centres, means = (np.add.reduceat(values, starts) / counts for values in (x, y))
+    return {"x": x[kept], "y": y[kept], "centres": centres, "means": means, "counts": counts}

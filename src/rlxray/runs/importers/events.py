@@ -1,0 +1,169 @@
+"""Every scalar of a TensorBoard event file, without TensorBoard.
+
+Events of one tag differ only in their time, step and value. So one of each kind is parsed, and the
+rest are read, and their checksums verified, as columns of a matrix.
+"""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from rlxray.runs.following import Tail
+from rlxray.runs.importers.protobuf import Outline, outline_of, varint_at
+from rlxray.trees import Array
+
+HEADER, FOOTER = 12, 4
+CHECKED_BYTES = 400
+"""Longer records are mostly pictures and histograms. They are parsed without their checksum."""
+_MALFORMED = (struct.error, IndexError, KeyError)
+
+
+class Events(NamedTuple):
+    """One stretch of a file."""
+
+    scalars: dict[str, tuple[Array, Array]]
+    texts: dict[str, str]
+    began: float
+    damaged: int
+
+
+def is_event_file(name: str) -> bool:
+    return "tfevents" in name.lower()
+
+
+def read_events(tail: Tail, data: bytes) -> int:
+    """Adds the whole records of `data` to `tail`, and returns how many bytes they took."""
+    raw = np.frombuffer(data, np.uint8)
+    places, used = _record_places(data, raw)
+    sizes = np.diff(places, append=used) - HEADER - FOOTER
+    found: dict[str, list[tuple[Array, Array, Array]]] = {}
+    texts: dict[str, str] = {}
+    damaged, began = 0, np.inf
+    order = np.argsort(sizes, kind="stable")
+    for group in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1) if len(order) else ():
+        size = int(sizes[group[0]])
+        rows = sliding_window_view(raw, size + FOOTER)[places[group] + HEADER]
+        sound = _checksums_match(rows) if size <= CHECKED_BYTES else np.ones(len(rows), bool)
+        damaged += len(rows)
+        group, rows = group[sound], rows[sound, :size]
+        for outline, alike in _kinds(rows):
+            damaged -= len(alike)
+            texts |= outline.texts
+            if outline.time[1] - outline.time[0] == 8:
+                began = min(began, _column(rows[alike[:1]], outline.time[0], "<f8")[0])
+            block = rows[alike] if outline.values else rows[:0]
+            steps = _varints(block[:, slice(*outline.step)])
+            for tag, start, kind in outline.values:
+                found.setdefault(tag, []).append((group[alike], steps, _column(block, start, kind)))
+    scalars = {}
+    for tag, parts in sorted(found.items(), key=lambda item: min(part[0][0] for part in item[1])):
+        index, steps, values = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(index, kind="stable")
+        scalars[tag] = steps[order], values[order]
+    if used:
+        tail.pieces.append(Events(scalars, texts, began, damaged))
+    return used
+
+
+def _record_places(data: bytes, raw: Array) -> tuple[Array, int]:
+    """Each record starts with its length and that length's checksum."""
+    places, place, last = [], 0, len(data) - HEADER
+    length_at = struct.Struct("<Q").unpack_from
+    while place <= last and (end := place + length_at(data, place)[0] + HEADER + FOOTER) <= len(
+        data
+    ):
+        places.append(place)
+        place = end
+    starts = np.array(places, np.int64)
+    if not places:
+        return starts, 0
+    sound = _checksums_match(sliding_window_view(raw, HEADER)[starts])
+    whole = len(starts) if sound.all() else int(sound.argmin())
+    return starts[:whole], place if whole == len(starts) else places[whole]
+
+
+@cache
+def _crc_table() -> Array:
+    """CRC-32C, two bytes at a time."""
+    table = np.arange(1 << 16, dtype=np.uint32)
+    for _ in range(16):
+        table = (table >> 1) ^ np.where(table & 1, np.uint32(0x82F63B78), np.uint32(0))
+    return table
+
+
+def _checksums_match(rows: Array) -> Array:
+    """The last four bytes of each row are the masked checksum of the others."""
+    size, table = rows.shape[1] - 4, _crc_table()
+    crc = np.full(len(rows), 0xFFFFFFFF, np.uint32)
+    for pair in np.ascontiguousarray(rows[:, : size & ~1]).view("<u2").T:
+        crc = table.take(crc.astype(np.uint16) ^ pair) ^ (crc >> 16)
+    if size & 1:
+        crc = table.take((crc.astype(np.uint8) ^ rows[:, size - 1]).astype(np.uint16) << 8) ^ (
+            crc >> 8
+        )
+    crc = ~crc
+    return (crc >> 15 | crc << 17) + np.uint32(0xA282EAD8) == rows[:, size:].copy().view("<u4")[
+        :, 0
+    ]
+
+
+def _kinds(rows: Array) -> Iterator[tuple[Outline, Array]]:
+    """Each outline, with the rows that have it. Rows that cannot be parsed are left out."""
+    left = list(reversed(range(len(rows))))
+    while left:
+        first = _outline(rows[left[-1]])
+        if first is None or not first.values:
+            row = left.pop()
+            if first:
+                yield first, np.array([row])
+            continue
+        fixed = _fixed_bits(first, rows.shape[1])
+        keys = (rows[left] & fixed).view(f"V{len(fixed)}")[:, 0].tolist()
+        groups = defaultdict(list)
+        for row, key in zip(left, keys, strict=True):
+            groups[key].append(row)
+        left = []
+        for alike in groups.values():
+            outline = _outline(rows[alike[0]])
+            if outline and (len(alike) == 1 or (_fixed_bits(outline, len(fixed)) == fixed).all()):
+                yield outline, np.array(alike[::-1])
+            else:
+                left += alike
+        left.sort(reverse=True)
+
+
+def _outline(row: Array) -> Outline | None:
+    try:
+        return outline_of(row.tobytes())
+    except _MALFORMED:
+        return None
+
+
+def _fixed_bits(outline: Outline, size: int) -> Array:
+    """The bits that all events with this outline share."""
+    fixed = np.full(size, 255, np.uint8)
+    fixed[slice(*outline.time)] = 0
+    fixed[slice(*outline.step)] = 128
+    for _, start, kind in outline.values:
+        if kind != "varint":
+            fixed[start : start + int(kind[2])] = 0
+    return fixed
+
+
+def _varints(columns: Array) -> Array:
+    numbers = np.zeros(len(columns), np.int64)
+    for index, column in enumerate(columns.T):
+        numbers |= (column & 127).astype(np.int64) << 7 * index
+    return numbers
+
+
+def _column(rows: Array, start: int, kind: str) -> Array:
+    if kind == "varint":
+        return np.full(len(rows), float(varint_at(rows[0].tobytes(), start)[0]))
+    with np.errstate(invalid="ignore"):
+        return rows[:, start : start + int(kind[2])].copy().view(kind)[:, 0].astype(float)

@@ -1,0 +1,161 @@
+"""Tables of scalars over steps: SB3's and RLlib's logs, exports, and plain CSV."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlxray.errors import InputError, did_you_mean
+from rlxray.runs.importers.numerals import Column
+from rlxray.runs.importers.restarts import Joined, join
+from rlxray.runs.importers.tables import read_table
+from rlxray.trees import Array
+
+# Best first. A name's folder, case, spaces and plural do not count.
+_STEP_NAMES = {
+    "steps": "totaltimestep globalstep timestepstotal numenvstepssampledlifetime numtimestep timestep "
+    "totalenvinteract totalenvstep envstep environmentstep totalstep trainingstep numstep step",
+    "frames": "totalframe numframe frame",
+    "updates": "update nupdate numupdate",
+    "iterations": "trainingiteration iteration iter itr epoch generation",
+    "episodes": "episode episodenum episodenumber numepisode ep",
+}
+MAX_NESTING = 32
+
+
+class Progress(NamedTuple):
+    joined: Joined
+    unit: str
+    settings: dict[str, Any]
+    notes: list[str]
+
+
+def read_csv_log(data: bytes, name: str, step: str | None) -> Progress:
+    table = read_table(data, name)
+    columns = table.columns
+    if {title.lower() for title in table.names} == {"wall time", "step", "value"}:
+        # TensorBoard's export names the tag only in its file name.
+        tag = name.rpartition(".")[0].rpartition("tag-")[2]
+        columns = {
+            tag if t.lower() == "value" else t: c
+            for t, c in columns.items()
+            if t.lower() != "wall time"
+        }
+    # W&B's export repeats each column as its own minimum and maximum.
+    columns = {
+        title: column
+        for title, column in columns.items()
+        if not (
+            title.endswith(("__MIN", "__MAX"))
+            and title[:-5] in columns
+            and np.array_equal(column.values, columns[title[:-5]].values, equal_nan=True)
+        )
+    }
+    joined, unit, notes = _over_steps(columns, table.restarts, name, step)
+    return Progress(joined, unit, {}, table.notes + notes)
+
+
+def read_json_log(data: bytes, name: str, step: str | None) -> Progress:
+    """One JSON object a line, as RLlib's result.json and SB3's progress.json."""
+    rows, settings, skipped = [], {}, 0
+    for line in filter(bytes.strip, data.splitlines()):
+        try:
+            record = json.loads(line)
+            settings = record.pop("config", settings)
+            rows.append(dict(flattened(record)))
+        except (ValueError, AttributeError, TypeError, RecursionError):
+            skipped += 1
+    if skipped and not rows:
+        raise InputError(f"{name} is not a log with one JSON object on each line.")
+    names = dict.fromkeys(
+        tag for row in rows for tag, v in row.items() if isinstance(v, int | float)
+    )
+    columns = {}
+    for tag in names:
+        present = np.array([isinstance(row.get(tag), int | float) for row in rows])
+        values = [row[tag] if there else np.nan for row, there in zip(rows, present, strict=True)]
+        columns[tag] = Column(np.array(values, float), present)
+    joined, unit, notes = _over_steps(columns, np.empty(0, int), name, step)
+    notes += [f"{name}: {skipped} cut-off or damaged line(s) were skipped."] * bool(skipped)
+    return Progress(joined, unit, dict(flattened(settings)), notes)
+
+
+def flattened(
+    record: Mapping[str, Any], prefix: str = "", depth: int = 0
+) -> Iterator[tuple[str, Any]]:
+    if depth > MAX_NESTING:
+        raise InputError(f"A record is over the limit of {MAX_NESTING} levels of nesting.")
+    for key, value in record.items():
+        if isinstance(value, Mapping) and value:
+            yield from flattened(value, f"{prefix}{key}/", depth + 1)
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _over_steps(
+    columns: dict[str, Column], restarts: Array, name: str, step: str | None
+) -> tuple[Joined, str, list[str]]:
+    if not any(column.present.any() for column in columns.values()):
+        return join([]), "steps", []
+    title, unit = _step_column(columns, restarts, name, step)
+    steps = columns[title]
+    placed = steps.present & np.isfinite(steps.values)
+    lost = int((~placed & np.any([column.present for column in columns.values()], axis=0)).sum())
+    rows = np.flatnonzero(placed)
+    if (steps.values[rows] % 1).any():
+        raise InputError(
+            f"The steps of {name}, {title!r}, are not whole numbers. If they have thousands "
+            "separators, save it without them; or name another column with --step."
+        )
+    if not len(restarts) and (np.diff(steps.values[rows]) < 0).sum() > max(1, 0.3 * len(rows)):
+        # Sorted by something else, in a spreadsheet.
+        rows = rows[np.argsort(steps.values[rows], kind="stable")]
+    stretches = []
+    for part in np.split(rows, np.searchsorted(rows, restarts)):
+        at = steps.values[part].astype(np.int64)
+        there = {tag: column.present[part] for tag, column in columns.items()}
+        stretches.append(
+            {t: (at[keep], columns[t].values[part][keep]) for t, keep in there.items()}
+        )
+    return (
+        join(stretches),
+        unit,
+        [f"{name}: {lost} row(s) without a step were skipped."] * bool(lost),
+    )
+
+
+def _step_column(
+    columns: dict[str, Column], restarts: Array, name: str, step: str | None
+) -> tuple[str, str]:
+    def plain(title: str) -> str:
+        return re.sub(r"[^a-z]", "", title.rpartition("/")[2].lower()).removesuffix("s")
+
+    known = [
+        (title, unit)
+        for unit, names in _STEP_NAMES.items()
+        for usual in names.split()
+        for title in columns
+        if plain(title) == usual
+    ]
+    if step is not None:
+        title = next((title for title in columns if title.lower() == step.lower()), None)
+        if title is None:
+            hint = did_you_mean(step, columns) or f" It has: {', '.join(list(columns)[:30])}."
+            raise InputError(f"{name} has no numeric column {step!r}.{hint}")
+        return title, dict(known).get(title, title)
+    for title, unit in known:
+        values = columns[title].values[columns[title].present]
+        gaps = np.diff(values)
+        # A column called "steps" may hold each episode's length instead.
+        orderly = min((gaps < 0).sum(), (gaps > 0).sum()) <= len(restarts) + 1 + len(gaps) // 20
+        if len(values) and (
+            (orderly and (gaps != 0).sum() >= len(gaps) / 20)
+            or (len(known) == 1 and len(set(values)) == len(values))
+        ):
+            return title, unit
+    raise InputError(
+        f"No column of {name} counts up like steps. Name one with --step; its numeric columns are: "
+        f"{', '.join(list(columns)[:30])}."
+    )

@@ -1,0 +1,76 @@
+"""Where the scalars lie in one TensorBoard event. The field numbers are from its event.proto."""
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_TENSOR_TYPES = {1: "<f4", 2: "<f8", 3: "<i4", 9: "<i8", 19: "<f2"}
+
+
+class Outline(NamedTuple):
+    """Spans are (first byte, one past the last)."""
+
+    time: tuple[int, int]
+    step: tuple[int, int]
+    values: tuple[tuple[str, int, str], ...]
+    """Tag, first byte, and a NumPy type or "varint"."""
+    texts: tuple[tuple[str, str], ...]
+
+
+def outline_of(event: bytes) -> Outline:
+    time = step = (0, 0)
+    values, texts = [], []
+    for number, start, end in _fields(event, 0, len(event)):
+        if number == 1:
+            time = start, end
+        elif number == 2:
+            step = start, end
+        elif number == 5:
+            for _, *value in _fields(event, start, end):
+                parts = {n: span for n, *span in _fields(event, *value)}
+                tag = event[slice(*parts.get(1, (0, 0)))].decode(errors="replace")
+                if 2 in parts:
+                    values.append((tag, parts[2][0], "<f4"))
+                elif 8 in parts:
+                    tensor = {n: span for n, *span in _fields(event, *parts[8])}
+                    if 8 in tensor:
+                        texts.append((tag, event[slice(*tensor[8])].decode(errors="replace")))
+                    elif found := _scalar_in(event, tensor):
+                        values.append((tag, *found))
+    return Outline(time, step, tuple(values), tuple(texts))
+
+
+def varint_at(data: bytes, place: int) -> tuple[int, int]:
+    """The number, and where it ends."""
+    number = 0
+    for shift in range(0, 70, 7):
+        byte, place = data[place], place + 1
+        number |= (byte & 127) << shift
+        if byte < 128:
+            return (number if number < 1 << 63 else number - (1 << 64)), place
+    raise struct.error("a number is too long")
+
+
+def _scalar_in(event: bytes, tensor: dict[int, list[int]]) -> tuple[int, str] | None:
+    """TensorFlow 2 writes a scalar as a tensor of one element, packed or in a typed field."""
+    kind = _TENSOR_TYPES.get(varint_at(event, tensor[1][0])[0]) if 1 in tensor else None
+    for field in (4, 5, 6):
+        if kind and field in tensor and tensor[field][1] - tensor[field][0] == int(kind[2]):
+            return tensor[field][0], kind
+    for field in (7, 10):
+        if field in tensor and varint_at(event, tensor[field][0])[1] == tensor[field][1]:
+            return tensor[field][0], "varint"
+    return None
+
+
+def _fields(data: bytes, place: int, end: int) -> Iterator[tuple[int, int, int]]:
+    while place < end:
+        key, start = varint_at(data, place)
+        if key & 7 == 2:
+            size, start = varint_at(data, start)
+            place = start + max(size, 0)
+        else:
+            place = varint_at(data, start)[1] if key & 7 == 0 else start + {1: 8, 5: 4}[key & 7]
+        if place > end:
+            raise struct.error("a field runs past its message")
+        yield key >> 3, start, place

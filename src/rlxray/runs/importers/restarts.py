@@ -1,0 +1,72 @@
+"""Joining the stretches that restarts leave, without a zigzag or a double count."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rlxray.runs.run import Curve
+from rlxray.trees import Array
+
+Curves = dict[str, Curve]
+SLACK = 3
+"""In logging intervals. Steps that go back by less are merely out of order."""
+
+
+class Joined(NamedTuple):
+    curves: Curves
+    restarts: list[int]
+    replaced: int
+
+
+def join(stretches: Sequence[Mapping[str, tuple[Array, Array]]]) -> Joined:
+    """`stretches` are in the order they were written. A later one replaces what it overlaps."""
+    curves: Curves = {}
+    restarts, replaced = set(), 0
+    for stretch in stretches:
+        fresh = any(
+            _starts_afresh(curves[t].steps, s) for t, (s, _) in stretch.items() if t in curves
+        )
+        for tag, (steps, values) in stretch.items():
+            cuts = np.flatnonzero(np.diff(steps) < -_slack(steps)) + 1
+            for index, part in enumerate(map(Curve, np.split(steps, cuts), np.split(values, cuts))):
+                if tag in curves and len(part.steps):
+                    old = curves[tag]
+                    anew = (
+                        fresh and not index and part.steps[0] <= old.steps[-1]
+                    ) or _starts_afresh(old.steps, part.steps)
+                    keep = np.zeros(len(old.steps), bool) if anew else old.steps < part.steps[0]
+                    replaced += int((~keep).sum())
+                    restarts.add(0 if anew else int(part.steps[0]))
+                    part = Curve(
+                        *(np.concatenate([a[keep], b]) for a, b in zip(old, part, strict=True))
+                    )
+                if len(part.steps):
+                    curves[tag] = part
+    # Each tag sees one restart at a slightly different step.
+    ordered = sorted(restarts)
+    apart = max((curve.steps.max() for curve in curves.values()), default=0) / 50
+    return Joined(
+        curves,
+        [b for a, b in zip([-np.inf, *ordered], ordered, strict=False) if b - a > apart],
+        replaced,
+    )
+
+
+def _interval(steps: Array) -> float:
+    gaps = np.diff(steps[:2000])
+    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 0.0
+
+
+def _starts_afresh(old: Array, new: Array) -> bool:
+    """Episodes end at irregular steps, so a fresh run's first may come after the old run's first."""
+    if not len(new) or new[0] > old[-1]:
+        return False
+    regular = len(old) > 2 and len(set(np.diff(old[:20]))) == 1
+    return bool(new[0] <= old[0] + (0 if regular else _interval(old[:20])))
+
+
+def _slack(steps: Array) -> float:
+    gaps = np.diff(steps[:2000])
+    regular = len(np.unique(gaps[gaps > 0])) <= 2
+    return 0.0 if regular else SLACK * _interval(steps)
