@@ -36,11 +36,19 @@ TASKS = {
     "ppo-inverted": (PPO, "InvertedPendulum-v5", 30_000, _PPO),
     "a2c-inverted": (A2C, "InvertedPendulum-v5", 40_000, {"n_envs": 8}),
     "sac-inverted": (SAC, "InvertedPendulum-v5", 5_000, _SAC),
+    "ppo-double": (PPO, "InvertedDoublePendulum-v5", 40_000, _PPO),
+    "a2c-double": (A2C, "InvertedDoublePendulum-v5", 40_000, {"n_envs": 8}),
+    "ppo-hopper": (PPO, "Hopper-v5", 30_000, _PPO),
+    "ppo-reacher": (PPO, "Reacher-v5", 30_000, _PPO),
+    "sac-reacher": (SAC, "Reacher-v5", 4_000, _SAC),
 }
 
-# Tasks, by plant. The held-out half has other seeds, and also environments and plants of its own.
-CALIBRATION = {
-    "healthy": "ppo-cartpole*3 a2c-cartpole*3 dqn-cartpole*3 sac-pendulum*2 ppo-pendulum*3 dqn-mountaincar*2",
+# Tasks, by plant. Each table has seeds of its own, and adds environments and plants.
+FIRST_CALIBRATION = {
+    "healthy": (
+        "ppo-cartpole*3 a2c-cartpole*3 dqn-cartpole*3 "
+        "sac-pendulum*2 ppo-pendulum*3 dqn-mountaincar*2"
+    ),
     "relu": "ppo-cartpole a2c-cartpole",
     "helpful-shaping": "ppo-cartpole",
     "nan-reward": "ppo-cartpole dqn-cartpole",
@@ -67,9 +75,9 @@ CALIBRATION = {
     "wide-noise": "ppo-pendulum",
     "timeout-ends": "ppo-pendulum sac-pendulum",
 }
-HELD_OUT = {
-    "healthy": "ppo-cartpole*4 a2c-cartpole*4 dqn-cartpole*3 sac-pendulum*2 ppo-pendulum*3 ppo-acrobot*4 "
-    "dqn-acrobot*3 ppo-lander*3 ppo-inverted*4 a2c-inverted*4 sac-inverted*2",
+SECOND_CALIBRATION = {
+    "healthy": "ppo-cartpole*4 a2c-cartpole*4 dqn-cartpole*3 sac-pendulum*2 ppo-pendulum*3 "
+    "ppo-acrobot*4 dqn-acrobot*3 ppo-lander*3 ppo-inverted*4 a2c-inverted*4 sac-inverted*2",
     "small-rewards": "ppo-cartpole ppo-acrobot a2c-inverted",
     "relu": "ppo-inverted ppo-acrobot",
     "helpful-shaping": "a2c-cartpole",
@@ -115,6 +123,62 @@ HELD_OUT = {
     "timeout-ends": "ppo-pendulum",
     "own-time-limit": "ppo-pendulum sac-pendulum",
 }
+HELD_OUT = {
+    "healthy": "ppo-cartpole*4 a2c-cartpole*4 dqn-cartpole*4 sac-pendulum*3 ppo-pendulum*3 "
+    "ppo-acrobot*3 dqn-acrobot*3 ppo-lander*3 ppo-double*4 a2c-double*4 ppo-hopper*4 "
+    "ppo-reacher*4 sac-reacher*3",
+    "small-rewards": "ppo-double ppo-hopper",
+    "relu": "ppo-hopper a2c-double ppo-reacher",
+    "helpful-shaping": "dqn-cartpole",
+    "nan-reward": "ppo-hopper sac-reacher",
+    "inf-observation": "ppo-reacher dqn-cartpole",
+    "inf-weight": "a2c-double ppo-double",
+    "speed-bonus": "ppo-double ppo-reacher ppo-cartpole",
+    "flipped-reward": "ppo-hopper sac-reacher a2c-cartpole",
+    "ending-bonus": "ppo-double ppo-hopper",
+    "action-bonus": "ppo-reacher a2c-double",
+    "late-flip": "ppo-cartpole ppo-double a2c-cartpole",
+    "tiny-rate": "ppo-hopper sac-reacher",
+    "zero-schedule": "ppo-double dqn-cartpole",
+    "tiny-clip": "ppo-reacher a2c-double",
+    "reinitialised": "ppo-hopper ppo-double dqn-cartpole",
+    "negated": "ppo-acrobot a2c-double sac-pendulum",
+    "random-weights": "ppo-cartpole ppo-hopper dqn-acrobot",
+    "action-bias": "ppo-lander a2c-cartpole",
+    "entropy-penalty": "ppo-lander ppo-cartpole ppo-double",
+    "sharp-start": "ppo-acrobot ppo-lander",
+    "wild-updates": "ppo-hopper ppo-double ppo-lander",
+    "no-clipping": "ppo-reacher ppo-acrobot ppo-double",
+    "no-value-loss": "ppo-double ppo-hopper",
+    "frozen-critic": "ppo-lander a2c-double ppo-acrobot",
+    "shuffled-returns": "ppo-cartpole ppo-hopper",
+    "huge-reward": "ppo-double ppo-hopper ppo-lander",
+    "huge-feature": "ppo-reacher a2c-double dqn-cartpole",
+    "offset-features": "ppo-hopper sac-reacher ppo-lander",
+    "discount-1.05": "dqn-cartpole sac-reacher sac-pendulum",
+    "discount-1.3": "dqn-acrobot sac-reacher",
+    "deep-sigmoid": "ppo-double ppo-hopper dqn-cartpole",
+    "detached": "ppo-reacher a2c-double ppo-lander",
+    "leaky-detach": "ppo-double ppo-hopper",
+    "sgd-unclipped": "a2c-double ppo-hopper",
+    "adam-unclipped": "dqn-cartpole a2c-double",
+    "fast-sgd": "a2c-cartpole ppo-reacher dqn-acrobot",
+    "dead-relus": "ppo-hopper sac-reacher",
+    "dead-second-layer": "ppo-double dqn-cartpole",
+    "saturated-tanh": "a2c-double ppo-lander",
+    "flattened-features": "ppo-double ppo-hopper ppo-cartpole",
+    "truncated-features": "ppo-acrobot a2c-double",
+    "no-epsilon": "dqn-acrobot*2 dqn-cartpole*2",
+    "tiny-noise": "ppo-double ppo-hopper a2c-double",
+    "wide-noise": "ppo-hopper ppo-reacher a2c-double",
+    "pinned-mean": "ppo-double sac-reacher",
+    "timeout-ends": "ppo-reacher sac-reacher",
+    "own-time-limit": "ppo-pendulum sac-reacher",
+}
+SPLITS = {
+    "calibration": {0: FIRST_CALIBRATION, 100: SECOND_CALIBRATION},
+    "held-out": {200: HELD_OUT},
+}
 
 
 @dataclass(frozen=True)
@@ -130,9 +194,9 @@ class Case:
 
 
 def cases(split):
-    table, first_seed = (CALIBRATION, 0) if split == "calibration" else (HELD_OUT, 100)
     return [
         Case(split, task, plant, first_seed + seed)
+        for first_seed, table in SPLITS[split].items()
         for plant, tasks in table.items()
         for task, _, copies in (entry.partition("*") for entry in tasks.split())
         for seed in range(int(copies or 1))

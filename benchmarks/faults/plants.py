@@ -21,7 +21,7 @@ class Plant:
     """Wraps it above the Monitor: only the learner sees this."""
     at_start: Callable | None = None
     midway: Callable | None = None
-    """Called with the model at every step of the last 35% of training, and whether it is the first."""
+    """Called at each step of the last 35% of training, with the model and a flag for the first."""
 
 
 class Sabotage(BaseCallback):
@@ -110,6 +110,13 @@ def reinitialise(model, first):
 def negate_actions(model, first):
     if first:
         actor_layers(model)[-1].weight.neg_()
+        model.lr_schedule = lambda _: 1e-6
+
+
+def shake_weights(model, first):
+    if first:
+        for layer in actor_layers(model):
+            layer.weight.copy_(layer.weight.std() * torch.randn_like(layer.weight))
         model.lr_schedule = lambda _: 1e-6
 
 
@@ -202,6 +209,9 @@ PLANTS = {
         "misleading-reward", outer=rewarding(lambda n, o, a, r, end: 30 * end - r)
     ),
     "flipped-reward": Plant("misleading-reward", outer=rewarding(lambda n, o, a, r, end: -r)),
+    "late-flip": Plant(
+        "misleading-reward", outer=rewarding(lambda n, o, a, r, end: r if n < 1200 else -r)
+    ),
     "action-bonus": Plant(
         "misleading-reward",
         outer=rewarding(lambda n, o, a, r, end: 0.01 * r + np.sum(np.square(a)) - 1),
@@ -211,6 +221,7 @@ PLANTS = {
     "tiny-clip": Plant("no-learning", {"max_grad_norm": 1e-12}),
     "reinitialised": Plant("performance-collapse", midway=reinitialise),
     "negated": Plant("performance-collapse", midway=negate_actions),
+    "random-weights": Plant("performance-collapse", midway=shake_weights),
     "action-bias": Plant("entropy-collapse", at_start=bias(-1, 10, 0)),
     "entropy-penalty": Plant("entropy-collapse", {"ent_coef": -3.0}),
     "sharp-start": Plant("entropy-collapse", at_start=sharpen),
@@ -238,6 +249,9 @@ PLANTS = {
     "leaky-detach": Plant("vanishing-gradients", at_start=shrink_gradient(1e-7)),
     "sgd-unclipped": Plant(
         "exploding-gradients", {"learning_rate": 0.05, "max_grad_norm": 1e30}, SGD | RELU
+    ),
+    "fast-sgd": Plant(
+        "exploding-gradients", {"learning_rate": 0.5, "max_grad_norm": 1e30}, SGD | RELU
     ),
     "adam-unclipped": Plant(
         "exploding-gradients",

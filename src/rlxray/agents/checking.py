@@ -41,8 +41,9 @@ def _check_kind(agent: Agent, outputs: Outputs) -> None:
         totals = actor.exp().sum(1)
         if not torch.allclose(totals, totals.round().clamp_min(1), atol=0.02):
             raise InputError("The 'probabilities' output does not sum to 1. Is it 'logits' or 'q'?")
-    elif "logits" in agent.outputs and (actor > 0).all() and not torch.equal(actor[0], actor[1]):
-        if torch.allclose(actor.sum(1), torch.ones(1).to(actor), atol=1e-6):
+    elif "logits" in agent.outputs and not torch.equal(actor[0], actor[1]):
+        sums_to_one = torch.allclose(actor.sum(1), torch.ones(1).to(actor), atol=1e-6)
+        if sums_to_one and (actor > 0).all():
             raise InputError("The 'logits' output always sums to 1. Name it 'probabilities'.")
 
 

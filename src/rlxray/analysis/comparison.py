@@ -78,10 +78,8 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
     rng = np.random.default_rng(seed)
     members: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
-        unseeded = re.sub(r"(?i)[\W_]*(seed|run|s)?[\W_]*\d+$", "", run.name)
-        members[
-            json.dumps(_settings(run) or unseeded or "runs", sort_keys=True, default=str)
-        ].append(run.current)
+        key = json.dumps(_settings(run) or _unseeded(run), sort_keys=True, default=str)
+        members[key].append(run.current)
     settings = [_settings(group[0]) for group in members.values()]
     keys = [
         k
@@ -160,6 +158,11 @@ def _settings(run: Run) -> dict[str, Any]:
     return {key: value for key, value in flattened(run.settings) if not _INCIDENTAL.fullmatch(key)}
 
 
+def _unseeded(run: Run) -> str:
+    """ppo_seed3, ppo-3 and PPO/run 3 are seeds of one experiment. lr0.1 and lr0.3 are not."""
+    return re.sub(r"(?i)([_/ -]+(seed|run|s)?|seed|run|^)[_ =-]?\d+$", "", run.name) or "runs"
+
+
 def _names(groups: list[list[Run]], settings: list[dict[str, Any]], keys: list[str]) -> list[str]:
     """By the few settings that differ, or else by the runs' own names."""
     algorithms = [str(own.get("algorithm") or own.get("algo") or "") for own in settings]
@@ -168,9 +171,10 @@ def _names(groups: list[list[Run]], settings: list[dict[str, Any]], keys: list[s
         [", ".join(f"{key}={own.get(key)}" for key in keys) for own in settings]
         if len(keys) <= 3
         else [],
+        [" / ".join(dict.fromkeys(map(_unseeded, group))) for group in groups],
     ]
     for names in options:
-        if all(names) and len(set(names)) == len(groups):
+        if all(0 < len(name) < 80 for name in names) and len(set(names)) == len(groups):
             return names
     return [
         group[0].name + (f" and {len(group) - 1} more" if len(group) > 1 else "")

@@ -51,12 +51,11 @@ def reward_charts(run: Run, replaced: Curve | None = None) -> list[Chart]:
     charts = [Chart("Return", lead, lines, "return", id="return", missing=NO_RETURNS)]
 
     learner = run.episode_curve("reward")
-    if len(learner.steps) and not (
-        returns
-        and np.array_equal(learner.steps, returns.steps)
-        and np.allclose(learner.values, returns.values, rtol=1e-4, atol=1e-4)
-    ):
-        lead = "After shaping, clipping and normalising. If it rises while the return falls, the agent exploits it."
+    if len(learner.steps) and not (returns and learner.matches(returns)):
+        lead = (
+            "After shaping, clipping and normalising. "
+            "If it rises while the return falls, the agent exploits it."
+        )
         charts.append(
             Chart(
                 "The learner's reward",

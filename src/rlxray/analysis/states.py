@@ -98,7 +98,10 @@ def cells_visited(points: Array) -> Array:
 
 
 def state_charts(found: StateMap) -> list[Chart]:
-    lead = f"Cells of a {GRID} × {GRID} grid over the map. An early plateau with a poor return means too little exploration."
+    lead = (
+        f"Cells of a {GRID} × {GRID} grid over the map. "
+        "An early plateau with a poor return means too little exploration."
+    )
     return [
         Chart("Coverage", lead, [Line("Visited", *found.coverage)], "cells visited", id="coverage")
     ]

@@ -45,7 +45,10 @@ def loading(command: Command) -> Command:
 
 def checking(command: Command) -> Command:
     """Adds `step`, and the keyword arguments of `diagnose`."""
-    measure = "A scalar or episode column that says how good the agent really is; -NAME if lower is better."
+    measure = (
+        "A scalar or episode column that says how good the agent really is; "
+        "-NAME if lower is better."
+    )
     own = "A check of your own, which takes a run and returns a rlxray.Finding or None."
     command = click.option("--true-measure", metavar="NAME", help=measure)(command)
     return step(

@@ -31,7 +31,7 @@ def report(
 ) -> None:
     """Report on one run, or compare several.
 
-    RUN is a folder that rlxray recorded, a folder or file of another tool's logs, or a folder of those.
+    RUN is a folder that rlxray recorded, another tool's logs, or a folder of such runs.
     """
     target = (
         check_target(output or "rlxray-report.html", PAGE_SUFFIXES)

@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from rlxray.agents.loading import load_agent
+from rlxray.demo.cartpole import cartpole_study
 from rlxray.explain.pipeline import explain_agent
 from rlxray.progress import Progress
 from rlxray.report.writing import write_report
 
+TITLE = "Two CartPole trainings, and a Pong agent"
 PONG = Path(__file__).with_name("pong.safetensors")
 CREDIT = (
     "This agent ships with rlxray. It was distilled from the Pong agent of Sam Greydanus's "
@@ -16,5 +19,8 @@ CREDIT = (
 
 
 def write_demo(target: Path, progress: Progress) -> None:
-    agent = replace(load_agent(PONG), name="The demo agent", notes=(CREDIT,))
-    write_report(target, explain_agent(agent, frames=300, skip=20, progress=progress))
+    agent = replace(load_agent(PONG), name="The Pong agent", notes=(CREDIT,))
+    explained = explain_agent(agent, frames=300, skip=20, replay_episodes=0, progress=progress)
+    with TemporaryDirectory() as folder:
+        runs = cartpole_study(Path(folder), progress)
+    write_report(target, runs, explained.played, explained.maps, title=TITLE)

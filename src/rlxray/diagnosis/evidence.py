@@ -110,7 +110,10 @@ class Evidence:
         """The end of a sentence that says how the return went."""
         if self.returns is None:
             return "and too few episodes have ended to show a gain"
-        return f"while the return went from {self.returns.start.mean:.4g} to {self.returns.end.mean:.4g}"
+        return (
+            f"while the return went from {self.returns.start.mean:.4g} "
+            f"to {self.returns.end.mean:.4g}"
+        )
 
     def scalar(self, tag: str) -> Curve | None:
         return self.run.curve(tag) if tag in self.run.tags else None

@@ -86,7 +86,7 @@ class Callback(BaseCallback):
 
     def _attach(self, session: Session) -> None:
         model: Any = self.model
-        envs = self.training_env
+        envs: Any = self.training_env
         self._offset, self._next_scalars = session.step - model.num_timesteps, 0
         self._on_policy = hasattr(model, "rollout_buffer")
         spec = envs.get_attr("spec", [0])[0]
@@ -100,7 +100,7 @@ class Callback(BaseCallback):
 
         normaliser = model.get_vec_normalize_env()
         # States are kept in the environment's units if the normaliser is the last to touch them.
-        self._raw = normaliser if normaliser is envs and normaliser.norm_obs else None
+        self._raw: Any = normaliser if normaliser is envs and normaliser.norm_obs else None
         self._before = self._raw.old_obs if self._raw else None
 
         listener = _Listener(self._dumped)

@@ -1,13 +1,14 @@
 """From a stream of steps to episodes, summaries of each stretch, and the first bad number."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress, count, repeat
+from itertools import chain, compress, count, repeat
 from operator import is_not
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
+from rlxray.recording.floats import FloatParts
 from rlxray.runs.writer import RunWriter
 from rlxray.trees import Array
 
@@ -41,36 +42,37 @@ class Ending(NamedTuple):
 STEP_FIELDS = 6
 """Steps wait in one flat list, since a tuple for each would keep waking the garbage collector.
 
-A step has its count, the float parts of the new observations, the actions, the rewards, which
+A step has its count, the packed floats of the new observations, the rewards, the actions, which
 environments only reset, and the episodes that ended.
 """
 
 
 class EpisodeLog:
     def __init__(
-        self, writer: RunWriter, envs: int, actions: gym.Space[Any], clipped: bool
+        self,
+        writer: RunWriter,
+        envs: int,
+        floats: FloatParts,
+        actions: gym.Space[Any],
+        clipped: bool,
     ) -> None:
         self._writer, self._space, self._clipped = writer, actions, clipped
+        self._floats = floats
         self._rewards, self._lengths = [0.0] * envs, [0] * envs
         self._reported: set[str] = set()
         self._begin_stretch()
 
     def take(self, steps: list[Any]) -> None:
-        counts, observations, actions, paid, idle, endings = (
+        counts, observations, paid, actions, idle, endings = (
             steps[field::STEP_FIELDS] for field in range(STEP_FIELDS)
         )
-        rewards = np.array(paid).astype(float)
+        rewards = np.fromiter(chain.from_iterable(paid), float).reshape(len(counts), -1)
         live = np.ones(rewards.shape, bool)
         for row in compress(count(), map(is_not, idle, repeat(None))):
             live[row] = ~idle[row]
         rewards[~live] = 0
-        if isinstance(observations[0], np.ndarray):
-            self._check(counts, "observation", np.array(observations))
-        else:
-            for name in observations[0]:
-                self._check(
-                    counts, f"observation {name}", np.array([o[name] for o in observations])
-                )
+        for name, values in self._floats.unpack(observations, len(self._rewards)).items():
+            self._check(counts, f"observation {name}".rstrip(), values)
         self._check(counts, "reward", rewards)
         self._summarise(rewards[live], np.array(actions)[live])
 

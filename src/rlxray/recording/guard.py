@@ -20,7 +20,7 @@ from rlxray.files import PathLike
 from rlxray.recording.session import Session
 from rlxray.runs.writer import recording_now
 
-FLUSH_SECONDS = 2.0
+FLUSH_SECONDS = 3.0
 
 
 class RecordingWarning(UserWarning):
@@ -36,7 +36,7 @@ class Guard:
         self._stop = threading.Event()
         self._hooks: list[Any] = []
         try:
-            self.session = Session(Path(folder).expanduser(), first_step, settings)
+            self.session = Session(Path(folder).expanduser().absolute(), first_step, settings)
         except Exception as error:
             self.fail(error)
             return
@@ -84,7 +84,10 @@ class Guard:
             lost = "this run"
         if not self._warned:
             self._warned = True
-            message = f"rlxray stopped recording {lost}; training goes on. {type(error).__name__}: {error}"
+            message = (
+                f"rlxray stopped recording {lost}; "
+                f"training goes on. {type(error).__name__}: {error}"
+            )
             # Even where warnings are set to be errors.
             with suppress(RecordingWarning):
                 warnings.warn(message, RecordingWarning, stacklevel=2)

@@ -28,7 +28,7 @@ class NetworkWatch:
     ) -> None:
         self._writer, self._prefix = writer, prefix
         self._shadow = Shadow(agent, prepare)
-        self.weights = {
+        self.weights: dict[Tensor, str] = {
             weight: name.removeprefix(prefix)
             for name, weight in agent.module.named_parameters()
             if weight.requires_grad and weight.numel() and "target" not in name
@@ -144,7 +144,7 @@ class NetworkWatch:
             )
         if spy.input is not None:
             self._writer.add("layers", step, layer="input", kind="input", **summary(spy.input))
-        scalars = {}
+        scalars: dict[str, Any] = {}
         if outputs.value is not None:
             scalars |= {"value_mean": outputs.value.mean(), "value_peak": outputs.value.abs().max()}
         if outputs.kind == "logits":

@@ -78,7 +78,7 @@ class Recorder:
     def log(
         self, scalars: Mapping[str, Any] | None = None, *, batch: Any = None, **named: Any
     ) -> None:
-        """Keep numbers at the current step. `batch` is the observations that were just trained on."""
+        """Keep numbers at the current step. `batch` is the observations just trained on."""
         if batch is not None:
             self._guard.run(Session.trained_on, batch)
         if scalars or named:
@@ -135,7 +135,10 @@ def _atari_protocol(env: Any) -> dict[str, Any]:
     """AtariVectorEnv clips rewards before anything in Python sees them, unless told not to."""
     if env.spec is None:
         return {
-            "protocol": "unknown: make it with gym.make_vec. By default it clips rewards, so the return may not be the score"
+            "protocol": (
+                "unknown: make it with gym.make_vec. "
+                "By default it clips rewards, so the return may not be the score"
+            )
         }
     options = env.spec.kwargs
     clipped = options.get("reward_clipping", True)
@@ -144,5 +147,8 @@ def _atari_protocol(env: Any) -> dict[str, Any]:
         f"sticky actions {sticky:g}" if sticky else "no sticky actions"
     )
     if clipped:
-        protocol += ", rewards clipped. For the true score, pass reward_clipping=False and clip in a wrapper"
+        protocol += (
+            ", rewards clipped. For the true score, "
+            "pass reward_clipping=False and clip in a wrapper"
+        )
     return {"protocol": protocol, "clipped": clipped}

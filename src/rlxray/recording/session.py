@@ -14,6 +14,7 @@ import torch
 from rlxray.agents.agent import Agent
 from rlxray.recording.checkpoints import Checkpoints, Save
 from rlxray.recording.episodes import STEP_FIELDS, Ending, EpisodeLog
+from rlxray.recording.floats import FloatParts
 from rlxray.recording.network import NetworkWatch
 from rlxray.recording.states import StateSample
 from rlxray.runs.writer import RunWriter
@@ -73,17 +74,12 @@ class Session:
     ) -> None:
         self.writer.describe(**about)
         self._space, self._everyone = actions, np.arange(count)
-        self._episodes = EpisodeLog(self.writer, count, actions, bool(about.get("clipped")))
-        parts = getattr(observations, "spaces", {"": observations})
-        parts = dict(parts) if isinstance(parts, Mapping) else dict(enumerate(parts))
-        self._floats = [
-            k for k, part in parts.items() if part.dtype is not None and part.dtype.kind == "f"
-        ]
-        self._one_array = self._floats == [""]
-        numbers = count * sum(gym.spaces.flatdim(parts[key]) for key in self._floats)
-        self._most_waiting = max(
-            1, min(MOST_WAITING_STEPS, MOST_WAITING_NUMBERS // max(1, numbers))
+        self._floats = FloatParts(observations)
+        self._episodes = EpisodeLog(
+            self.writer, count, self._floats, actions, bool(about.get("clipped"))
         )
+        numbers = max(1, count * self._floats.width)
+        self._most_waiting = max(1, min(MOST_WAITING_STEPS, MOST_WAITING_NUMBERS // numbers))
 
     def stepped(
         self,
@@ -96,10 +92,10 @@ class Session:
     ) -> None:
         """The hot path. It only copies; sums wait for `_drain`. `actions` must be ours to keep."""
         step = self.step = self.step + len(rewards)
-        floats = (
-            after.copy() if self._one_array else {str(k): np.array(after[k]) for k in self._floats}
-        )
-        self._steps.extend((step, floats, actions, rewards.copy(), idle, endings))
+        floats = self._floats
+        plain = floats.whole and after.dtype is floats.dtype
+        seen = after.tobytes() if plain else floats.pack(after)
+        self._steps += step, seen, rewards.tolist(), actions, idle, endings
         if step >= self._next_duty:
             self._duties(before, actions, idle)
 

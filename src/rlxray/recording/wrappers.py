@@ -94,7 +94,7 @@ class WatchedVector(gym.vector.VectorWrapper):
         info, idle = result[4], self._ended if True in self._ended.tolist() else None
         self._ended, endings = terminated | truncated, []
         if True in self._ended.tolist():
-            for env in np.flatnonzero(self._ended):
+            for env in np.flatnonzero(self._ended).tolist():
                 own = _info_of(info, env)
                 own |= own.pop("final_info", {})
                 goes_on = _goes_on(own, self._atari)

@@ -19,7 +19,7 @@ def drawable(chart: Chart) -> dict[str, Any]:
 
 
 def extremes(values: Array, buckets: int) -> Array:
-    """The places of the first and last value, and of each bucket's lowest, highest and first NaN."""
+    """The places of both ends, and of each bucket's lowest, highest and first NaN."""
     if len(values) <= 2 * buckets:
         return np.arange(len(values))
     width = -(-len(values) // buckets)

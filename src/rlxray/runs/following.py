@@ -37,7 +37,7 @@ class Follower:
         return self._whole[path][1]
 
     def tail(self, path: Path, parse: Callable[[Tail, bytes], int]) -> Tail:
-        """`parse` adds the new bytes' whole records to the tail, and says how many bytes they took."""
+        """`parse` adds the new whole records to the tail, and says how many bytes they took."""
         tail = self._tails.setdefault(path, Tail())
         with path.open("rb") as file:
             file.seek(tail.offset - len(tail.anchor))

@@ -34,6 +34,14 @@ class Curve(NamedTuple):
         keep = np.isfinite(self.values)
         return Curve(self.steps[keep], self.values[keep])
 
+    def matches(self, other: "Curve") -> bool:
+        """The same points, but for the rounding of float32 sums."""
+        ours, theirs = self.finite(), other.finite()
+        rounding = 1e-5 * np.abs(theirs.values).max(initial=0)
+        return np.array_equal(ours.steps, theirs.steps) and np.allclose(
+            ours.values, theirs.values, 0, rounding
+        )
+
 
 def _empty(name: str) -> Any:
     return field(default_factory=SCHEMAS[name].empty_table, repr=False)

@@ -53,6 +53,6 @@ SCHEMAS = {
 
 START_FILE = re.compile(r"(\d+)\.json")
 CHECKPOINT_FILE = re.compile(r"(\d+)-(\d+)\.safetensors")
-# The underscore hides an open stream from pandas and pyarrow, which then read the folder as Parquet.
+# The underscore hides an open stream from pandas, which then reads the folder as Parquet.
 STREAM_FILE = re.compile(r"_(\d+)-(\d+)\.arrows")
 SEALED_FILE = re.compile(r"(\d+)-(\d+)-([0-9a-f]{8})\.parquet")

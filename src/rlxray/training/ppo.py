@@ -1,6 +1,8 @@
 """PPO for vector observations and discrete actions, in CleanRL's style. It records itself."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -35,8 +37,13 @@ class PpoSettings:
 
 
 def train_ppo(
-    make_env: MakeEnv, folder: PathLike, settings: PpoSettings, progress: Progress = silent
+    make_env: MakeEnv,
+    folder: PathLike,
+    settings: PpoSettings,
+    progress: Progress = silent,
+    labels: Mapping[str, Any] | None = None,
 ) -> MlpActorCritic:
+    """`labels` are recorded among the settings."""
     envs: Any = gym.vector.SyncVectorEnv(
         [make_env] * settings.n_envs, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP
     )
@@ -49,14 +56,15 @@ def train_ppo(
         optimiser = torch.optim.Adam(
             network.parameters(), settings.learning_rate, eps=1e-5, fused=True
         )
-        with Recorder(folder, network, settings={"algorithm": "PPO", **vars(settings)}) as recorder:
+        recorded = {"algorithm": "PPO", **vars(settings), **(labels or {})}
+        with Recorder(folder, network, settings=recorded) as recorder:
             envs = recorder.watch(envs)
             state = torch.tensor(envs.reset(seed=settings.seed * settings.n_envs)[0])
             for rollout in range(rollouts):
                 optimiser.param_groups[0]["lr"] = settings.learning_rate * (1 - rollout / rollouts)
                 batch, state = _collect(envs, network, state, settings)
                 recorder.log(_improve(network, optimiser, batch, settings), batch=batch["states"])
-                progress("Training", rollout + 1, rollouts)
+                progress(f"Training {Path(folder).name}", rollout + 1, rollouts)
     envs.close()
     return network
 

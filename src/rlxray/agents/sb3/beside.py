@@ -11,7 +11,7 @@ from rlxray.agents.sb3.finding import HUB_LOGS, is_final
 from rlxray.agents.sb3.fitting import Origin, Wrappers
 from rlxray.archives import open_archive, read_member
 from rlxray.envs.making import id_in_name
-from rlxray.errors import blaming
+from rlxray.errors import InputError, blaming
 from rlxray.runs.importers.evaluations import is_evaluations
 from rlxray.runs.importers.monitor import is_monitor, read_monitor
 from rlxray.runs.settings_files import read_settings

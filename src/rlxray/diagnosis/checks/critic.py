@@ -17,7 +17,7 @@ def critic_not_learning(evidence: Evidence) -> Finding | None:
     explained = evidence.direct(evidence.run.meaning("explained_variance"), how)
     level, returns = typical(explained, 0.5), evidence.returns
     varied = returns is None or np.ptp(returns.curve.values) > 0
-    if not (level < LOW_EXPLAINED and varied and evidence.weak) or evidence.fall:
+    if not (level < LOW_EXPLAINED and varied) or evidence.fall:
         return None
     untouched = _critic_movement(evidence) == 0
     if not untouched and (not evidence.poor or _still_fitting(evidence)):
@@ -111,17 +111,20 @@ def bad_scale(evidence: Evidence) -> Finding | None:
     rewards = evidence.scalar("steps/reward_mean") or _reward_a_step(evidence)
     evidence.direct(rewards or inputs, "It needs episodes with their lengths, or a recorded run.")
     explained = run.meaning("explained_variance")
-    struggling = not evidence.gained(8) if inputs else bool(explained) and evidence.poor
-    if not struggling:
+    failing = explained is not None and typical(explained, 0.5) < LOW_EXPLAINED
+    if not failing and (evidence.gained(8) or not inputs):
         return None
     if (
         inputs
         and (size := typical(Curve(inputs.steps, np.abs(inputs.quantiles).max(1)))) > LARGE_FEATURE
     ):
         what, chart = f"The network's inputs reach {size:.3g}", "activation"
-        advice = "Scale each feature to about ±1, with VecNormalize or NormalizeObservation; divide pixels by 255."
+        advice = (
+            "Scale each feature to about ±1, "
+            "with VecNormalize or NormalizeObservation; divide pixels by 255."
+        )
     elif rewards and (size := typical(Curve(rewards.steps, np.abs(rewards.values)))) > LARGE_REWARD:
-        if not evidence.weak or (explained and typical(explained, 0.5) > 0.5):
+        if not (failing or (evidence.weak and explained is None)):
             return None
         what, chart = (
             f"Rewards are about {size:.3g} a step",

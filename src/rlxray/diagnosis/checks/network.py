@@ -48,7 +48,10 @@ def non_finite(evidence: Evidence) -> Finding | None:
         f"The first NaN or infinity was in the {where.removeprefix('loss ')}, at step {step:,}.",
         "Look in the environment for a division by zero or an unstable simulation."
         if outside
-        else "Lower the learning rate and clip gradients. Look for a log, root or division of zero in the loss.",
+        else (
+            "Lower the learning rate and clip gradients. "
+            "Look for a log, root or division of zero in the loss."
+        ),
         (step, max(step, run.last_step)),
         "return" if outside or not len(run.layers) else "gradients",
         {"where": where, "from_environment": outside},

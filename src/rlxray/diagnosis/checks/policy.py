@@ -10,7 +10,7 @@ from rlxray.runs.run import Curve
 
 LOW_ENTROPY = 0.1
 LARGE_KL, HUGE_KL = 0.1, 0.5
-SATURATED = 0.9
+SATURATED, MOSTLY = 0.9, 0.7
 TINY_STD, RARE_EXPLORING = 0.02, 0.02
 
 
@@ -24,7 +24,9 @@ def entropy_collapse(evidence: Evidence) -> Finding | None:
     settled_early = usual < LOW_ENTROPY / 2 and evidence.weak
     # It may break free later, but a quarter of the run has been lost by then.
     quarter = trend and trend.between(0.15 * trend.end.last, 0.25 * trend.end.last)
-    late_start = first < LOW_ENTROPY and trend and quarter and not trend.above(quarter, trend.start, 1)
+    late_start = (
+        first < LOW_ENTROPY and trend and quarter and not trend.above(quarter, trend.start, 1)
+    )
     if not (stuck or settled_early or late_start):
         return None
     return Finding(
@@ -86,16 +88,17 @@ def action_saturation(evidence: Evidence) -> Finding | None:
         f"It is for bounded continuous actions. {RECORD}",
     )
     level = max(typical(share), typical(share, 0.75))
-    if not (level > SATURATED and evidence.weak):
+    always = min(share.values[0], typical(share)) > SATURATED
+    if not (always or (level > SATURATED and evidence.weak) or (level > MOSTLY and evidence.poor)):
         return None
     return Finding(
         "action-saturation",
         "warning",
         f"{level:.0%} of actions lie at their bounds, {evidence.outcome}.",
         "Lower log_std_init, scale the action space to [−1, 1], and check the last layer's size.",
-        span_where(share, share.values > SATURATED),
+        span_where(share, share.values > MOSTLY),
         "bounds",
-        {"share": level, "from_start": bool(share.values[:4].max() > SATURATED)},
+        {"share": level, "from_start": bool(share.values[:3].max() > MOSTLY)},
     )
 
 
@@ -108,14 +111,16 @@ def poor_exploration(evidence: Evidence) -> Finding | None:
     if not (epsilon or spread or len(run.states)):
         raise NoData(f"It needs visited states, or the exploration rate. {RECORD}")
     evidence.direct(True, "")
-    if not evidence.poor or evidence.fall:
+    timid = spread is not None and spread.values[0] < TINY_STD
+    # Without noise, even a small gain stands out from the first episodes.
+    if evidence.gained(8) if timid else not evidence.poor or evidence.fall:
         return None
     steps = run.states["step"].to_numpy()
     early = run.states["exploring"].filter(steps <= run.last_step / 3).drop_null().to_numpy()
     cause = ""
     if epsilon and epsilon.values.max() < RARE_EXPLORING:
         cause = f"The exploration rate was never above {epsilon.values.max():.2g}"
-    elif spread and spread.values[0] < TINY_STD:
+    elif spread and timid:
         cause = f"The action noise was only {spread.values[0]:.2g} from the start"
     elif (
         "q" in run.probes["kind"][:1].to_pylist()

@@ -28,7 +28,7 @@ def misleading_reward(evidence: Evidence) -> Finding | None:
                 continue
             falls = truth.above(before, truth.end, 0.3)
             if before is not truth.start:
-                # From a peak, the fall must be a real part of the gain, and the rise of the reward's.
+                # From a peak, the fall and the rise must each be a real part of the gain.
                 lost = (before.mean - truth.end.mean) / (before.mean - truth.start.mean or np.inf)
                 falls = (
                     falls
@@ -36,7 +36,11 @@ def misleading_reward(evidence: Evidence) -> Finding | None:
                     and now.mean - then.mean > 0.1 * (now.mean - proxy.start.mean)
                 )
             rose = before is truth.start and proxy.above(now, then, 3)
-            stalls = rose and truth is not evidence.evaluations and truth.end.mean <= before.mean + before.error
+            stalls = (
+                rose
+                and truth is not evidence.evaluations
+                and truth.end.mean <= before.mean + before.error
+            )
             if not (falls or stalls):
                 continue
             flip = -1 if truth_name.startswith("-") else 1
@@ -100,14 +104,12 @@ def _is_rescaled(learner: Trend, score: Trend) -> bool:
     ours, theirs = learner.end.values, score.end.values
     if ours.shape != theirs.shape:
         return False
-    if np.allclose(learner.curve.values[:50], score.curve.values[:50], rtol=1e-3) and np.allclose(
-        ours, theirs, rtol=1e-3
-    ):
+    if learner.curve.matches(score.curve):
         return True
     ratio = ours[theirs != 0] / theirs[theirs != 0]
-    return bool(
-        len(ratio) and np.ptp(theirs) and ratio.min() > 0 and ratio.std() < 0.02 * ratio.mean()
-    )
+    steady = len(ratio) and ratio.min() > 0 and ratio.std() < 0.02 * ratio.mean()
+    # Two curves far from zero have a steady ratio too, but their noise does not agree.
+    return bool(steady and np.corrcoef(ours, theirs)[0, 1] > 0.9)
 
 
 def performance_collapse(evidence: Evidence) -> Finding | None:
@@ -148,16 +150,21 @@ def no_learning(evidence: Evidence) -> Finding | None:
         else ""
     )
     if frozen:
-        advice = "Check the learning rate and its schedule, the gradient clip, and that the optimiser holds this network's weights."
+        advice = (
+            "Check the learning rate and its schedule, the gradient clip, "
+            "and that the optimiser holds this network's weights."
+        )
     elif evidence.old:
-        advice = "Check that a random policy ever earns a reward, and that observations carry what the task needs. Then add exploration or shaping."
+        advice = (
+            "Check that a random policy ever earns a reward, "
+            "and that observations carry what the task needs. Then add exploration or shaping."
+        )
     else:
         flat += " That is still usual for a healthy run of this age."
         advice = "Train longer before changing anything."
-    severity = "warning" if frozen or evidence.old else "info"
     return Finding(
         "no-learning",
-        severity,
+        "warning" if frozen or evidence.old else "info",
         f"{frozen} {flat}".strip(),
         advice,
         (0, steps),
@@ -177,7 +184,9 @@ def _frozen(evidence: Evidence) -> str:
     if updates:
         distance = sum(h.rms.sum() * h.size**0.5 for h in updates.values())
         moved = distance / sum(h.rms[0] * h.size**0.5 for h in weights.values())
-        sentence = f"The network does not change: its weights have moved by {moved:.1g} of their size."
+        sentence = (
+            f"The network does not change: its weights have moved by {moved:.1g} of their size."
+        )
         return sentence if moved < FROZEN_WEIGHTS else ""
     size = typical(Curve(kl.steps, np.abs(kl.values))) if kl else np.inf
     return f"The policy does not change: the KL of an update is {size:.1g}." * (size < FROZEN_KL)

@@ -26,7 +26,7 @@ function card(chart, index, context) {
     },
     plotly_click: ({ points }) => chart.id === "return" && globalThis.rlxrayLive?.explain(context.run, points[0].x),
   };
-  const wide = chart.id.startsWith("return") || chart.id === "scalars" || context.charts.length === 1;
+  const wide = /^(return|reward$|scalars$)/.test(chart.id) || context.charts.length === 1;
   return el("figure", { id, class: wide ? "wide" : null },
     el("div", { class: "row spread" }, el("h3", {}, chart.title),
       options.length > 0 && el("select", { "aria-label": chart.title, onchange: pick },

@@ -4,7 +4,7 @@ import { el, extent, format } from "rlxray/dom.js";
 /** It outlives the sections, so a live page keeps its zoom. `range` is null for the whole run. */
 export const view = { range: null, smoothing: 0.03, outliers: true };
 
-const lengths = new Map();
+const joined = new WeakMap();
 let bar = null;
 
 export function setView(changes) {
@@ -12,17 +12,19 @@ export function setView(changes) {
   document.dispatchEvent(new Event("rlxray-view"));
 }
 
-/** Puts the timeline above `root`'s section if there is none yet, and stretches it to `last`. */
-export function joinTimeline(root, name, last, curve) {
-  lengths.set(name, last);
+/** The timeline stands above the first section that has joined it, and spans the longest. */
+export function joinTimeline(root, last, curve) {
+  joined.set(root.closest("section"), { last, curve });
+  const sections = [...document.querySelectorAll("section")].filter((section) => joined.has(section));
   bar ??= build();
-  if (!bar.node.isConnected) root.closest("section").before(bar.node);
-  if (curve?.x.length && name === lengths.keys().next().value) bar.curve = curve;
+  if (sections[0].previousElementSibling !== bar.node) sections[0].before(bar.node);
+  bar.end = Math.max(1, ...sections.map((section) => joined.get(section).last));
+  bar.curve = sections.map((section) => joined.get(section).curve).find((found) => found?.x.length);
   bar.draw();
 }
 
 function build() {
-  const end = () => Math.max(1, ...lengths.values());
+  const end = () => self.end;
   const path = el("path");
   const brush = el("div", { class: "brush" });
   const stepAt = (event) => {
@@ -60,7 +62,7 @@ function build() {
       el("input", { type: "checkbox", onchange: (event) => setView({ outliers: !event.target.checked }) }), "Hide outliers"));
 
   const self = {
-    node, curve: null,
+    node, end: 1, curve: null,
     draw() {
       shade(view.range);
       [from, to].forEach((input, side) => {

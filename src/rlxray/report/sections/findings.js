@@ -23,10 +23,14 @@ function card({ code, severity, message, advice, steps, chart }, symptoms, chart
       steps && el("span", { class: "hint" }, `steps ${format(steps[0])} to ${format(steps[1])}`),
       chart && charts !== null && el("a", { href: `#${charts}${chart}` }, "Show the evidence")),
     el("p", {}, message),
-    advice && el("p", { class: "advice" }, el("b", {}, "Try: "), advice),
+    advice && el("p", { class: "advice" }, el("b", {}, "Try: "), withCode(advice)),
     symptoms.length > 0 && el("details", {},
       el("summary", {}, `Likely symptoms: ${symptoms.map((symptom) => symptom.code).join(", ")}`),
       symptoms.map((symptom) => card(symptom, [], charts))));
+}
+
+function withCode(text) {
+  return text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
 }
 
 function checkList(checks) {

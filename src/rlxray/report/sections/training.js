@@ -4,7 +4,7 @@ import { stateMap } from "rlxray/statemap.js";
 import { joinTimeline } from "rlxray/timeline.js";
 
 export function render(root, data) {
-  if (data.facts) joinTimeline(root, data.run, data.last, data.charts[0].lines[0]?.all);
+  if (data.facts) joinTimeline(root, data.last, data.charts[0].lines[0]?.all);
   const settings = Object.entries(data.settings ?? {});
   root.append(el("div", {},
     data.facts && facts(data.facts),

@@ -66,7 +66,10 @@ def _run_sections(run: Run, results: Results) -> Iterator[Section]:
         playable=playable,
     )
     if views.state_map:
-        lead = "Each point is a visited state, and similar states lie together. Point at one to see it."
+        lead = (
+            "Each point is a visited state, "
+            "and similar states lie together. Point at one to see it."
+        )
         yield section("States", lead, views.states, map=_map(views.state_map, run))
     if len(run.layers) or any(chart.lines for chart in views.actions):
         yield section(

@@ -30,7 +30,7 @@ class Column:
 
 
 def looks_numeric(cell: str) -> bool:
-    return bool(re.match(_NUMERIC, re.sub(r"[\s'’()]", "", cell.lower()).replace("−", "-")))
+    return bool(re.match(_NUMERIC, re.sub(r"[\s'’()−–]|-$", "", cell.lower())))
 
 
 def as_numbers(

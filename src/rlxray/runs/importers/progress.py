@@ -15,8 +15,9 @@ from rlxray.trees import Array
 
 # Best first. A name's folder, case, spaces and plural do not count.
 _STEP_NAMES = {
-    "steps": "totaltimestep globalstep timestepstotal numenvstepssampledlifetime numtimestep timestep "
-    "totalenvinteract totalenvstep envstep environmentstep totalstep trainingstep numstep step",
+    "steps": "totaltimestep globalstep timestepstotal numenvstepssampledlifetime numtimestep "
+    "timestep totalenvinteract totalenvstep envstep "
+    "environmentstep totalstep trainingstep numstep step",
     "frames": "totalframe numframe frame",
     "updates": "update nupdate numupdate",
     "iterations": "trainingiteration iteration iter itr epoch generation",
@@ -35,7 +36,7 @@ class Progress(NamedTuple):
 def read_csv_log(data: bytes, name: str, step: str | None) -> Progress:
     table = read_table(data, name)
     columns = table.columns
-    if {title.lower() for title in table.names} == {"wall time", "step", "value"}:
+    if {title.lower() for title in table.names} >= {"wall time", "step", "value"}:
         # TensorBoard's export names the tag only in its file name.
         tag = name.rpartition(".")[0].rpartition("tag-")[2]
         columns = {
@@ -59,7 +60,8 @@ def read_csv_log(data: bytes, name: str, step: str | None) -> Progress:
 
 def read_json_log(data: bytes, name: str, step: str | None) -> Progress:
     """One JSON object a line, as RLlib's result.json and SB3's progress.json."""
-    rows, settings, skipped = [], {}, 0
+    settings: dict[str, Any] = {}
+    rows, skipped = [], 0
     for line in filter(bytes.strip, data.splitlines()):
         try:
             record = json.loads(line)

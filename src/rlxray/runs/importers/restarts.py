@@ -24,20 +24,21 @@ def join(stretches: Sequence[Mapping[str, tuple[Array, Array]]]) -> Joined:
     curves: Curves = {}
     restarts, replaced = set(), 0
     for stretch in stretches:
-        fresh = any(
-            _starts_afresh(curves[t].steps, s) for t, (s, _) in stretch.items() if t in curves
+        # The tag that was logged most often tells best where the new stretch began.
+        shared = [tag for tag, (steps, _) in stretch.items() if tag in curves and len(steps)]
+        witness = max(shared, key=lambda tag: len(curves[tag].steps), default=None)
+        began = (
+            np.inf if witness is None else _resumed_at(curves[witness].steps, stretch[witness][0])
         )
         for tag, (steps, values) in stretch.items():
             cuts = np.flatnonzero(np.diff(steps) < -_slack(steps)) + 1
             for index, part in enumerate(map(Curve, np.split(steps, cuts), np.split(values, cuts))):
                 if tag in curves and len(part.steps):
                     old = curves[tag]
-                    anew = (
-                        fresh and not index and part.steps[0] <= old.steps[-1]
-                    ) or _starts_afresh(old.steps, part.steps)
-                    keep = np.zeros(len(old.steps), bool) if anew else old.steps < part.steps[0]
+                    cut = _resumed_at(old.steps, part.steps) if index else min(began, part.steps[0])
+                    keep = old.steps < cut
                     replaced += int((~keep).sum())
-                    restarts.add(0 if anew else int(part.steps[0]))
+                    restarts.add(int(max(cut, 0)))
                     part = Curve(
                         *(np.concatenate([a[keep], b]) for a, b in zip(old, part, strict=True))
                     )
@@ -58,12 +59,11 @@ def _interval(steps: Array) -> float:
     return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 0.0
 
 
-def _starts_afresh(old: Array, new: Array) -> bool:
-    """Episodes end at irregular steps, so a fresh run's first may come after the old run's first."""
-    if not len(new) or new[0] > old[-1]:
-        return False
-    regular = len(old) > 2 and len(set(np.diff(old[:20]))) == 1
-    return bool(new[0] <= old[0] + (0 if regular else _interval(old[:20])))
+def _resumed_at(old: Array, new: Array) -> float:
+    """−∞ for a fresh run. Episodes end irregularly, so its first may come after the old one's."""
+    regular = len(set(np.diff(old[:20]))) <= 1
+    fresh = new[0] <= min(old[-1], old[0] + (0 if regular else _interval(old[:20])))
+    return -np.inf if fresh else float(new[0])
 
 
 def _slack(steps: Array) -> float:

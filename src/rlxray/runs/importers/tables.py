@@ -81,7 +81,7 @@ def _split_at_header(
             for row in islice((row for row in reader if "".join(row).strip()), MAX_TITLE_ROWS)
         ]
         # A comment is no header, though numpy.savetxt writes its header as one.
-        rows = [(end, row) for end, row in rows if not row[0].startswith("#{")]
+        rows = [(end, row) for end, row in rows if not (row[0].startswith("#{") or _is_units(row))]
         for (end, row), (_, following) in pairwise([*rows, (0, [])]):
             filled = [cell for cell in row if cell]
             numeric = sum(map(looks_numeric, filled))
@@ -107,11 +107,16 @@ def _split_at_header(
             f"{name} has no header row of two or more column names followed by numbers. "
             "Add one, with the cells separated by commas, semicolons or tabs."
         )
-    _, separator, names, above, start = max(found, key=lambda option: option[0])
+    _, separator, names, above, start = max(found, key=lambda option: (option[0], -option[3]))
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{name} is over the limit of {MAX_COLUMNS:,} columns.")
     names[0] = names[0].lstrip("# ")
     return separator, names, "".join(text[:above]), data[sum(map(len, lines[:start])) :]
+
+
+def _is_units(row: list[str]) -> bool:
+    """Such as "-, (s), [m]", between the header and the numbers."""
+    return 2 * sum(bool(re.fullmatch(r"-|[(\[]\D*[)\]]", cell)) for cell in row) >= len(row)
 
 
 def _cells(body: bytes, separator: str, width: int) -> tuple[pa.Table, list[bytes]]:

@@ -1,0 +1,128 @@
+"""The checks on made-up curves, whose story is known."""
+
+import json
+
+import numpy as np
+import own_analysis
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made_runs import made_run
+
+import rlxray
+
+TIME = np.linspace(0, 1, 400)
+RISE, FLAT = 100 * np.minimum(3 * TIME, 1), np.zeros(400)
+STORIES = {
+    "healthy": ({"return": RISE}, []),
+    "dips and recovers": ({"return": np.where(abs(TIME - 0.6) < 0.1, 0, RISE)}, []),
+    "never learns": ({"return": FLAT}, ["no-learning"]),
+    "collapses": ({"return": np.where(TIME > 0.7, 0, RISE)}, ["performance-collapse"]),
+    "is shaped well": ({"return": RISE, "reward": 300 * TIME}, []),
+    "farms": ({"return": 50 - RISE, "reward": RISE}, ["misleading-reward", "no-learning"]),
+    "farms late": (
+        {"return": np.where(TIME > 0.6, 10, RISE), "reward": 300 * TIME},
+        ["misleading-reward", "performance-collapse"],
+    ),
+}
+
+
+def noisy(values, seed=0):
+    return values + np.random.default_rng(seed).normal(0, 8, len(values))
+
+
+def warnings(run, **options):
+    return [
+        finding.code for finding in rlxray.diagnose(run, **options) if finding.severity != "info"
+    ]
+
+
+@given(
+    st.sampled_from(list(STORIES)), st.integers(-8, 8), st.floats(-1e4, 1e4), st.integers(0, 999)
+)
+def test_no_check_depends_on_the_rewards_scale_or_sign(story, power, shift, seed):
+    columns, expected = STORIES[story]
+    moved = {
+        name: 10.0**power * (noisy(values, seed + len(name) + ord(name[2])) + shift)
+        for name, values in columns.items()
+    }
+    assert warnings(made_run(returns=moved, every=20_000)) == expected
+
+
+def test_youth_holds_back_only_a_flat_return():
+    (finding,) = rlxray.diagnose(made_run(returns=noisy(FLAT)))
+    assert (finding.code, finding.severity) == ("no-learning", "info")
+    for updates, expected in ((9, []), (10, ["updates-too-large"])):
+        assert (
+            warnings(made_run(returns=noisy(FLAT[:10]), curves={"approx_kl": [0.3] * updates}))
+            == expected
+        )
+    (finding,) = rlxray.diagnose(made_run(curves={"train/loss": [1, np.nan]}))
+    assert (finding.code, finding.severity, finding.steps) == ("non-finite", "error", (200, 200))
+
+
+@pytest.mark.parametrize(
+    ("curves", "code"),
+    [
+        ({"train/entropy_loss": -0.69 * np.exp(-30 * TIME)}, "entropy-collapse"),
+        ({"train/approx_kl": FLAT + 1e-9}, "no-learning"),
+        ({"losses/explained_variance": FLAT, "losses/value_loss": FLAT + 5}, "critic-not-learning"),
+        ({"losses/q_values": 1e6**TIME}, "value-divergence"),
+        ({"grad_norm": 1e6**TIME}, "exploding-gradients"),
+        ({"rollout/exploration_rate": FLAT, "train/loss": FLAT + 1}, "poor-exploration"),
+    ],
+)
+def test_imported_scalars_are_enough_for_many_checks(curves, code):
+    assert warnings(made_run(returns=noisy(FLAT), curves=curves))[:1] == [code]
+
+
+def test_success_flags_and_a_named_measure_expose_a_misleading_reward():
+    successes = np.random.default_rng(0).random(400) > TIME
+    assert warnings(made_run(returns={"return": noisy(RISE), "success": 1.0 * successes})) == [
+        "misleading-reward"
+    ]
+    run = made_run(returns=noisy(RISE), curves={"crashes": noisy(RISE, 1)})
+    assert warnings(run) == warnings(run, true_measure="crashes") == []
+    assert warnings(run, true_measure="-crashes") == ["misleading-reward"]
+    with pytest.raises(rlxray.InputError, match="Did you mean 'crashes'"):
+        rlxray.diagnose(run, true_measure="crahses")
+
+
+@pytest.mark.parametrize(
+    ("flag", "expected"), [("terminated", ["timeout-as-terminal"]), ("truncated", [])]
+)
+def test_timeouts(flag, expected):
+    flags = {name: [name == flag] * 400 for name in ("terminated", "truncated")}
+    assert warnings(made_run(returns={"return": RISE, "length": [200] * 400, **flags})) == expected
+
+
+def test_every_check_says_what_became_of_it():
+    checks = rlxray.diagnose(made_run(returns=noisy(FLAT))).checks
+    by_code = {check.code: check for check in checks}
+    assert len(by_code) == 16 and all(check.text for check in checks if check.status != "passed")
+    statuses = [
+        by_code[code].status for code in ("no-learning", "performance-collapse", "dormant-units")
+    ]
+    assert statuses == ["fired", "passed", "skipped"]
+
+
+def test_every_code_has_an_entry_in_the_manual(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs" / "diagnoses.md").read_text()
+    assert all(f"### `{check.code}`" in manual for check in rlxray.diagnose(made_run()).checks)
+
+
+def test_the_exit_code_and_a_check_of_your_own(cli, tmp_path):
+    (tmp_path / "monitor.csv").write_text(
+        "r,l,t\n" + "".join(f"{n},{n // 9 + 1},{n}\n" for n in range(99))
+    )
+    assert cli("check", ".").exit_code == 0
+    result = cli("check", ".", "--json", "--check", f"{own_analysis.__file__}:short_episodes")
+    (finding,) = json.loads(result.stdout)["findings"]
+    assert (result.exit_code, finding["code"], finding["severity"]) == (
+        1,
+        "short-episodes",
+        "warning",
+    )
+    assert cli("check", "nowhere").exit_code == 2
+    with pytest.raises(rlxray.InputError, match="must return None"):
+        rlxray.diagnose(made_run(), checks=[lambda run: "bad"])

@@ -1,0 +1,128 @@
+"""`rlxray view`, as a real server on loopback."""
+
+import http.client
+import json
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from rlxray.report.live import LiveFolder
+from rlxray.runs.importers import events, merging
+
+TRAINING = """
+import sys, torch, rlxray
+from stable_baselines3 import PPO
+torch.set_num_threads(1)
+PPO("MlpPolicy", "CartPole-v1", n_steps=256, seed=0).learn(10**7, rlxray.sb3.Callback(sys.argv[1]))
+"""
+
+
+@contextmanager
+def running(*words):
+    with subprocess.Popen(
+        [sys.executable, *map(str, words)], stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outer") / "runs"
+    folder.mkdir()
+    with running("-m", "rlxray", "view", folder) as server:
+        yield folder, re.search(r"http://\S+", server.stdout.readline())[0]
+
+
+def ask(address, path, body=None, **headers):
+    connection = http.client.HTTPConnection(urlsplit(address).netloc, timeout=60)
+    connection.request("POST" if body else "GET", path, body, headers)
+    reply = connection.getresponse()
+    return reply.status, reply.read().decode()
+
+
+def test_a_training_is_followed_keeps_its_zoom_and_plays_a_clicked_checkpoint(served, open_page):
+    folder, address = served
+    page = open_page(address)
+    assert "Waiting for a run" in page.inner_text("main")
+    with running("-c", TRAINING, folder / "<b>ppo"):
+        expect(page.get_by_label("To step")).to_have_value(re.compile(r"\d{4}"), timeout=90_000)
+        page.get_by_label("From step").fill("100")
+        page.get_by_label("To step").fill("600")
+        page.keyboard.press("Enter")
+        steps = page.locator(".facts div", has_text="Steps").locator("dd")
+        expect(steps).not_to_have_text(steps.inner_text(), timeout=10_000)
+    canvas = page.locator("[id$=-return] .canvas")
+    assert page.locator(".timeline + section").get_attribute("id").endswith("reward-section")
+    assert canvas.evaluate("plot => plot.layout.xaxis.range") == [100, 600]
+
+    canvas.hover()
+    page.wait_for_timeout(300)
+    canvas.click()
+    page.wait_for_selector(".status progress")
+    page.wait_for_selector("#checkpoint .place", timeout=90_000)
+    assert page.inner_text("#checkpoint h2") == "<b>ppo at step 256"
+
+    (folder / "second.csv").write_text("step,reward\n1,2\n2,3\n")
+    page.wait_for_selector("#compare-0")
+    assert page.locator("#checkpoint").count() == 1
+
+
+def test_only_its_own_page_is_answered(served):
+    address = served[1]
+    assert address.startswith("http://127.0.0.1:") and ask(address, "/")[0] == 200
+    assert ask(address, "/sections", Host=f"localhost:{urlsplit(address).port}")[0] == 200
+    assert ask(address, "/sections", Host="rebound.example")[0] == 403
+    assert ask(address, "/sections", Origin="http://other.example")[0] == 403
+    assert ask(address, "/explain", "{}", Origin="null")[0] == 403
+
+
+def test_nothing_outside_is_served_and_no_code_is_loaded(served):
+    folder, address = served
+    outside = folder.parent
+    (outside / "private.csv").write_text("step,classified\n1,2\n2,3\n")
+    (outside / "code.py").write_text(f"open({str(outside / 'ran')!r}, 'w')\ndef f(): pass")
+    (folder / "linked").mkdir()
+    (folder / "linked" / "progress.csv").symlink_to(outside / "private.csv")
+    (folder / "up").symlink_to(outside)
+    assert ask(address, "/../private.csv")[0] == 404
+    text = ask(address, "/sections?focus=linked")[1]
+    assert "classified" not in text and str(outside) not in text
+    code = f"{outside}/code.py:f"
+    for run in (code, "<b>ppo"):
+        asked = {"run": run, "step": 0, "agent": code, "env": code}
+        assert ask(address, "/explain", json.dumps(asked))[0] == 200
+    time.sleep(0.5)
+    assert not (outside / "ran").exists()
+    assert [ask(address, "/explain", body)[0] for body in ("[", "[]", "x" * 20_000)] == [
+        400,
+        400,
+        413,
+    ]
+
+
+def test_only_new_bytes_are_parsed(tmp_path, monkeypatch):
+    from torch.utils.tensorboard import SummaryWriter
+
+    sizes = []
+    monkeypatch.setattr(
+        merging,
+        "read_events",
+        lambda tail, data: sizes.append(len(data)) or events.read_events(tail, data),
+    )
+    live = LiveFolder(tmp_path, None, {})
+    with SummaryWriter(tmp_path) as board:
+        for step in range(3):
+            board.add_scalar("reward", step, step)
+            board.flush()
+            version = live.news("", "")["version"]
+    assert live.news(version, "") == {}
+    assert len(sizes) == 3 and sum(sizes) == next(tmp_path.iterdir()).stat().st_size
