@@ -118,7 +118,7 @@ def test_only_new_bytes_are_parsed(tmp_path, monkeypatch):
         "read_events",
         lambda tail, data: sizes.append(len(data)) or events.read_events(tail, data),
     )
-    live = LiveFolder(tmp_path, None, {})
+    live = LiveFolder(tmp_path, None, {}, {})
     with SummaryWriter(tmp_path) as board:
         for step in range(3):
             board.add_scalar("reward", step, step)

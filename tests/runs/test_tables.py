@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rlxray
+from rlxray.runs.following import Follower
+from rlxray.runs.importers import growing
+from rlxray.runs.importers.finding import find_sources
+from rlxray.runs.importers.tables import read_table
+from rlxray.runs.opening import read_source
 
 HEAD = '#{"t_start": 100.0, "env_id": "CartPole-v1"}\nr,l,t\n'
 
@@ -122,7 +128,9 @@ def test_the_step_column_is_found_by_name(opened, title, unit):
     assert (points(run, "score"), run.step_unit) == ([(1, 5), (2, 6)], unit)
 
 
-@pytest.mark.parametrize("text", ["step,score\n-,(points)\n1,-5\n2,-6\n", "step,score\n1,5-\n2,(6)\n"])
+@pytest.mark.parametrize(
+    "text", ["step,score\n-,(points)\n1,-5\n2,-6\n", "step,score\n1,5-\n2,(6)\n"]
+)
 def test_a_row_of_units_and_accountants_signs(opened, text):
     assert points(opened(text), "score") == [(1, -5), (2, -6)]
 
@@ -183,3 +191,38 @@ def test_evaluations_with_a_pickle_inside_are_refused(tmp_path):
     np.savez(tmp_path / "evaluations.npz", timesteps=np.array([{}]), results=[1], ep_lengths=[1])
     with pytest.raises(rlxray.InputError, match=r"evaluations\.npz"):
         rlxray.open_run(tmp_path)
+
+
+GROWING = {
+    "monitor.csv": HEAD + "".join(f"{n}.5,{n},{n}.25\n" for n in range(1, 9)),
+    "progress.csv": 'step,a,note\n1,,"two\nlines"\n2,5,x\n3,6,y\nnote,step,a\nz,3,7\nz,4,8\n',
+    "result.json": "".join(json.dumps({"step": n, "a": {"b": n}}) + "\n" for n in range(8)),
+}
+
+
+@given(st.sampled_from(list(GROWING)), st.lists(st.integers(0, 250), max_size=8))
+def test_a_file_that_is_followed_as_it_grows_ends_like_one_read_at_once(name, cuts):
+    text, follower = GROWING[name], Follower()
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / name
+        ends = [text.find("\n", cut) + 1 if cut % 3 else cut for cut in cuts]
+        for end in sorted(ends):
+            file.write_text(text[:end])
+            with suppress(rlxray.InputError):
+                read_source(find_sources(file)[0], follower, None)
+        file.write_text(text)
+        followed, whole = read_source(find_sources(file)[0], follower, None), rlxray.open_run(file)
+    assert len(whole.episodes) + len(whole.scalars) > 6
+    assert (followed.episodes, followed.scalars) == (whole.episodes, whole.scalars)
+
+
+def test_only_the_new_lines_of_a_table_are_parsed(tmp_path, monkeypatch):
+    file, follower, parsed = tmp_path / "log.csv", Follower(), []
+    monkeypatch.setattr(
+        growing, "read_table", lambda data, **rest: parsed.append(data) or read_table(data, **rest)
+    )
+    for text in ("step,a\n1,2\n", "step,a\n1,2\n3,4\n", "step,a,b\n1,2,\n3,4,\n5,6,7\n"):
+        file.write_text(text)
+        run = read_source(find_sources(file)[0], follower, None)
+    # SB3 writes the whole file again when a column is added.
+    assert parsed[1] == b"step,a\n3,4\n" and points(run, "a") == [(1, 2), (3, 4), (5, 6)]

@@ -42,11 +42,11 @@ def layer_histories(run: Run) -> dict[str, dict[str, LayerHistory]]:
 
 
 def update_ratios(layers: dict[str, dict[str, LayerHistory]]) -> dict[str, Curve]:
-    """How far each weight matrix moved between snapshots, over its size."""
+    """How far each weight matrix moved between snapshots, over its size before."""
     ratios = {}
     for name, weight in layers["weight"].items():
         if update := layers["update"].get(name):
-            size = np.interp(update.steps, weight.steps, weight.rms)
+            size = weight.rms[(np.searchsorted(weight.steps, update.steps) - 1).clip(0)]
             ratios[name] = Curve(update.steps, update.rms / np.where(size > 0, size, np.nan))
     return ratios
 

@@ -19,9 +19,16 @@ from rlxray.user_code import find_function
 @click.option("--open/--no-open", "show", default=None, help="[default: open, from a terminal]")
 @options.env
 @options.agent
-@options.step
+@options.checking
 def view(
-    folder: str, host: str, port: int, show: bool | None, step: str | None, **loading: Any
+    folder: str,
+    host: str,
+    port: int,
+    show: bool | None,
+    step: str | None,
+    env: str | None,
+    agent: str | None,
+    **checking: Any,
 ) -> None:
     """Watch the runs in FOLDER while they train. Click the return chart to see the agent play."""
     place = Path(folder).expanduser()
@@ -29,8 +36,8 @@ def view(
         raise InputError(
             f"There is no folder {place}. Check the path, or start the training first."
         )
-    if loading["agent"]:
-        find_function(loading["agent"])
+    for name in filter(None, [agent, *checking["checks"]]):
+        find_function(name)
 
     import uvicorn
 
@@ -45,7 +52,7 @@ def view(
     click.echo(f"Watching {place} at {address} (Ctrl-C stops it)")
     if sys.stdout.isatty() if show is None else show:
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-    live = LiveFolder(place, step, loading)
+    live = LiveFolder(place, step, {"env": env, "agent": agent}, checking)
     try:
         uvicorn.Server(uvicorn.Config(make_app(live, host), log_level="warning")).run([listener])
     finally:

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rlxray.diagnosis.diagnosing import diagnose
+from rlxray.diagnosis.finding import Diagnosis, Outcome
 from rlxray.errors import InputError
 from rlxray.report.page import build_sections
 from rlxray.report.results import Results
@@ -24,8 +26,12 @@ class _Superseded(BaseException):
 
 
 class LiveFolder:
-    def __init__(self, folder: Path, step: str | None, loading: dict[str, Any]) -> None:
-        """`loading` is for `load_agent`. It comes from the command line, never from a request."""
+    def __init__(
+        self, folder: Path, step: str | None, loading: dict[str, Any], checking: dict[str, Any]
+    ) -> None:
+        """The options of `load_agent` and of `diagnose`. No request can change them."""
+        self._checking = checking
+        self._diagnoses: dict[Run, Diagnosis] = {}
         self.folder, self._step, self._loading = folder.resolve(), step, loading
         self._follower, self._lock = Follower(), threading.Lock()
         self._opened: dict[Path, tuple[Any, Source, Run]] = {}
@@ -47,7 +53,12 @@ class LiveFolder:
                 runs = self._runs or [
                     Run(self.folder.name, notes=("Waiting for a run to appear in this folder.",))
                 ]
-                self._built = latest, build_sections(Results(runs, focus))
+                known = self._diagnoses
+                self._diagnoses = {
+                    run: known[run] if run in known else self._diagnose(run) for run in runs
+                }
+                results = Results([runs, *self._diagnoses.values()], focus)
+                self._built = latest, build_sections(results)
             return {"version": latest, "sections": self._built[1]}
 
     def explain(self, name: str, step: float) -> dict[str, Any]:
@@ -68,6 +79,14 @@ class LiveFolder:
 
     def stop(self) -> None:
         self._newest += 1
+
+    def _diagnose(self, run: Run) -> Diagnosis:
+        try:
+            return diagnose(run, **self._checking)
+        except InputError as error:  # The true measure may not have been logged yet.
+            usual = diagnose(run)
+            skipped = Outcome("your-options", "skipped", str(error))
+            return Diagnosis(usual, (skipped, *usual.checks), run.name)
 
     def _refresh(self) -> None:
         before, self._opened = self._opened, {}

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 from rlxray.diagnosis.diagnosing import diagnose
 from rlxray.diagnosis.finding import Diagnosis, Finding
@@ -13,14 +12,6 @@ from rlxray.runs.run import Run
 
 T = TypeVar("T")
 MOST_DETAILED = 3
-_diagnoses: WeakKeyDictionary[Run, Diagnosis] = WeakKeyDictionary()
-
-
-def _diagnosis_of(run: Run) -> Diagnosis:
-    """Kept, since a live page builds its sections again and again."""
-    if run not in _diagnoses:
-        _diagnoses[run] = diagnose(run)
-    return _diagnoses[run]
 
 
 class Results:
@@ -32,7 +23,7 @@ class Results:
         for item in given:
             self._add(item)
         checked = {diagnosis.subject for diagnosis in self.all(Diagnosis)}
-        self.items += [_diagnosis_of(run) for run in self.all(Run) if run.name not in checked]
+        self.items += [diagnose(run) for run in self.all(Run) if run.name not in checked]
 
     def detailed_runs(self) -> list[Run]:
         runs = self.all(Run)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rlxray.analysis.network import update_ratios
 from rlxray.analysis.states import state_map
 from rlxray.diagnosis.evidence import RECORD, Evidence, NoData
 from rlxray.diagnosis.finding import Finding
@@ -10,6 +11,7 @@ from rlxray.runs.run import Curve
 
 LOW_ENTROPY = 0.1
 LARGE_KL, HUGE_KL = 0.1, 0.5
+LEAP = 2.0
 SATURATED, MOSTLY = 0.9, 0.7
 TINY_STD, RARE_EXPLORING = 0.02, 0.02
 
@@ -63,10 +65,10 @@ def _relative_entropy(evidence: Evidence) -> tuple[Curve, str] | None:
 
 
 def updates_too_large(evidence: Evidence) -> Finding | None:
-    kl = evidence.direct(
-        evidence.run.meaning("kl"),
-        "It needs each update's KL, which PPO and TRPO log as 'approx_kl'.",
-    )
+    kl = evidence.run.meaning("kl")
+    if kl is None:
+        return _weights_leap(evidence)
+    evidence.direct(kl, "")
     size = max(typical(kl), typical(kl, 0, 0.25))
     if not size > LARGE_KL:
         return None
@@ -82,13 +84,33 @@ def updates_too_large(evidence: Evidence) -> Finding | None:
     )
 
 
+def _weights_leap(evidence: Evidence) -> Finding | None:
+    """For trainers without a KL. Only the first snapshots are close enough to show one update."""
+    how = "It needs each update's KL, logged as 'approx_kl', or a run that rlxray recorded."
+    ratios = evidence.direct(update_ratios(evidence.layers) or None, how).values()
+    leap = float(np.median(np.nan_to_num([ratio.values[0] for ratio in ratios])))
+    if not (leap > LEAP and (evidence.poor or evidence.fall)):
+        return None
+    return Finding(
+        "updates-too-large",
+        "warning",
+        f"The first updates moved the weights by {leap:.2g} times their size, {evidence.outcome}.",
+        "Lower the learning rate.",
+        (0, int(min(ratio.steps[0] for ratio in ratios))),
+        "updates",
+        {"update_ratio": leap},
+    )
+
+
 def action_saturation(evidence: Evidence) -> Finding | None:
     share = evidence.direct(
         evidence.scalar("steps/actions_at_bounds"),
         f"It is for bounded continuous actions. {RECORD}",
     )
     level = max(typical(share), typical(share, 0.75))
-    always = min(share.values[0], typical(share)) > SATURATED
+    # The very first point stands for a single step.
+    early = np.median(share.values[1:4])
+    always = min(early, typical(share)) > SATURATED
     if not (always or (level > SATURATED and evidence.weak) or (level > MOSTLY and evidence.poor)):
         return None
     return Finding(
@@ -98,7 +120,7 @@ def action_saturation(evidence: Evidence) -> Finding | None:
         "Lower log_std_init, scale the action space to [−1, 1], and check the last layer's size.",
         span_where(share, share.values > MOSTLY),
         "bounds",
-        {"share": level, "from_start": bool(share.values[:3].max() > MOSTLY)},
+        {"share": level, "from_start": bool(early > MOSTLY)},
     )
 
 

@@ -14,7 +14,8 @@ from rlxray.runs.following import Follower
 from rlxray.runs.importers.evaluations import is_evaluations, read_evaluations
 from rlxray.runs.importers.events import is_event_file, read_events
 from rlxray.runs.importers.finding import Source, is_trainer_log
-from rlxray.runs.importers.monitor import is_monitor, merge_monitors, read_monitor
+from rlxray.runs.importers.growing import follow_table
+from rlxray.runs.importers.monitor import HEADER, episodes_in, is_monitor, merge_monitors
 from rlxray.runs.importers.progress import flattened, read_csv_log, read_json_log
 from rlxray.runs.importers.restarts import Curves, Joined, join
 from rlxray.runs.run import Curve, Run
@@ -89,7 +90,7 @@ class _Import:
             self._add(Joined(curves, [], 0), file.name)
             return
         read = read_json_log if file.suffix.lower() in (".json", ".jsonl") else read_csv_log
-        log = self._follower.whole(file, partial(read, name=file.name, step=self._step))
+        log = read(self._follower, file, self._step)
         if (self.curves or self.episodes) and log.unit != self.unit:
             raise InputError(
                 f"{file.name} counts {log.unit}, while the other logs count {self.unit}."
@@ -145,7 +146,7 @@ class _Import:
 
     def monitors(self, files: list[Path]) -> None:
         log = merge_monitors(
-            [self._follower.whole(f, partial(read_monitor, name=f.name)) for f in files]
+            [episodes_in(follow_table(self._follower, f, HEADER), f.name) for f in files]
         )
         self.notes += log.notes
         self.settings.setdefault("env", log.env_id)

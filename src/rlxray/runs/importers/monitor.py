@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlxray.errors import InputError
-from rlxray.runs.importers.tables import read_table
+from rlxray.runs.importers.tables import Table, read_table
 from rlxray.trees import Array
 
-_FIELDS = {"r": "return", "l": "length", "t": "time"}
+HEADER = ("r", "l", "t")
+_FIELDS = dict(zip(HEADER, ("return", "length", "time"), strict=True))
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,11 @@ def is_monitor(name: str) -> bool:
 
 
 def read_monitor(data: bytes, name: str) -> Monitored:
-    notes = []
-    table = read_table(data, name, usual_header=list(_FIELDS))
+    return episodes_in(read_table(data, name, HEADER), name)
+
+
+def episodes_in(table: Table, name: str) -> Monitored:
+    notes, head = [], table.head.decode(errors="replace")
     columns = {_FIELDS.get(key.lower(), key): column for key, column in table.columns.items()}
     if not set(_FIELDS.values()) <= columns.keys():
         raise InputError(f"{name} lacks one of a monitor's columns: r, l and t.")
@@ -39,8 +43,8 @@ def read_monitor(data: bytes, name: str) -> Monitored:
     notes += table.notes
     part = {key: column.values[whole] for key, column in columns.items()}
     # A spreadsheet splits and quotes the comment, so it is searched rather than parsed.
-    start = re.search(r't_start"*:\s*"*(\d+(?:[.,]\d+)?)', table.preamble)
-    named = re.search(r'env_id"*:\s*"+([\w/.:-]+)', table.preamble)
+    start = re.search(r't_start"*:\s*"*(\d+(?:[.,]\d+)?)', head)
+    named = re.search(r'env_id"*:\s*"+([\w/.:-]+)', head)
     env_id = named[1] if named and named[1] != "None" else None
     # A monitor that appends starts its clock again.
     elapsed = part["time"]

@@ -1,7 +1,7 @@
 """From columns of text to columns of numbers, in whichever notation a file uses."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,8 +22,7 @@ _SPELLINGS = {
 _MISSING = ("", "-", "na", "n/a", "#n/a", "null", "none")
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     values: Array
     present: Array
     """False for an empty cell. A NaN that was logged is present."""

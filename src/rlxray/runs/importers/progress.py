@@ -3,14 +3,16 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlxray.errors import InputError, did_you_mean
+from rlxray.runs.following import Follower, Tail
+from rlxray.runs.importers.growing import follow_table
 from rlxray.runs.importers.numerals import Column
 from rlxray.runs.importers.restarts import Joined, join
-from rlxray.runs.importers.tables import read_table
 from rlxray.trees import Array
 
 # Best first. A name's folder, case, spaces and plural do not count.
@@ -33,8 +35,8 @@ class Progress(NamedTuple):
     notes: list[str]
 
 
-def read_csv_log(data: bytes, name: str, step: str | None) -> Progress:
-    table = read_table(data, name)
+def read_csv_log(follower: Follower, file: Path, step: str | None) -> Progress:
+    table, name = follow_table(follower, file), file.name
     columns = table.columns
     if {title.lower() for title in table.names} >= {"wall time", "step", "value"}:
         # TensorBoard's export names the tag only in its file name.
@@ -58,27 +60,40 @@ def read_csv_log(data: bytes, name: str, step: str | None) -> Progress:
     return Progress(joined, unit, {}, table.notes + notes)
 
 
-def read_json_log(data: bytes, name: str, step: str | None) -> Progress:
-    """One JSON object a line, as RLlib's result.json and SB3's progress.json."""
-    settings: dict[str, Any] = {}
-    rows, skipped = [], 0
-    for line in filter(bytes.strip, data.splitlines()):
+def _read_lines(tail: Tail, data: bytes) -> int:
+    """Adds each line's numbers, or None. The last line with settings becomes the header."""
+    lines = data.splitlines(keepends=True)
+    for line in filter(bytes.strip, lines):
         try:
             record = json.loads(line)
-            settings = record.pop("config", settings)
-            rows.append(dict(flattened(record)))
+            settings = record.pop("config", None)
+            numbers = {k: v for k, v in flattened(record) if isinstance(v, int | float)}
         except (ValueError, AttributeError, TypeError, RecursionError):
-            skipped += 1
+            if not line.endswith((b"\n", b"\r")):
+                return len(data) - len(line)
+            tail.pieces.append(None)
+        else:
+            tail.pieces.append(numbers)
+            if isinstance(settings, dict):
+                tail.header = line
+    return len(data)
+
+
+def read_json_log(follower: Follower, file: Path, step: str | None) -> Progress:
+    """One JSON object a line, as RLlib's result.json and SB3's progress.json."""
+    tail, name = follower.tail(file, _read_lines), file.name
+    rows = [row for row in tail.pieces if row is not None]
+    skipped = len(tail.pieces) - len(rows) + bool(tail.left_over)
+    settings = json.loads(tail.header)["config"] if tail.header else {}
     if skipped and not rows:
         raise InputError(f"{name} is not a log with one JSON object on each line.")
-    names = dict.fromkeys(
-        tag for row in rows for tag, v in row.items() if isinstance(v, int | float)
-    )
-    columns = {}
-    for tag in names:
-        present = np.array([isinstance(row.get(tag), int | float) for row in rows])
-        values = [row[tag] if there else np.nan for row, there in zip(rows, present, strict=True)]
-        columns[tag] = Column(np.array(values, float), present)
+    columns = {
+        tag: Column(
+            np.array([row.get(tag, np.nan) for row in rows], float),
+            np.array([tag in row for row in rows]),
+        )
+        for tag in dict.fromkeys(tag for row in rows for tag in row)
+    }
     joined, unit, notes = _over_steps(columns, np.empty(0, int), name, step)
     notes += [f"{name}: {skipped} cut-off or damaged line(s) were skipped."] * bool(skipped)
     return Progress(joined, unit, dict(flattened(settings)), notes)

@@ -27,8 +27,9 @@ class Table:
     """Of every column, text too."""
     columns: dict[str, Column]
     """Those that hold numbers."""
-    preamble: str
-    """The lines above the header."""
+    rows: int
+    head: bytes
+    """The header, and the lines above it."""
     restarts: Array
     """The rows that follow a repeated header."""
     notes: list[str]
@@ -40,7 +41,8 @@ def read_table(data: bytes, name: str, usual_header: Sequence[str] = ()) -> Tabl
         raise InputError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8'.")
     data = data.removeprefix(b"\xef\xbb\xbf")
     with blaming(f"Cannot read {name} as a table", "Check that it is a CSV file."):
-        separator, names, preamble, body = _split_at_header(data, name, usual_header)
+        separator, names, start = _split_at_header(data, name, usual_header)
+        body = data[start:]
         cells, bad = _cells(body, separator, len(names))
     notes = []
     if not body.endswith((b"\n", b"\r")) and body and _last_row_is_cut(cells, bad, body):
@@ -64,13 +66,14 @@ def read_table(data: bytes, name: str, usual_header: Sequence[str] = ()) -> Tabl
         if title:
             titled[title] = column
     columns, unread = as_numbers(titled, name, separator)
-    return Table(list(titled), columns, preamble, restarts, notes + unread)
+    return Table(list(titled), columns, len(cells), data[:start], restarts, notes + unread)
 
 
-def _split_at_header(
-    data: bytes, name: str, usual: Sequence[str]
-) -> tuple[str, list[str], str, bytes]:
-    """The header is the first row of words that a row with a number follows."""
+def _split_at_header(data: bytes, name: str, usual: Sequence[str]) -> tuple[str, list[str], int]:
+    """The header is the first row of words that a row with a number follows.
+
+    Returns the separator, the names, and the place of the first byte below the header.
+    """
     lines = data[:_HEAD_BYTES].splitlines(keepends=True)[: 20 * MAX_TITLE_ROWS]
     text = [line.decode(errors="replace") for line in lines]
     found = []
@@ -86,32 +89,25 @@ def _split_at_header(
             filled = [cell for cell in row if cell]
             numeric = sum(map(looks_numeric, filled))
             if numeric == len(filled) == len(usual):
-                found.append(
-                    (
-                        len(filled),
-                        separator,
-                        [*usual, *[""] * (len(row) - len(usual))],
-                        end - 1,
-                        end - 1,
-                    )
-                )
+                names = [*usual, *[""] * (len(row) - len(usual))]
+                found.append((len(filled), separator, names, end - 1))
                 break
             has_data = any(map(looks_numeric, following)) and len(following) >= len(row) - 1
             if len(filled) > 1 and 2 * numeric < len(filled) and (has_data or not following):
-                found.append((len(filled), separator, row, end - 1, end))
+                found.append((len(filled), separator, row, end))
                 break
     if not found:
         if usual and not any(re.match(r"\s*-?\d", line) for line in text):
-            return ",", list(usual), "".join(text), b""
+            return ",", list(usual), len(data)
         raise InputError(
             f"{name} has no header row of two or more column names followed by numbers. "
             "Add one, with the cells separated by commas, semicolons or tabs."
         )
-    _, separator, names, above, start = max(found, key=lambda option: (option[0], -option[3]))
+    _, separator, names, start = max(found, key=lambda option: (option[0], -option[3]))
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{name} is over the limit of {MAX_COLUMNS:,} columns.")
     names[0] = names[0].lstrip("# ")
-    return separator, names, "".join(text[:above]), data[sum(map(len, lines[:start])) :]
+    return separator, names, sum(map(len, lines[:start]))
 
 
 def _is_units(row: list[str]) -> bool:
