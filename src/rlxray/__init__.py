@@ -23,6 +23,12 @@ if TYPE_CHECKING:
     from rlxray.runs.opening import open_run as open_run
     from rlxray.runs.opening import open_runs as open_runs
     from rlxray.saliency.perturbation import saliency_maps as saliency_maps
+    from rlxray.stability.attacks import attack as attack
+    from rlxray.stability.shifts import shift as shift
+    from rlxray.stability.stress import stress_test as stress_test
+    from rlxray.stability.unstable import unstable_directions as unstable_directions
+    from rlxray.stability.wrappers import AttackWrapper as AttackWrapper
+    from rlxray.stability.wrappers import ShiftWrapper as ShiftWrapper
     from rlxray.training.distillation import distill as distill
 
 # Names load on first use, so that work without a network never pays for importing torch.
@@ -44,6 +50,12 @@ _HOMES = {
     "open_run": "runs.opening",
     "rollout": "agents.rollouts",
     "saliency_maps": "saliency.perturbation",
+    "unstable_directions": "stability.unstable",
+    "attack": "stability.attacks",
+    "shift": "stability.shifts",
+    "AttackWrapper": "stability.wrappers",
+    "ShiftWrapper": "stability.wrappers",
+    "stress_test": "stability.stress",
     "wrap": "agents.wrapping",
     "write_report": "report.writing",
 }

@@ -39,3 +39,7 @@ def require_extra(extra: str, purpose: str, module: str) -> None:
         raise InputError(
             f'{purpose} needs {module}. Install the extra: pip install ".[{extra}]" in a clone.'
         )
+
+
+class NotApplicable(InputError):
+    """A method does not suit this agent. A report says why, and goes on."""

@@ -1,6 +1,6 @@
 """The one play loop: several episodes at a time, with one batched call of the agent a step."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from rlxray.agents.outputs import Outputs
 from rlxray.envs.describing import describe, is_atari
 from rlxray.envs.making import Env, open_env
 from rlxray.errors import InputError, blaming
-from rlxray.trees import Array, map_leaves, stack, take
+from rlxray.trees import Array, Tree, map_leaves, stack, take
 
 MAX_EPISODE_STEPS = 108_000
 """Where an episode is cut if its environment never ends it: Atari's own limit, in frames."""
@@ -27,6 +27,8 @@ class Game:
     """One episode, in progress or over."""
 
     env: Env
+    number: int
+    """Its place among all episodes that were asked for."""
     seed: int
     generator: np.random.Generator
     observation: Any
@@ -37,12 +39,20 @@ class Game:
     length: int = 0
     cut: bool = False
     """Stopped by us, not by the environment."""
+    kept: Any = None
+    """Whatever a disturbance keeps for this episode."""
+
+
+Disturb = Callable[[Tree, Tree, Sequence[Game]], Tree]
+"""From a batch of observations, their memory and their games, to what the agent is shown."""
 
 
 class Arena:
-    """Plays one episode for each seed, in order, on whichever environment is free."""
+    """Plays one episode for each numbered seed, in order, on whichever environment is free."""
 
-    def __init__(self, agent: Agent, envs: list[Env], seeds: Iterable[int], max_steps: int) -> None:
+    def __init__(
+        self, agent: Agent, envs: list[Env], seeds: Iterable[tuple[int, int]], max_steps: int
+    ) -> None:
         self.agent = agent
         self.choose = Chooser(agent, envs[0].action_space, style_for(agent, is_atari(envs[0])))
         with blaming("The environment failed", _ENV_REMEDY):
@@ -53,10 +63,13 @@ class Arena:
         self.memory = agent.fresh_memory(len(self.games))
         """The memory before the current observations, one row a game."""
 
-    def think(self) -> Outputs:
-        if self._remembers("action_mask"):
-            self._fill("action_mask", [_action_mask(game) for game in self.games])
+    def think(self, disturb: Disturb | None = None) -> Outputs:
+        if isinstance(self.memory, Mapping) and "action_mask" in self.memory:
+            masks = [action_mask(game.env, game.info) for game in self.games]
+            self.memory = remembering(self.memory, action_mask=masks)
         observations = stack([game.observation for game in self.games])
+        if disturb:
+            observations = disturb(observations, self.memory, self.games)
         outputs = self.agent(observations, self.memory)
         check_finite(outputs, observations, f"at step {self.games[0].length}")
         return outputs
@@ -79,23 +92,22 @@ class Arena:
                     game.cut = not (terminated or truncated)
                     ended.append(row)
         self.memory = self.agent.next_memory(self.memory, outputs)
-        if self._remembers("last_action"):
-            self._fill("last_action", actions)
-        if self._remembers("last_reward"):
-            self._fill("last_reward", [game.reward for game in self.games])
+        if isinstance(self.memory, Mapping):
+            rewards = [game.reward for game in self.games]
+            self.memory = remembering(self.memory, last_action=actions, last_reward=rewards)
         finished = [self.games[row] for row in ended]
         if ended:
             self._replace(ended)
         return finished
 
     def _start(self, env: Env) -> Game | None:
-        seed = next(self._seeds, None)
+        number, seed = next(self._seeds, (0, None))
         if seed is None:
             return None
         with blaming("The environment failed to reset", _ENV_REMEDY):
             observation, info = env.reset(seed=seed)
         # A second word keeps the agent's draws apart from the environment's.
-        return Game(env, seed, np.random.default_rng([seed, 1]), observation, info)
+        return Game(env, number, seed, np.random.default_rng([seed, 1]), observation, info)
 
     def _replace(self, rows: list[int]) -> None:
         games: list[Game | None] = list(self.games)
@@ -108,21 +120,27 @@ class Arena:
         self.memory = take(self.memory, [row for row, game in enumerate(games) if game])
         self.games = [game for game in games if game]
 
-    def _remembers(self, key: str) -> bool:
-        return isinstance(self.memory, Mapping) and key in self.memory
 
-    def _fill(self, key: str, values: Any) -> None:
-        slot = self.memory[key]
+def remembering(memory: Tree, **inputs: Any) -> Tree:
+    """`memory` with each of `inputs` that it has a key for."""
+    for key in inputs.keys() & memory.keys() if isinstance(memory, Mapping) else ():
+        slot = memory[key]
         with blaming(
             f"The memory's {key!r} does not fit", "Give it the shape of one step's value."
         ):
-            filled = torch.as_tensor(np.array(values)).to(slot).reshape(slot.shape)
-        self.memory = {**self.memory, key: filled}
+            memory = {
+                **memory,
+                key: torch.as_tensor(np.array(inputs[key])).to(slot).reshape(slot.shape),
+            }
+    return memory
 
 
 @contextmanager
 def open_arena(
-    agent: Agent, seeds: Iterable[int], width: int = 1, max_steps: int = MAX_EPISODE_STEPS
+    agent: Agent,
+    seeds: Iterable[tuple[int, int]],
+    width: int = 1,
+    max_steps: int = MAX_EPISODE_STEPS,
 ) -> Iterator[Arena]:
     """An arena of `width` environments, which are closed afterwards."""
     require_agent(agent)
@@ -144,11 +162,11 @@ def check_seed(seed: int) -> None:
         raise InputError(f"The seed must be zero or more, but it is {seed}.")
 
 
-def _action_mask(game: Game) -> Any:
-    if game.env.has_wrapper_attr("action_masks"):
-        return np.hstack(game.env.get_wrapper_attr("action_masks")())
-    if "action_mask" in game.info:
-        return game.info["action_mask"]
+def action_mask(env: Env, info: Mapping[str, Any]) -> Any:
+    if env.has_wrapper_attr("action_masks"):
+        return np.hstack(env.get_wrapper_attr("action_masks")())
+    if "action_mask" in info:
+        return info["action_mask"]
     raise InputError(
         "The agent needs action masks, but the environment gives none. Give it an action_masks() "
         "method or an 'action_mask' in its info, and pass it as --env file.py:function."

@@ -1,13 +1,14 @@
 """`evaluate`: seeded scores of whole episodes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from rlxray.agents.agent import Agent
-from rlxray.agents.arena import MAX_EPISODE_STEPS, Game, check_seed, open_arena
+from rlxray.agents.arena import MAX_EPISODE_STEPS, Disturb, Game, check_seed, open_arena
 from rlxray.agents.checking import require_agent
 from rlxray.agents.forking import can_fork, run_shares
 from rlxray.agents.results import Evaluation, Labels
@@ -15,10 +16,16 @@ from rlxray.agents.summarising import labels_in
 from rlxray.errors import require_positive
 from rlxray.progress import Progress, silent
 
-_Scores = tuple[Labels, list[tuple[int, float, int, bool]]]
-"""With the seed, return, length and whether it was cut, for each episode."""
 _SIMULATORS = ("ale_py.", "gymnasium.envs.mujoco.", "gymnasium.envs.box2d.")
 """Their steps cost more than the network's, and they hold nothing that a fork would break."""
+
+
+class Result(NamedTuple):
+    number: int
+    score: float
+    length: int
+    cut: bool
+    kept: Any
 
 
 def evaluate(
@@ -38,25 +45,43 @@ def evaluate(
     require_positive(episodes=episodes, parallel=parallel, max_steps=max_steps)
     check_seed(seed)
     require_agent(agent)
+    progress("Scoring", 0, episodes)
     seeds = range(seed, seed + episodes)
-    processes = _processes(agent, min(episodes, parallel))
+    labels, games = play_episodes(
+        agent, seeds, parallel, max_steps, lambda done: progress("Scoring", done, episodes)
+    )
+    _, returns, lengths, cut, _ = zip(*games, strict=True)
+    return Evaluation(np.array(returns), np.array(lengths), np.array(cut), labels)
 
-    def play(share: int, count_one: Callable[[], None]) -> _Scores:
-        mine, rows = seeds[share::processes], []
+
+def play_episodes(
+    agent: Agent,
+    seeds: Sequence[int],
+    parallel: int,
+    max_steps: int,
+    advance: Callable[[int], None],
+    disturb: Disturb | None = None,
+) -> tuple[Labels, list[Result]]:
+    """One result for each seed, in their order."""
+    processes = _processes(agent, min(len(seeds), parallel))
+    # Once torch has differentiated beside a GPU, it refuses to do so in a fork.
+    if disturb and torch.accelerator.is_available():
+        processes = 1
+
+    def play(share: int, count_one: Callable[[], None]) -> tuple[Labels, list[Result]]:
+        mine, rows = list(enumerate(seeds))[share::processes], []
         width = min(parallel // processes, len(mine))
         with open_arena(agent, mine, width, max_steps) as arena, _unwatched(arena.games):
             labels = labels_in(arena)
             while arena.games:
-                outputs = arena.think()
+                outputs = arena.think(disturb)
                 for game in arena.act(outputs, arena.pick(outputs)):
-                    rows.append((game.seed, game.score, game.length, game.cut))
+                    rows.append(Result(game.number, game.score, game.length, game.cut, game.kept))
                     count_one()
         return labels, rows
 
-    progress("Scoring", 0, episodes)
-    shares = run_shares(play, processes, lambda done: progress("Scoring", done, episodes))
-    _, returns, lengths, cut = zip(*sorted(row for _, rows in shares for row in rows), strict=True)
-    return Evaluation(np.array(returns), np.array(lengths), np.array(cut), shares[0][0])
+    shares = run_shares(play, processes, advance)
+    return shares[0][0], sorted(row for _, rows in shares for row in rows)
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def rollout(
     kept: dict[str, list[Any]] = defaultdict(list)
     log = DecisionLog()
 
-    with open_arena(agent, seeds, max_steps=max_steps) as arena:
+    with open_arena(agent, enumerate(seeds), max_steps=max_steps) as arena:
         labels = labels_in(arena)
         space: Any = arena.games[0].env.action_space
         camera = Camera(arena.games[0].env, agent.crop) if film else None

@@ -15,7 +15,7 @@ class Line:
     name: str
     x: Any
     y: Any
-    style: Literal["line", "noisy", "share"] = "line"
+    style: Literal["line", "points", "noisy", "share"] = "line"
     """The page's smoothing and outlier controls act on a noisy line. Shares are stacked."""
     bands: Sequence[tuple[Any, Any]] = ()
     """Pairs of lower and upper edges, shaded around the line."""

@@ -15,6 +15,7 @@ from rlxray.progress import Progress
 if TYPE_CHECKING:
     from rlxray.agents.results import Labels
     from rlxray.diagnosis.finding import Diagnosis
+    from rlxray.stability.results import StressTest
 
 LOG_EVERY_SECONDS = 10
 
@@ -61,6 +62,23 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
         for (outcome, text), codes in alike.items():
             if outcome == status:
                 click.echo(f"{heading.format(', '.join(codes))} {text}".rstrip())
+
+
+def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
+    if test is None:
+        click.echo(f"The stress test is not applicable. {not_applicable}")
+        return
+    click.echo(f"{test.verdict}\n{'':15}{'strength':>9}{'quotient':>10}{'changed':>9}{'return':>9}")
+    for each in test.disturbances:
+        if each.quotient:
+            (score,) = (trial.score for trial in each.trials if trial.strength == each.strength)
+            strength = "least" if each.strength == float("inf") else f"{each.strength:g}"
+            figures = f"{each.quotient.value:10.2f}{each.success_rate:9.0%}{score.value:9.4g}"
+            click.echo(f"{each.name:15}{strength:>9}{figures}")
+        elif each.not_applicable:
+            click.echo(f"{each.name:15}not applicable. {each.not_applicable}")
+    if test.cut:
+        click.echo(f"Episodes were stopped after {test.max_steps:,} steps.")
 
 
 def announce(path: Path, err: bool = False) -> None:

@@ -1,22 +1,33 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, describe, show_diagnosis, working
+from rlxray.cli.console import announce, describe, show_diagnosis, show_stress, working
 from rlxray.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
 from rlxray.user_code import names_code
 
 
 @click.command()
-@click.argument("source", metavar="AGENT")
+@click.argument("sources", metavar="AGENT...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", help="An .html report, or an .mp4 or .gif film.")
 @click.option("--frames", type=options.POSITIVE, default=500, help="Steps to film.")
 @click.option("--skip", type=click.IntRange(min=0), default=0, help="Steps to play before filming.")
 @click.option("--stride", type=options.POSITIVE, default=5, help="Pixels between masks.")
 @click.option("--sigma", type=float, default=5.0, help="The masks' width, in pixels.")
+@click.option("--temperature", type=float, default=1.0, help="Of the softmax, for stability.")
+@click.option("--stress", is_flag=True, help="Also attack and shift it. This takes minutes.")
+@click.option(
+    "--stress-episodes",
+    type=options.POSITIVE,
+    help="For each strength.  [default: 6 on images, else 10]",
+)
+@click.option(
+    "--stress-steps", type=options.POSITIVE, help="Cuts them.  [default: 500 on images, else 1000]"
+)
 @click.option(
     "--replay-episodes",
     type=click.IntRange(min=0),
@@ -32,58 +43,62 @@ from rlxray.user_code import names_code
 @options.loading
 @options.seed
 @options.as_json
-def explain(
-    source: str,
-    output: str | None,
-    frames: int,
-    skip: int,
-    stride: int,
-    sigma: float,
-    replay_episodes: int,
-    seed: int,
-    as_json: bool,
-    **loading: Any,
-) -> None:
-    """Play AGENT, and report on what it looks at.
+def explain(sources: tuple[str, ...], output: str | None, as_json: bool, **given: Any) -> None:
+    """Play AGENT, and report on what it looks at and where it is fragile.
 
-    AGENT is an SB3 zip or zoo folder, hf://owner/repo, an rlxray .safetensors file, or
-    file.py:function for a function that returns rlxray.wrap(...).
+    AGENT is an SB3 zip or zoo folder, hf://owner/repo, a recorded run, an rlxray .safetensors file,
+    or file.py:function for a function that returns rlxray.wrap(...). Several are set side by side.
 
     Without -o or --json, the report goes to rlxray-NAME.html.
     """
     suffixes = PAGE_SUFFIXES + FILM_SUFFIXES
     target = None if output is None else check_target(output, suffixes)
+    loading = {
+        key: given.pop(key)
+        for key in ("env", "play", "normalizer", "agent", "device", "feature_names")
+    }
 
     import rlxray
-    from rlxray.report.footage import first_reel
-    from rlxray.report.numbers import explanation_numbers
+    from rlxray.report.footage import first_reels
+    from rlxray.report.numbers import explanations_numbers
     from rlxray.report.packing import plain_json
     from rlxray.report.results import Results
 
     with working() as progress:
-        agent = rlxray.load_agent(source, **loading)
+        agents = [rlxray.load_agent(source, **loading) for source in sources]
+        names = _named_apart([agent.name for agent in agents], sources)
+        agents = [replace(agent, name=name) for agent, name in zip(agents, names, strict=True)]
         if not (target or as_json):
-            stem = agent.name if names_code(source) else Path(source).stem
-            name = re.sub(r"[^\w.-]+", "-", "-".join(dict.fromkeys([agent.name, stem])))[:100]
+            stems = [] if len(agents) > 1 or names_code(sources[0]) else [Path(sources[0]).stem]
+            name = re.sub(r"[^\w.-]+", "-", "-".join(dict.fromkeys([*names, *stems])))[:100]
             target = check_target(f"rlxray-{name}.html", suffixes)
-        if target and target.suffix.lower() in FILM_SUFFIXES:
-            first_reel(Results([rlxray.rollout(agent, frames=1)]))  # Fails now if it cannot film.
-        found = rlxray.explain_agent(
-            agent,
-            frames,
-            seed,
-            skip=skip,
-            stride=stride,
-            sigma=sigma,
-            replay_episodes=replay_episodes,
-            progress=progress,
-        )
+        # What cannot play, or cannot be filmed, fails now.
+        film = target and target.suffix.lower() in FILM_SUFFIXES
+        for agent in agents if film or len(agents) > 1 else ():
+            played = rlxray.rollout(agent, frames=1)
+            if film:
+                first_reels(Results([played]))
+        found = [rlxray.explain_agent(agent, progress=progress, **given) for agent in agents]
         if target:
             rlxray.write_report(target, found, progress=progress)
     if as_json:
-        click.echo(plain_json(explanation_numbers(found)))
-    else:
-        describe(found.played.labels)
-        show_diagnosis(found.findings)
+        click.echo(plain_json(explanations_numbers(found)))
+    for each in () if as_json else found:
+        describe(each.played.labels)
+        show_diagnosis(each.findings)
+        if given["stress"] or each.stress:
+            show_stress(each.stress, each.not_applicable)
     if target:
         announce(target, err=as_json)
+
+
+def _named_apart(names: list[str], sources: tuple[str, ...]) -> list[str]:
+    """Agents of one name get the parts of their paths that differ, or else a number."""
+    paths = [Path(source).parts for source in sources]
+    shared = set(paths[0]).intersection(*paths[1:])
+    own = ["/".join([part for part in path if part not in shared][-2:]) for path in paths]
+    marks = own if len(set(own)) == len(own) else range(1, len(own) + 1)
+    return [
+        f"{name} ({mark})" if names.count(name) > 1 else name
+        for name, mark in zip(names, marks, strict=True)
+    ]

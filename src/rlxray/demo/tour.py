@@ -20,7 +20,7 @@ CREDIT = (
 
 def write_demo(target: Path, progress: Progress) -> None:
     agent = replace(load_agent(PONG), name="The Pong agent", notes=(CREDIT,))
-    explained = explain_agent(agent, frames=300, skip=20, replay_episodes=0, progress=progress)
+    explained = explain_agent(agent, frames=300, skip=45, replay_episodes=0, progress=progress)
     with TemporaryDirectory() as folder:
         runs = cartpole_study(Path(folder), progress)
-    write_report(target, runs, explained.played, explained.maps, title=TITLE)
+    write_report(target, runs, explained.played, explained.maps, explained.weak, title=TITLE)

@@ -6,20 +6,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlxray.envs.spaces import space_parts
 from rlxray.trees import Array, Tree, named_leaves
-
-
-def _spaces(space: gym.Space[Any]) -> Tree:
-    if isinstance(space, gym.spaces.Dict):
-        return {key: _spaces(part) for key, part in space.items()}
-    return tuple(map(_spaces, space)) if isinstance(space, gym.spaces.Tuple) else space
 
 
 class FloatParts:
     def __init__(self, space: gym.Space[Any]) -> None:
         self._parts = {
             name: part
-            for name, part in named_leaves(_spaces(space)).items()
+            for name, part in space_parts(space).items()
             if isinstance(part, gym.spaces.Box) and part.low.dtype.kind == "f"
         }
         self.whole = "" in self._parts

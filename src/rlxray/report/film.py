@@ -7,30 +7,53 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from rlxray.envs.camera import decode_picture
 from rlxray.progress import Progress
-from rlxray.report.footage import COLOURS, OPACITY, Overlay, Reel, first_reel
+from rlxray.report.footage import COLOURS, OPACITY, Overlay, Reel, first_reels
 from rlxray.report.results import Results
 from rlxray.trees import Array
 
 SMALLEST_SIDE = 400
 """Small screens are enlarged by a whole factor, since video players would blur them."""
+TITLE_HEIGHT = 26
 GIF_FASTEST = 50
 """Frames a second. Browsers slow a faster GIF to a crawl."""
 
 
 def write_film(path: Path, suffix: str, results: Results, progress: Progress) -> None:
-    reel, rate = first_reel(results)
+    """Several agents stand side by side, under their names."""
+    shown = first_reels(results)
+    count = max(len(reel.pictures) for reel, _ in shown)
 
     def frames() -> Iterator[Array]:
-        zoom = -(-SMALLEST_SIDE // max(reel.width, reel.height))
-        for index in range(len(reel.pictures)):
-            yield compose(reel, index, zoom)
-            progress("Writing the film", index + 1, len(reel.pictures))
+        for index in range(count):
+            panes = [
+                compose(
+                    reel,
+                    min(index, len(reel.pictures) - 1),
+                    -(-SMALLEST_SIDE // max(reel.width, reel.height)),
+                )
+                for reel, _ in shown
+            ]
+            yield (
+                panes[0]
+                if len(panes) == 1
+                else _in_a_row(panes, [labels.agent for _, labels in shown])
+            )
+            progress("Writing the film", index + 1, count)
 
-    (_write_gif if suffix == ".gif" else _write_mp4)(path, frames(), rate)
+    (_write_gif if suffix == ".gif" else _write_mp4)(path, frames(), shown[0][1].steps_per_second)
+
+
+def _in_a_row(panes: list[Array], names: list[str]) -> Array:
+    height, titled = max(map(len, panes)), []
+    for pane, name in zip(panes, names, strict=True):
+        image = Image.fromarray(np.pad(pane, ((TITLE_HEIGHT, height - len(pane)), (3, 3), (0, 0))))
+        ImageDraw.Draw(image).text((6, 4), name, "white", font_size=16)
+        titled.append(np.asarray(image))
+    return np.hstack(titled)
 
 
 def compose(reel: Reel, frame: int, zoom: int) -> Array:

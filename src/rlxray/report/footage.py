@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rlxray.agents.results import Rollout
+from rlxray.agents.results import Labels, Rollout
 from rlxray.envs.camera import decode_picture, encode_png
 from rlxray.errors import InputError
 from rlxray.layouts import ImageLayout, image_layout
 from rlxray.report.results import Results
 from rlxray.saliency.maps import SaliencyMaps
+from rlxray.stability.directions import UnstableDirections
 from rlxray.trees import Array, named_leaves, parts_of
 
 COLOURS = {"actor": (40, 150, 255), "critic": (255, 55, 40)}
@@ -49,7 +50,7 @@ def pair_up(results: Results) -> list[tuple[Rollout | None, SaliencyMaps | None]
     spare = results.all(SaliencyMaps)
     pairs: list[tuple[Rollout | None, SaliencyMaps | None]] = []
     for played in results.all(Rollout):
-        match = next((maps for maps in spare if _same_frames(played, maps)), None)
+        match = next((maps for maps in spare if same_frames(played, maps)), None)
         spare = [maps for maps in spare if maps is not match]
         pairs.append((played, match))
     return pairs + [(None, maps) for maps in spare]
@@ -93,12 +94,19 @@ def reels_of(played: Rollout | None, maps: SaliencyMaps | None) -> list[Reel]:
     return [*reels, Reel("Game", played.screens, width, height, None, note)]
 
 
-def first_reel(results: Results) -> tuple[Reel, float]:
-    """What a film shows, and its frames a second."""
-    for played, maps in pair_up(results):
-        source = played or maps
-        if source and (reels := reels_of(played, maps)):
-            return reels[0], source.labels.steps_per_second
+def player_id(index: int) -> str:
+    return f"player-{index + 1}" if index else "player"
+
+
+def first_reels(results: Results) -> list[tuple[Reel, Labels]]:
+    """What a film shows of each agent."""
+    found = [
+        (reels[0], source.labels)
+        for played, maps in pair_up(results)
+        if (source := played or maps) and (reels := reels_of(played, maps))
+    ]
+    if found:
+        return found
     raise InputError(
         "There is nothing to film: the environment draws no screen, and the agent sees no image. "
         'Make it with render_mode="rgb_array", or write an .html report.'
@@ -133,8 +141,8 @@ def _overlay(
     )
 
 
-def _same_frames(played: Rollout, maps: SaliencyMaps) -> bool:
-    ours, theirs = named_leaves(parts_of(played.observations)), named_leaves(maps.observations)
+def same_frames(played: Rollout, result: SaliencyMaps | UnstableDirections) -> bool:
+    ours, theirs = named_leaves(parts_of(played.observations)), named_leaves(result.observations)
     return ours.keys() == theirs.keys() and all(
         ours[name] is theirs[name] or np.array_equal(ours[name], theirs[name]) for name in ours
     )

@@ -137,7 +137,7 @@ class LiveFolder:
             progress("Loading", 0, 1)
             agent = replace(load_agent(checkpoint.path, **self._loading), name=job["title"])
             found = explain_agent(agent, FILM_FRAMES, replay_episodes=0, progress=progress)
-            job["sections"] = build_sections(Results([found.played, found.maps]))
+            job["sections"] = build_sections(Results([found.played, found.maps, found.weak]))
         except _Superseded:
             job["error"] = "Another checkpoint was asked for."
         except Exception as error:

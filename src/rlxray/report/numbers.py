@@ -11,6 +11,7 @@ from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.explanation import Explanation
 from rlxray.report.privacy import shareable
 from rlxray.runs.run import Run
+from rlxray.stability.directions import UnstableDirections, quotients
 
 
 def evaluation_numbers(scores: Evaluation) -> dict[str, Any]:
@@ -24,8 +25,23 @@ def evaluation_numbers(scores: Evaluation) -> dict[str, Any]:
     }
 
 
-def explanation_numbers(explanation: Explanation) -> dict[str, Any]:
-    played, maps = explanation.played, explanation.maps
+def explanations_numbers(found: Sequence[Explanation]) -> dict[str, Any]:
+    if len(found) == 1:
+        return _explanation_numbers(found[0])
+    return {
+        "agents": list(map(_explanation_numbers, found)),
+        "quotients": quotients([each.weak for each in found]),
+    }
+
+
+def _stability_numbers(weak: UnstableDirections) -> dict[str, Any]:
+    fields = ("direction", "eigenvalues", "shares", "trace", "oscillation", "fourier", "notes")
+    drift = [{"first": w.first, "last": w.last, "cosine": w.cosine} for w in weak.drift]
+    return {name: getattr(weak, name) for name in fields} | {"drift": drift}
+
+
+def _explanation_numbers(explanation: Explanation) -> dict[str, Any]:
+    played, maps, weak = explanation.played, explanation.maps, explanation.weak
     return {
         **_context(played.labels),
         **diagnosis_numbers(explanation.findings),
@@ -51,6 +67,10 @@ def explanation_numbers(explanation: Explanation) -> dict[str, Any]:
             "actor": maps.actor,
             "critic": maps.critic,
         },
+        "stability": _stability_numbers(weak)
+        if weak
+        else {"not_applicable": explanation.not_applicable},
+        "stress": explanation.stress,
     }
 
 

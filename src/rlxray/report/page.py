@@ -31,7 +31,7 @@ def build_sections(results: Results) -> list[dict[str, Any]]:
     if unused := results.unused():
         raise InputError(
             f"A report cannot show a {type(unused[0]).__name__}. "
-            "Pass runs, rollouts, saliency maps, explanations, findings or charts."
+            "Pass runs, rollouts, saliency maps, directions, explanations, findings or charts."
         )
     if not built:
         raise InputError("There is nothing to report. Pass a result, such as a rollout.")

@@ -59,7 +59,7 @@ class Results:
                 item = replace(item, name=f"{item.name} ({len(self.all(Run)) + 1})")
             self.items.append(item)
             if isinstance(item, Explanation):
-                self._add((item.played, item.maps, item.findings))
+                self._add((item.played, item.maps, item.findings, item.weak, item.stress))
 
 
 @dataclass(frozen=True)

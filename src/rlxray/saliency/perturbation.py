@@ -1,18 +1,15 @@
 """`saliency_maps`: how much the actor and the critic depend on each part of what they see."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from math import prod
 from typing import Any
 
-import gymnasium as gym
-import numpy as np
 import torch
 
-from rlxray.agents.agent import Agent, shapes_of
-from rlxray.agents.checking import check_finite, check_rows_independent, require_agent
-from rlxray.agents.choosing import as_array, choice_sizes
-from rlxray.agents.results import Decisions, Rollout
+from rlxray.agents.agent import Agent
+from rlxray.agents.checking import check_finite, check_rows_independent
+from rlxray.agents.choosing import choice_sizes
+from rlxray.agents.results import Decisions
+from rlxray.agents.steps import checked_steps, full_precision, is_categorical
 from rlxray.agents.summarising import DecisionLog, own_labels
 from rlxray.errors import InputError, require_positive
 from rlxray.layouts import image_layout
@@ -21,7 +18,7 @@ from rlxray.saliency.features import feature_scores
 from rlxray.saliency.images import image_scores
 from rlxray.saliency.maps import SaliencyMaps
 from rlxray.saliency.scoring import Scorer
-from rlxray.trees import Tree, map_leaves, named_leaves, parts_of, take
+from rlxray.trees import Tree, named_leaves, take
 
 
 def saliency_maps(
@@ -47,19 +44,15 @@ def saliency_maps(
         fast: False skips the local path. The answer is the same.
     """
     require_positive(stride=stride, sigma=sigma)
-    require_agent(agent)
-    if isinstance(observations, Rollout):
-        raise InputError("Pass played.observations and played.memory, not the rollout itself.")
+    frames, memory, count = checked_steps(agent, observations, memory)
     agent = agent.on(device)
-    frames, memory = _as_arrays(observations), _as_arrays(memory)
-    count = _check_steps(agent, frames, memory)
     parts = named_leaves(frames)
     if count == 1 and not any(image_layout(part.shape[1:]) for part in parts.values()):
         raise InputError(
             "A feature is compared with its mean over the frames, so give two or more."
         )
     scores, method = {}, {}
-    with agent.analysing(), _full_precision():
+    with agent.analysing(), full_precision():
         check_rows_independent(agent, frames, memory)
         decisions = _clean_pass(agent, frames, memory, count)
         for index, (name, part) in enumerate(parts.items()):
@@ -73,7 +66,7 @@ def saliency_maps(
                     scorer, layout, stride, sigma, fast, advance
                 )
             else:
-                scores[name] = feature_scores(scorer, _is_categorical(agent, name, part), advance)
+                scores[name] = feature_scores(scorer, is_categorical(agent, name, part), advance)
                 method[name] = "features"
 
     def maps_of(head: int) -> Any:
@@ -83,32 +76,6 @@ def saliency_maps(
     return SaliencyMaps(
         maps_of(0), critic, stride, sigma, method, frames, decisions, own_labels(agent)
     )
-
-
-def _as_arrays(steps: Any) -> Tree:
-    return map_leaves(
-        lambda leaf: as_array(leaf) if isinstance(leaf, torch.Tensor) else np.asarray(leaf),
-        parts_of(steps),
-    )
-
-
-def _check_steps(agent: Agent, frames: Tree, memory: Tree) -> int:
-    lengths = {leaf.shape[:1] for leaf in named_leaves(frames).values()}
-    if len(lengths) != 1 or lengths & {(), (0,)}:
-        raise InputError("Give at least one observation, with one row for each frame in each part.")
-    [(count,)] = lengths
-    if agent.memory is not None and memory is None:
-        raise InputError(
-            "This agent has a memory, so pass the one from before each frame: "
-            "saliency_maps(agent, played.observations, played.memory)."
-        )
-    expected = map_leaves(lambda start: [count, *start.shape], agent.memory)
-    if shapes_of(memory) != expected:
-        raise InputError(
-            f"The memory has shape {shapes_of(memory)}, but {count} frames of this agent need "
-            f"{expected}. Slice the memory as you slice the observations."
-        )
-    return count
 
 
 def _clean_pass(agent: Agent, frames: Tree, memory: Tree, count: int) -> Decisions:
@@ -124,30 +91,3 @@ def _clean_pass(agent: Agent, frames: Tree, memory: Tree, count: int) -> Decisio
         log.add(outputs)
     space = agent.spaces[1]
     return log.decisions(None if space is None else choice_sizes(space))
-
-
-def _is_categorical(agent: Agent, name: str, part: Any) -> bool:
-    space = agent.spaces[0]
-    if space is None:
-        return part.ndim == 1 and part.dtype.kind in "iu"
-    return isinstance(
-        named_leaves(_subspaces(space)).get(name), gym.spaces.Discrete | gym.spaces.MultiDiscrete
-    )
-
-
-def _subspaces(space: gym.Space[Any]) -> Tree:
-    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
-        return map_leaves(_subspaces, space.spaces)
-    return space
-
-
-@contextmanager
-def _full_precision() -> Iterator[None]:
-    # cuDNN rounds convolutions to TF32 by default, which is coarser than the maps' tolerance.
-    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before = convolutions.fp32_precision
-    try:
-        convolutions.fp32_precision = "ieee"
-        yield
-    finally:
-        convolutions.fp32_precision = before

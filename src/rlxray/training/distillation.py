@@ -68,7 +68,7 @@ def distill(
         card = _card(env, network, credit or f"Distilled from {teacher.name}.")
     # Far from the small seeds that scores use.
     seeds = count(1_000_000 * (seed + 1))
-    with open_arena(teacher, seeds, PARALLEL_GAMES) as arena:
+    with open_arena(teacher, enumerate(seeds), PARALLEL_GAMES) as arena:
         torch.default_generator.manual_seed(seed)  # The arena has forked it.
         student = build_network(network, card.network_options).to(teacher.device)
         _train(student, arena, rounds, frames, progress)

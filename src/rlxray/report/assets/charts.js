@@ -71,7 +71,7 @@ function tracesOf(line, color, range) {
     const after = range ? x.findIndex((step) => step > range[1]) + 1 || x.length : x.length;
     return { x: Array.from(x.subarray(first, after)), y: Array.from(y.subarray(first, after)), legendgroup: name };
   };
-  const stroke = (x, y) => ({ ...shown(x, y), name, mode: x.length < 3 ? "lines+markers" : "lines", line: { color, width: 1.8 } });
+  const stroke = (x, y) => ({ ...shown(x, y), name, mode: x.length < 3 || line.style === "points" ? "lines+markers" : "lines", line: { color, width: 1.8 } });
   const quiet = { showlegend: false, hoverinfo: "skip" };
   if (line.style === "noisy") {
     const points = (!view.outliers && line.usual) || line.all;

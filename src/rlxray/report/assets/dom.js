@@ -36,6 +36,10 @@ export function format(value) {
   return text.replace(/^-/, "−");
 }
 
+export function percent(share) {
+  return `${Math.round(100 * share)}%`;
+}
+
 /** The lowest and highest finite numbers. @param {Iterable<number>} values */
 export function extent(values) {
   let [low, high] = [Infinity, -Infinity];
@@ -45,9 +49,9 @@ export function extent(values) {
   return low <= high ? [low, high] : [0, 0];
 }
 
-/** @param {any[]} header @param {any[][]} rows */
+/** @param {any[]} header @param {(any[] | HTMLElement)[]} rows Cells, or a whole row. */
 export function table(header, rows) {
   return el("div", { class: "table" }, el("table", {},
     el("tr", {}, header.map((cell) => el("th", {}, cell))),
-    rows.map((row) => el("tr", {}, row.map((cell) => el("td", {}, cell))))));
+    rows.map((row) => (Array.isArray(row) ? el("tr", {}, row.map((cell) => el("td", {}, cell))) : row))));
 }

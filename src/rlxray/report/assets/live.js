@@ -39,7 +39,7 @@ async function explain(run, step) {
   document.getElementById("checkpoint")?.remove();
   const node = el("section", { id: "checkpoint" });
   (document.querySelector(".timeline") ?? document.querySelector("section")).before(node);
-  await fill(node, { ...state.sections.at(-1), title: state.title });
+  await fill(node, { ...state.sections[0], title: state.title });
   node.scrollIntoView();
 }
 

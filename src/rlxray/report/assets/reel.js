@@ -2,6 +2,17 @@
 import { rowOf } from "rlxray/unpack.js";
 
 const latest = new WeakMap();
+const players = new Map();
+
+/** Lets another section borrow a player's reels, so that the page holds them once. */
+export function reelsOf(id) {
+  if (!players.has(id)) players.set(id, Promise.withResolvers());
+  return players.get(id);
+}
+
+export function lookOf({ colours, opacity }) {
+  return { colours, fades: { actor: opacity, critic: opacity, picture: 1 } };
+}
 
 /**
  * @param {HTMLCanvasElement} canvas

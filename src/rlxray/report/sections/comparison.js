@@ -1,5 +1,6 @@
 import { chartGrid } from "rlxray/charts.js";
-import { el, extent, format, table } from "rlxray/dom.js";
+import { el, extent, format, percent, table } from "rlxray/dom.js";
+import { interval, written } from "rlxray/estimates.js";
 import { joinTimeline } from "rlxray/timeline.js";
 
 export function render(root, data) {
@@ -18,7 +19,7 @@ export function render(root, data) {
     improvements.length > 0 && block("Probability of improvement",
       "The chance that a seed of the first group beats one of the second. An interval that holds 50% shows no difference.",
       table(["First", "Second", "Chance", ""], improvements.map(({ better, worse, probability }) =>
-        [better, worse, written(probability, (share) => `${Math.round(100 * share)}%`), interval(probability, [0, 1])]))),
+        [better, worse, written(probability, percent), interval(probability, [0, 1])]))),
     keys.length > 0 && el("details", { open: keys.length < 12 }, el("summary", {}, `Settings that differ (${keys.length})`),
       table(["Setting", ...groups.map(({ name }) => name)], keys.map((key) => [key, ...groups.map(({ settings }) => settings[key])]))),
     hidden.length > 0 && (globalThis.rlxrayLive
@@ -29,15 +30,4 @@ export function render(root, data) {
 
 function block(title, hint, content) {
   return el("div", {}, el("h3", {}, title), el("p", { class: "hint" }, hint), content);
-}
-
-function written({ value, low, high }, show) {
-  return low === null ? show(value) : `${show(value)} (${show(low)} to ${show(high)})`;
-}
-
-function interval({ value, low, high }, [least, most]) {
-  const at = (number) => (most > least ? (100 * (number - least)) / (most - least) : 50);
-  return el("div", { class: "interval" },
-    low !== null && el("i", { style: `left: ${at(low)}%; right: ${100 - at(high)}%` }),
-    el("b", { style: `left: ${at(value)}%` }));
 }

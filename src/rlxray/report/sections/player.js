@@ -1,6 +1,6 @@
 import { el, extent, facts, format } from "rlxray/dom.js";
 import { Playhead, bindKeys, transport } from "rlxray/playhead.js";
-import { drawReel } from "rlxray/reel.js";
+import { drawReel, lookOf, reelsOf } from "rlxray/reel.js";
 import { band, curve, group, track } from "rlxray/tracks.js";
 import { rowOf } from "rlxray/unpack.js";
 
@@ -12,6 +12,7 @@ const POLICY_HEADINGS = {
 
 export function render(root, data) {
   const playhead = new Playhead(data.frames, data.labels.steps_per_second);
+  reelsOf(data.id).resolve(data.reels);
   const moments = data.play?.moments ?? [];
   const film = data.reels.length ? screen(data, playhead) : null;
   const jump = (moment) => moment && playhead.stopAt(moment.frame);
@@ -26,7 +27,7 @@ export function render(root, data) {
     a: () => root.querySelector("[name=actor]")?.click(),
     c: () => root.querySelector("[name=critic]")?.click(),
   });
-  const longest = Math.max(6, ...[...data.actions, ...(data.features?.names ?? [])].map((name) => name.length));
+  const longest = Math.max(8, ...[...data.actions, ...(data.features?.names ?? [])].map((name) => name.length));
   root.append(el("div", { style: `--names: ${Math.min(longest + 4, 26)}ch` },
     summary(data),
     data.labels.notes.map((note) => el("p", { class: "notice" }, note)),
@@ -34,6 +35,7 @@ export function render(root, data) {
       el("div", { class: film ? "player" : null }, film,
         el("div", { class: "stack" },
           transport(playhead),
+          data.instability && instabilityTrack(data.instability, playhead),
           data.features && featureTracks(data, playhead),
           policyTracks(data, playhead),
           outcomeTracks(data, playhead),
@@ -51,10 +53,6 @@ function summary({ labels, frames, play }) {
     [returns?.length > 1 ? "Returns" : "Return", play && listed.join(" · ") + (play.finished ? "" : " so far")],
     ["Protocol", labels.protocol],
   ]);
-}
-
-function lookOf({ colours, opacity }) {
-  return { colours, fades: { actor: opacity, critic: opacity, picture: 1 } };
 }
 
 function screen(data, playhead) {
@@ -92,6 +90,12 @@ function screen(data, playhead) {
     heads.length > 0 && el("div", { class: "faders" },
       heads.map((head) => fader(head, head === "actor" ? "Actor" : "Critic")), fader("picture", "Picture")),
     note);
+}
+
+function instabilityTrack(values, playhead) {
+  const line = track(playhead, "Instability", curve(values, { tone: "warning", height: 34 }), (frame) => `${format(values[frame])} σ`);
+  line.title = "How much a tiny change of this frame moves the policy, in standard deviations from the mean.";
+  return el("div", { class: "tracks instability" }, line);
 }
 
 function policyTracks({ actions, decisions: { kind, policy }, play, colours, frames }, playhead) {

@@ -8,10 +8,21 @@ import numpy as np
 from rlxray.agents.results import Labels, Rollout
 from rlxray.explain.moments import key_moments
 from rlxray.layouts import image_layout
-from rlxray.report.footage import COLOURS, OPACITY, Reel, full_scale, pair_up, reels_of, scores_of
+from rlxray.report.footage import (
+    COLOURS,
+    OPACITY,
+    Reel,
+    full_scale,
+    pair_up,
+    player_id,
+    reels_of,
+    same_frames,
+    scores_of,
+)
 from rlxray.report.results import Results, Section
 from rlxray.report.shrinking import within_budget
 from rlxray.saliency.maps import SaliencyMaps
+from rlxray.stability.directions import UnstableDirections
 from rlxray.trees import named_leaves
 
 ORDER = 20
@@ -21,14 +32,18 @@ MOST_FEATURES = 128
 
 
 def build(results: Results) -> Iterator[Section]:
-    for index, (played, maps) in enumerate(pair_up(results)):
+    pairs = pair_up(results)
+    for index, (played, maps) in enumerate(pairs):
         source = played or maps
         assert source is not None
         labels, decisions = source.labels, source.decisions
         reels = reels_of(played, maps)
         others = OTHER_REEL_BYTES // max(1, len(reels) - 1)
         width = decisions.policy.shape[1]
+        weak = [w for w in results.all(UnstableDirections) if played and same_frames(played, w)]
         data = {
+            "id": player_id(index),
+            "instability": weak[0].standardised_trace if weak else None,
             "frames": len(source),
             "labels": labels,
             "actions": labels.actions or [f"action {action}" for action in range(width)],
@@ -41,11 +56,13 @@ def build(results: Results) -> Iterator[Section]:
             "saliency": maps and {"stride": maps.stride, "sigma": maps.sigma},
         }
         yield Section(
-            f"player-{index + 1}" if index else "player",
-            "What the agent looks at" if maps else "What the agent does",
+            player_id(index),
+            f"What {labels.agent if len(pairs) > 1 else 'the agent'} "
+            f"{'looks at' if maps else 'does'}",
             _lead(maps),
             data,
             f"{labels.agent} on {labels.environment}" if labels.environment else labels.agent,
+            "Players" if len(pairs) > 1 else None,
         )
 
 

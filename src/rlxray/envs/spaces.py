@@ -1,0 +1,17 @@
+"""The parts of an observation space, under the names that `trees.named_leaves` gives."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from rlxray.trees import Tree, map_leaves, named_leaves
+
+
+def space_parts(space: gym.Space[Any]) -> dict[str, gym.Space[Any]]:
+    return named_leaves(_unpacked(space))
+
+
+def _unpacked(space: gym.Space[Any]) -> Tree:
+    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        return map_leaves(_unpacked, space.spaces)
+    return space

@@ -1,0 +1,35 @@
+import { el, format, percent, table } from "rlxray/dom.js";
+import { Playhead, transport } from "rlxray/playhead.js";
+import { drawReel, lookOf, reelsOf } from "rlxray/reel.js";
+
+export function render(root, data) {
+  const { films, names, quotients } = data;
+  const measured = films.filter(({ sensitivity }) => sensitivity !== null);
+  const block = (title, hint, content) => el("div", {}, el("h3", {}, title), el("p", { class: "hint" }, hint), content);
+  root.append(el("div", { class: "stack" },
+    films.length > 1 && screens(data),
+    measured.length > 0 && block("Stability",
+      "Sensitivity is the mean ‖gradient‖², so it compares only agents that see the same units. Oscillation is its mean jump between frames, over its mean.",
+      table(["Agent", "Sensitivity", "Top direction's share", "Oscillation"],
+        measured.map(({ labels, sensitivity, share, oscillation }) => [labels.agent, format(sensitivity), percent(share), format(oscillation)]))),
+    names.length > 1 && block("Λ between agents",
+      "How well a column's direction moves a row's agent: 1 as well as its own, 0 not at all. Two short films of one agent also give less than 1.",
+      table(["", ...names], names.map((name, row) => [name, ...quotients[row].map((value) => value?.toFixed(2) ?? "not applicable")]))),
+    quotients.flat().includes(null) && el("p", { class: "hint" }, "Λ needs the same observation space, and a direction for both agents.")));
+}
+
+function screens(data) {
+  const playhead = new Playhead(Math.max(...data.films.map(({ frames }) => frames)), data.films[0].labels.steps_per_second);
+  const one = ({ player, labels, frames, scores }) => {
+    const [canvas, score] = [el("canvas", { class: "film", role: "img", "aria-label": labels.agent }), el("span")];
+    playhead.watch(async (frame) => {
+      const at = Math.min(frame, frames - 1);
+      score.textContent = format(scores[at]);
+      const [reel] = await reelsOf(player).promise;
+      if (reel) drawReel(canvas, reel, at, lookOf(data), 420);
+      else canvas.remove();
+    });
+    return el("div", {}, el("h3", {}, el("a", { href: `#${player}` }, labels.agent)), el("p", { class: "hint" }, labels.environment, " · score ", score), canvas);
+  };
+  return [transport(playhead), el("div", { class: "screens" }, data.films.map(one))];
+}

@@ -1,0 +1,92 @@
+"""The unstable direction: its picture, its frequencies, its spectrum and its drift."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rlxray.agents.results import Labels, Rollout
+from rlxray.explain.explanation import Explanation
+from rlxray.layouts import ImageLayout, image_layout
+from rlxray.report.footage import same_frames
+from rlxray.report.results import Results, Section
+from rlxray.stability.directions import UnstableDirections, split
+from rlxray.trees import Array, named_leaves
+
+ORDER = 22
+MOST_PLANES, MOST_BARS = 4, 16
+LEAD = "The small change of the observation that moves the policy most, over these states."
+
+
+def build(results: Results) -> Iterator[Section]:
+    found = results.all(UnstableDirections)
+    for index, weak in enumerate(found):
+        played = next((p for p in results.all(Rollout) if same_frames(p, weak)), None)
+        labels = (played or weak).labels
+        data = {
+            "notes": weak.notes,
+            "states": len(weak.trace),
+            "eigenvalues": weak.eigenvalues,
+            "shares": weak.shares,
+            # A player shows the trace on its own scrubber.
+            "trace": None if played else weak.standardised_trace,
+            "parts": _parts(weak, labels) if weak.vector.any() else [],
+            "drift": [{"first": w.first, "last": w.last, "cosine": w.cosine} for w in weak.drift],
+        }
+        several = len(found) > 1
+        yield Section(
+            f"stability-{index + 1}" if index else "stability",
+            f"Where {labels.agent} is fragile" if several else "Where it is fragile",
+            LEAD,
+            data,
+            group="Stability" if several else None,
+        )
+    for index, explained in enumerate(results.all(Explanation)):
+        if reason := explained.not_applicable:
+            data = {
+                "notes": [f"Not applicable to {explained.played.labels.agent}. {reason}"],
+                "parts": [],
+            }
+            yield Section(f"no-stability-{index}", "Where it is fragile", LEAD, data)
+
+
+def _parts(weak: UnstableDirections, labels: Labels) -> list[dict[str, Any]]:
+    parts, seen = [], named_leaves(weak.observations)
+    for name, numbers in split(weak.vector, weak.shapes).items():
+        windows = [named_leaves(window.direction)[name] for window in weak.drift]
+        part: dict[str, Any] = {"name": name, "share": float(np.square(numbers).sum())}
+        if layout := image_layout(numbers.shape):
+            planes = _planes(numbers, layout)
+            energy = np.square(planes).sum((1, 2))
+            shown = np.sort(np.argsort(-energy)[:MOST_PLANES])
+            typical = seen[name][:: max(1, len(seen[name]) // 50)].mean(0)
+            part |= {
+                "planes": _signed(planes[shown]),
+                "channels": shown if len(planes) > 1 else None,
+                "energy": energy[shown],
+                "backdrop": layout.pictures(typical)[0].mean(2).astype(np.uint8),
+                "fourier": vars(weak.fourier[name]),
+                "windows": [_signed(_planes(w, layout)[energy.argmax()]) for w in windows],
+            }
+        else:
+            shown = np.argsort(-np.abs(numbers.ravel()), kind="stable")[:MOST_BARS]
+            names = labels.names_of(name, numbers.shape)
+            part |= {
+                "names": [names[k] for k in shown],
+                "total": numbers.size,
+                "values": numbers.ravel()[shown],
+                "spreads": seen[name].reshape(len(seen[name]), -1)[:, shown].std(0),
+                "windows": [window.ravel()[shown] for window in windows],
+            }
+        parts.append(part)
+    return parts
+
+
+def _planes(numbers: Array, layout: ImageLayout) -> Array:
+    return np.moveaxis(numbers.reshape(layout.shape), 3, 1).reshape(-1, layout.height, layout.width)
+
+
+def _signed(numbers: Array) -> Array:
+    """Bytes, with 128 for zero. A few peaks would leave the rest invisible, so they are clipped."""
+    full = max(np.quantile(np.abs(numbers), 0.997), np.abs(numbers).max() / 20) or 1
+    return (128 + 127 * (numbers / full).clip(-1, 1)).round().astype(np.uint8)

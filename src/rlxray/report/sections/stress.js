@@ -1,0 +1,33 @@
+import { chartGrid } from "rlxray/charts.js";
+import { el, format, percent, table } from "rlxray/dom.js";
+import { interval, written } from "rlxray/estimates.js";
+
+export function render(root, data) {
+  const { disturbances, states, episodes, max_steps: steps, cut, notes } = data;
+  const row = ({ name, kind, unit, strength, quotient, success_rate: rate, size, trials, not_applicable: reason }) => {
+    if (reason) return el("tr", {}, el("td", {}, name), el("td", { colspan: 6, class: "hint" }, `Not applicable. ${reason}`));
+    const trial = trials.find((each) => each.strength === strength);
+    return [
+      kind === "clean" ? el("b", {}, "clean, other episodes") : name,
+      el("span", { title: unit }, kind === "clean" ? "" : strength === null ? "smallest flip" : format(strength)),
+      written(quotient, (value) => (value === null ? "–" : value.toFixed(2))),
+      quotient.value !== null && interval(quotient, [0, 1]),
+      kind === "clean" ? "" : percent(rate),
+      kind === "clean" ? "" : format(size),
+      written(trial.score, format),
+    ];
+  };
+  root.append(el("div", { class: "stack" },
+    el("div", {}, [...notes, cut && `Episodes were stopped after ${format(steps)} steps, so a return is the score by then.`]
+      .filter(Boolean).map((note) => el("p", { class: "notice" }, note))),
+    el("div", {}, el("h3", {}, "How far each disturbance turns the direction"),
+      el("p", { class: "hint" },
+        "Λ is 1 if the disturbed states have the clean direction, and 0 if theirs is unrelated. Read it against the first row. ",
+        "An attack that changed few actions has failed, which proves no robustness. Size is the root mean square change, as a share of the range. ",
+        `From ${format(states)} states and ${episodes} episodes a row, with 95% intervals over episodes.`),
+      table(["", "Strength", "Λ", "", "Actions changed", "Size", "Return"], disturbances.filter(({ kind }) => kind !== "push").map(row))),
+    chartGrid(data),
+    el("details", {}, el("summary", {}, "Every trial"),
+      table(["", "Strength", "Actions changed", "Size", "Return"], disturbances.flatMap(({ name, trials }) =>
+        trials.map((trial) => [name, format(trial.strength), percent(trial.success_rate), format(trial.size), written(trial.score, format)]))))));
+}

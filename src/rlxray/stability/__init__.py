@@ -1,0 +1,1 @@
+"""Where a policy is fragile: its unstable directions, and attacks and shifts."""

@@ -1,0 +1,196 @@
+"""`attack`: small changes of the observation that are made to change the action."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.arena import check_seed
+from rlxray.agents.checking import check_finite
+from rlxray.agents.choosing import as_array
+from rlxray.agents.outputs import Outputs
+from rlxray.agents.steps import checked_steps
+from rlxray.errors import InputError, NotApplicable, did_you_mean, require_positive
+from rlxray.progress import Progress, silent
+from rlxray.stability.gradients import FlatPolicy
+from rlxray.stability.ranges import flat_range
+from rlxray.stability.searches import METHODS, Problem, Standing
+from rlxray.trees import Array, Tree, named_leaves, over_time, parts_of, take
+
+USUAL_BUDGET = 0.01
+MOVED = 0.1
+"""A continuous action counts as changed if any part of it moves by this share of its range."""
+
+
+@dataclass(frozen=True)
+class Attacked:
+    """Sizes are in shares of the observation's range, one for each state."""
+
+    observations: Any = field(repr=False)
+    """As floats, not rounded."""
+    succeeded: Array = field(repr=False)
+    """Whether the greedy action changed."""
+    l2: Array = field(repr=False)
+    linf: Array = field(repr=False)
+
+    @property
+    def success_rate(self) -> float:
+        return float(self.succeeded.mean())
+
+
+def attack(
+    agent: Agent,
+    observations: Any,
+    memory: Any = None,
+    *,
+    method: str = "pgd",
+    budget: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    reference: Any = None,
+    device: str | torch.device | None = None,
+    progress: Progress = silent,
+) -> Attacked:
+    """Attack each observation alone, with its memory held fixed.
+
+    Args:
+        method: fgsm, pgd, nesterov; or deepfool, carlini-wagner, elastic-net, which seek the
+            smallest change that flips a discrete action.
+        budget: How far any one number may move, as a share of its range. The first three default
+            to 0.01, and the others to no limit.
+        reference: Observations that give unbounded features their scale, if not `observations`.
+    """
+    check_seed(seed)
+    frames, memory, count = checked_steps(agent, observations, memory)
+    attacker = Attacker(
+        agent.on(device), frames if reference is None else parts_of(reference), steps
+    )
+    budgets = np.full(count, attacker.budget_for(method, budget))
+    generator = np.random.default_rng(seed)
+    moved = np.empty((count, attacker.policy.width), np.float32)
+    succeeded, l2, linf = np.empty(count, bool), np.empty(count), np.empty(count)
+    for span in attacker.policy.spans(count):
+        rows = len(moved[span])
+        found = attacker(
+            method, take(frames, span), take(memory, span), budgets[span], [generator] * rows
+        )
+        moved[span], succeeded[span], l2[span], linf[span] = found
+        progress(f"Attacking: {method}", span.start + rows, count)
+    return Attacked(over_time(attacker.policy.tree(moved, frames)), succeeded, l2, linf)
+
+
+class Attacker:
+    """What attacks on one agent share. `reference` is a batch of its observations."""
+
+    def __init__(self, agent: Agent, reference: Tree, steps: int | None = None) -> None:
+        require_positive(steps=steps)
+        self.policy, self._steps = FlatPolicy(agent, reference), steps
+        parts = named_leaves(reference)
+        self.range = flat_range({name: parts[name] for name in self.policy.shapes}, agent.spaces[0])
+        if not self.range.scale.any():
+            raise InputError(
+                "The observation is unbounded, so a budget is a share of each feature's standard "
+                "deviation. Give several different observations, or a rollout's as `reference`."
+            )
+        self._low, self._high, self._scale = map(agent.as_input, self.range)
+
+    def budget_for(self, method: str, budget: float | None) -> float:
+        require_positive(budget=budget)
+        if method not in METHODS:
+            raise InputError(
+                f"There is no attack {method!r}.{did_you_mean(method, METHODS)} "
+                f"Choose from: {', '.join(METHODS)}."
+            )
+        return budget or (np.inf if METHODS[method].seeks_flip else USUAL_BUDGET)
+
+    def __call__(
+        self,
+        method: str,
+        frames: Tree,
+        memory: Tree,
+        budgets: Array,
+        generators: Sequence[np.random.Generator],
+    ) -> tuple[Array, Array, Array, Array]:
+        """The flat attacked observations, whether each succeeded, and its ℓ2 and ℓ∞ size."""
+        policy, (search, steps, seeks_flip) = self.policy, METHODS[method]
+        flat, budget = policy.flat(frames), policy.agent.as_input(budgets[:, None])
+        # An observation that is outside its declared range is not dragged into it.
+        low, high = torch.minimum(self._low, flat), torch.maximum(self._high, flat)
+        scale = self._scale.clamp_min(1e-30)
+        with policy.differentiating():
+            with torch.no_grad():
+                clean = policy(flat, frames, memory)
+            check_finite(clean, frames, "before the attack")
+            if seeks_flip and clean.kind == "mean":
+                raise NotApplicable(
+                    "It seeks a flip of the action, and these actions are continuous."
+                )
+
+            def judge(move: Tensor) -> Standing:
+                return self._standing(
+                    clean, policy(flat.addcmul(move, self._scale), frames, memory)
+                )
+
+            def noise() -> Tensor:
+                draws = [generator.random(policy.width, np.float32) for generator in generators]
+                return 2 * policy.agent.as_input(draws) - 1
+
+            bounds = (
+                ((low - flat) / scale).maximum(-budget),
+                ((high - flat) / scale).minimum(budget),
+            )
+            problem = Problem(judge, *bounds, budget, noise, clean.kind == "mean")
+            move = search(problem, self._steps or steps) * (self._scale > 0)
+            with torch.no_grad():
+                moved = flat.addcmul(move, self._scale).clamp(low, high)
+                flipped = self._standing(clean, policy(moved, frames, memory)).flipped
+        return (
+            as_array(moved),
+            as_array(flipped),
+            as_array(move.norm(dim=1)),
+            as_array(move.abs().amax(1)),
+        )
+
+    def size_of(self, moves: Array) -> Array:
+        """Each row's root mean square, as a share of the range."""
+        scale = self.range.scale
+        return np.sqrt(np.square(moves / np.where(scale > 0, scale, np.inf)).mean(1))
+
+    def measure(self, frames: Tree, memory: Tree, moved: Tensor) -> tuple[Array, Array]:
+        """The size of any change to `frames`, and whether it changed the action."""
+        flat = self.policy.flat(frames)
+        with self.policy.agent.analysing():
+            clean, now = (self.policy(x.to(flat), frames, memory) for x in (flat, moved))
+            return self.size_of(as_array(moved.to(flat) - flat)), as_array(
+                self._standing(clean, now).flipped
+            )
+
+    def _standing(self, clean: Outputs, now: Outputs) -> Standing:
+        if clean.kind == "mean":
+            space = self.policy.agent.spaces[1]
+            bounded = isinstance(space, gym.spaces.Box) and space.is_bounded()
+            low, high = (
+                self.policy.agent.as_input(np.ravel(getattr(space, side) if bounded else usual))
+                for side, usual in (("low", -1), ("high", 1))
+            )
+            span = (high - low).clamp_min(1e-30)
+            taken = (
+                now.actor.clamp(low, high) - clean.actor.clamp(low, high)
+                if bounded
+                else now.actor - clean.actor
+            )
+            harm = ((now.actor - clean.actor) / span).square().sum(1)
+            return Standing(harm, now.actor[:, :0], (taken.abs() / span).amax(1) > MOVED)
+        harms, leads, flips = [], [], []
+        for before, after in zip(*map(self.policy.choices, (clean, now)), strict=True):
+            best = before.argmax(1, keepdim=True)
+            lead = (after.gather(1, best) - after).scatter(1, best, 1e30)
+            harms.append((-lead).logsumexp(1))
+            leads.append(lead.sort(1).values[:, : max(1, lead.shape[1] - 1)])
+            flips.append(after.argmax(1) != best[:, 0])
+        return Standing(torch.stack(harms).sum(0), torch.cat(leads, 1), torch.stack(flips).any(0))

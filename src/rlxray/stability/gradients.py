@@ -1,0 +1,99 @@
+"""A policy as a differentiable function of one flat vector for each state."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.choosing import choice_sizes
+from rlxray.agents.outputs import Outputs
+from rlxray.agents.steps import full_precision, is_categorical
+from rlxray.errors import NotApplicable
+from rlxray.stability.convolutions import QuickConvolutions
+from rlxray.stability.directions import split
+from rlxray.trees import Tree, from_leaves, named_leaves
+
+CHUNK_NUMBERS = {"cpu": 900_000, "cuda": 30_000_000}
+"""On a CPU, a chunk's activations then stay in the cache."""
+MOST_ROWS = {"cpu": 64, "cuda": 4096}
+NO_GRADIENT = (
+    "No gradient reaches the observation: the network detaches it, rounds it or leaves torch."
+)
+
+
+class FlatPolicy:
+    """Categories have no direction, so they stay as they are, like the memory."""
+
+    def __init__(self, agent: Agent, frames: Tree) -> None:
+        self.agent = agent
+        parts = named_leaves(frames)
+        self.shapes = {
+            name: part.shape[1:]
+            for name, part in parts.items()
+            if not is_categorical(agent, name, part)
+        }
+        self.left_out = [name for name in parts if name not in self.shapes]
+        if not self.shapes:
+            raise NotApplicable("The observation is a category, which has no direction to move in.")
+        self.width = sum(map(prod, self.shapes.values()))
+        device = agent.device.type if agent.device.type in MOST_ROWS else "cpu"
+        most = MOST_ROWS[device] if self.width > 1000 else 4096
+        self.chunk = max(1, min(most, CHUNK_NUMBERS[device] // self.width))
+        space = agent.spaces[1]
+        self._sizes = None if space is None else list(choice_sizes(space))
+        self._quick = agent.device.type == "cpu" and any(len(s) > 1 for s in self.shapes.values())
+
+    @contextmanager
+    def differentiating(self) -> Iterator[None]:
+        with self.agent.analysing(), full_precision(), torch.enable_grad():
+            yield
+
+    def spans(self, count: int) -> Iterator[slice]:
+        return (slice(start, start + self.chunk) for start in range(0, count, self.chunk))
+
+    def flat(self, frames: Tree) -> Tensor:
+        parts = named_leaves(frames)
+        rows = [
+            self.agent.as_input(parts[name]).reshape(len(parts[name]), -1) for name in self.shapes
+        ]
+        return rows[0] if len(rows) == 1 else torch.cat(rows, 1)
+
+    def tree(self, flat: Any, frames: Tree) -> Tree:
+        """`frames`, with `flat` in place of its numbers."""
+        return from_leaves(frames, named_leaves(frames) | split(flat, self.shapes))
+
+    def __call__(self, flat: Tensor, frames: Tree, memory: Tree) -> Outputs:
+        # A copy, since a network may scale its input in place.
+        if self._quick:
+            try:
+                with QuickConvolutions():
+                    return self.agent(self.tree(flat.clone(), frames), memory)
+            except Exception:
+                # Such as a `view` that channels-last forbids. The network's own fault recurs.
+                self._quick = False
+        return self.agent(self.tree(flat.clone(), frames), memory)
+
+    def choices(self, outputs: Outputs) -> tuple[Tensor, ...]:
+        """The scores of each discrete choice. Those of masked actions are far below the rest."""
+        assert outputs.allowed is not None
+        scores = outputs.actor.double().masked_fill(~outputs.allowed, -1e30)
+        return scores.split(self._sizes or scores.shape[1], 1)
+
+
+def gradient(
+    of: Tensor, flat: Tensor, weights: Tensor | None = None, again: bool = False
+) -> Tensor:
+    """Each row's gradient of (`of` · `weights`). No weight of the network gets one."""
+    weights = torch.ones_like(of) if weights is None else weights.to(of)
+    found = (
+        torch.autograd.grad(of, flat, weights, retain_graph=again, allow_unused=True)[0]
+        if of.requires_grad
+        else None
+    )
+    if found is None:
+        raise NotApplicable(NO_GRADIENT)
+    return found

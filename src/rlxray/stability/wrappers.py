@@ -1,0 +1,113 @@
+"""Attacks and shifts as Gymnasium wrappers."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.arena import action_mask, remembering
+from rlxray.agents.checking import require_agent
+from rlxray.agents.rollouts import rollout
+from rlxray.stability.attacks import Attacker
+from rlxray.stability.shifts import Shifter
+from rlxray.trees import Tree, parts_of, stack, take
+
+REFERENCE_FRAMES = 500
+
+
+class ShiftWrapper(gym.ObservationWrapper[Any, Any, Any]):
+    """Applies `rlxray.shift` to every observation."""
+
+    def __init__(
+        self, env: gym.Env[Any, Any], method: str, strength: float | None = None, *, seed: int = 0
+    ) -> None:
+        super().__init__(env)
+        self._arguments, self._seed = (method, strength), seed
+        self._shifter: Shifter | None = None
+
+    def observation(self, observation: Any) -> Any:
+        batch = stack([observation])
+        self._shifter = self._shifter or Shifter(
+            *self._arguments, batch, self.observation_space, self._seed
+        )
+        return take(self._shifter(batch), 0)
+
+
+class AttackWrapper(gym.Wrapper[Any, Any, Any, Any]):
+    """Applies `rlxray.attack` to every observation, which then is float32.
+
+    It follows the agent's memory by itself. `info["attack_succeeded"]` says if the action changed.
+    Unbounded features take their scale from `reference`, or else from a short rollout of the agent.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        agent: Agent,
+        method: str = "pgd",
+        budget: float | None = None,
+        *,
+        seed: int = 0,
+        reference: Any = None,
+    ) -> None:
+        super().__init__(env)
+        require_agent(agent)
+        self._agent = replace(agent, known_spaces=(env.observation_space, env.action_space))
+        if reference is None:
+            borrowed = replace(self._agent, make_env=lambda: _Borrowed(env))
+            reference = rollout(
+                borrowed, seed=seed, frames=REFERENCE_FRAMES, film=False
+            ).observations
+        self._attacker = Attacker(self._agent, parts_of(reference))
+        self._method, self._budget = method, self._attacker.budget_for(method, budget)
+        self._seed, self._generator = seed, np.random.default_rng(seed)
+        self.observation_space = _in_floats(env.observation_space)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        observation, info = self.env.reset(seed=seed, options=options)
+        if seed is not None:
+            self._generator = np.random.default_rng([self._seed, seed])
+        self._memory = self._agent.fresh_memory(1)
+        return self._attacked(observation, info)
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._memory = remembering(self._memory, last_action=[action], last_reward=[reward])
+        observation, info = self._attacked(observation, info, over=terminated or truncated)
+        return observation, reward, terminated, truncated, info
+
+    def _attacked(
+        self, observation: Any, info: dict[str, Any], over: bool = False
+    ) -> tuple[Tree, dict[str, Any]]:
+        agent, batch = self._agent, stack([observation])
+        # A finished game may allow no action at all.
+        if isinstance(self._memory, Mapping) and "action_mask" in self._memory and not over:
+            self._memory = remembering(self._memory, action_mask=[action_mask(self.env, info)])
+        moved, succeeded, *_ = self._attacker(
+            self._method, batch, self._memory, np.array([self._budget]), [self._generator]
+        )
+        batch = self._attacker.policy.tree(moved.astype(np.float32), batch)
+        if self._memory is not None:
+            with agent.analysing():
+                self._memory = agent.next_memory(self._memory, agent(batch, self._memory))
+        return take(batch, 0), info | {"attack_succeeded": bool(succeeded[0])}
+
+
+class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):
+    def close(self) -> None:
+        pass
+
+
+def _in_floats(space: Any) -> Any:
+    if isinstance(space, gym.spaces.Dict):
+        return gym.spaces.Dict([(key, _in_floats(part)) for key, part in space.items()])
+    if isinstance(space, gym.spaces.Tuple):
+        return gym.spaces.Tuple(map(_in_floats, space))
+    if isinstance(space, gym.spaces.MultiBinary):
+        return gym.spaces.Box(0, 1, space.shape)
+    if isinstance(space, gym.spaces.Box):
+        return gym.spaces.Box(space.low.astype(np.float32), space.high.astype(np.float32))
+    return space
