@@ -129,3 +129,11 @@ def plain_saliency(answer, frame, stride=5, sigma=5.0):
 def assert_maps_match(found, expected):
     peaks = expected.max(axis=(-2, -1), keepdims=True)
     assert (np.abs(found - expected) <= 1e-3 * peaks + 1e-10).all()
+
+
+def linear(weights, outputs="logits", **options):
+    """An agent whose outputs are `weights` times the state."""
+    weights = torch.tensor(np.array(weights, np.float32))
+    layer = nn.Linear(weights.shape[1], len(weights), bias=False)
+    layer.weight.data = weights
+    return rlxray.wrap(layer, outputs, **options)

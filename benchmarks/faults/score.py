@@ -46,10 +46,11 @@ def peer(folder, run):
     from zen.detect.rules import detect
     from zen.ingest.tensorboard import load_run
 
-    return [
-        PEER_CODES[found["mode"]]
-        for found in detect(load_run(str(next((folder / "board").iterdir()))))
-    ]
+    try:
+        logs = load_run(str(next((folder / "board").iterdir())))
+    except KeyError:  # The training crashed before it logged anything.
+        return []
+    return [PEER_CODES[found["mode"]] for found in detect(logs)]
 
 
 def rate(count, total):

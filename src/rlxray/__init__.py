@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from rlxray.diagnosis.diagnosing import diagnose as diagnose
     from rlxray.diagnosis.finding import Finding as Finding
     from rlxray.errors import InputError as InputError
+    from rlxray.errors import NotApplicable as NotApplicable
+    from rlxray.errors import RecordingWarning as RecordingWarning
     from rlxray.explain.pipeline import explain_agent as explain_agent
     from rlxray.recording.recorder import Recorder as Recorder
     from rlxray.report.writing import write_report as write_report
@@ -36,6 +38,8 @@ _HOMES = {
     "Agent": "agents.agent",
     "Finding": "diagnosis.finding",
     "InputError": "errors",
+    "NotApplicable": "errors",
+    "RecordingWarning": "errors",
     "distill": "training.distillation",
     "evaluate": "agents.evaluation",
     "explain_agent": "explain.pipeline",

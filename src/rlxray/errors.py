@@ -43,3 +43,7 @@ def require_extra(extra: str, purpose: str, module: str) -> None:
 
 class NotApplicable(InputError):
     """A method does not suit this agent. A report says why, and goes on."""
+
+
+class RecordingWarning(UserWarning):
+    """Recording stopped, wholly or in part. Training goes on."""

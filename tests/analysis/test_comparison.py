@@ -82,3 +82,12 @@ def test_a_number_in_a_name_is_not_always_a_seed():
         "lr0.1": 3,
         "lr0.3": 1,
     }
+
+
+def test_runs_that_differ_outside_their_settings_are_not_pooled():
+    runs = [
+        made_run(f"{name}_{seed}", range(10), settings={"rate": 1, "seed": seed})
+        for name in ("plain", "shaped")
+        for seed in (0, 1)
+    ]
+    assert [group.name for group in rlxray.compare(runs).groups] == ["plain", "shaped"]

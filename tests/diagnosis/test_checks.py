@@ -126,3 +126,15 @@ def test_the_exit_code_and_a_check_of_your_own(cli, tmp_path):
     assert cli("check", "nowhere").exit_code == 2
     with pytest.raises(rlxray.InputError, match="must return None"):
         rlxray.diagnose(made_run(), checks=[lambda run: "bad"])
+
+
+def test_a_solved_task_with_returns_of_0_and_1_is_healthy():
+    returns = 1.0 * (np.random.default_rng(0).random(400) < 0.6 + 2 * TIME)
+    assert rlxray.diagnose(made_run(returns=returns, curves={"entropy": np.exp(-30 * TIME)})) == []
+
+
+def test_an_on_policy_agent_that_gets_worse_is_not_merely_young():
+    assert warnings(made_run(returns=noisy(-RISE), curves={"approx_kl": FLAT + 0.01})) == [
+        "no-learning"
+    ]
+    assert warnings(made_run(returns=noisy(-RISE), curves={"td_loss": FLAT + 1})) == []

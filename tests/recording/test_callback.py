@@ -19,10 +19,10 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from toys import Masked, Noise
 
 import rlxray
-from rlxray.recording.guard import RecordingWarning
+from rlxray.errors import RecordingWarning
 from rlxray.runs.run import rows_of
 
-pytestmark = pytest.mark.filterwarnings("error::rlxray.recording.guard.RecordingWarning")
+pytestmark = pytest.mark.filterwarnings("error::rlxray.errors.RecordingWarning")
 SMALL = {"policy_kwargs": {"net_arch": [16, 16]}}
 ON = SMALL | {"n_steps": 64, "batch_size": 32, "n_epochs": 2}
 OFF = SMALL | {"learning_starts": 50, "batch_size": 16, "buffer_size": 2000, "train_freq": 4}
@@ -240,3 +240,21 @@ def test_an_unwritable_folder_warns_once_and_training_goes_on(tmp_path):
     with pytest.warns(RecordingWarning, match="training goes on") as caught:
         model = MODELS["ppo"]().learn(256, rlxray.sb3.Callback(tmp_path / "file" / "run"))
     assert len(caught) == 1 and model.num_timesteps == 256
+
+
+def test_a_schedule_is_a_setting_and_is_never_called(tmp_path):
+    def calls_with(callback):
+        calls = []
+        model = PPO(
+            "MlpPolicy", "CartPole-v1", lambda left: calls.append(left) or 0.002 * left, **ON
+        )
+        model.learn(64, callback)
+        return calls
+
+    assert calls_with(rlxray.sb3.Callback(tmp_path)) == calls_with(None)
+    run = rlxray.open_run(tmp_path)
+    assert (run.settings["first_learning_rate"], run.settings["clip_range"], run.last_step) == (
+        0.002,
+        0.2,
+        64,
+    )

@@ -18,13 +18,15 @@ import record_ppo
 import torch
 from gymnasium.vector import AutoresetMode
 from torch import nn
+from toys import Balancer
 
 import rlxray
+from rlxray.errors import RecordingWarning
 from rlxray.recording import checkpoints, network
-from rlxray.recording.guard import FLUSH_SECONDS, RecordingWarning
+from rlxray.recording.guard import FLUSH_SECONDS
 from rlxray.runs import writer
 
-pytestmark = pytest.mark.filterwarnings("error::rlxray.recording.guard.RecordingWarning")
+pytestmark = pytest.mark.filterwarnings("error::rlxray.errors.RecordingWarning")
 EXAMPLES = Path(record_dqn.__file__).parent
 gym.register_envs(ale_py)
 
@@ -274,3 +276,68 @@ def test_a_checkpoint_of_our_own_network_opens_from_its_path(tmp_path):
     train_ppo(lambda: gym.make("CartPole-v1"), tmp_path, PpoSettings(total_steps=16_000))
     first, *_, last = (rlxray.load_agent(c.path) for c in rlxray.open_run(tmp_path).checkpoints)
     assert rlxray.evaluate(last, 5).mean > max(100, rlxray.evaluate(first, 5).mean)
+
+
+@pytest.mark.parametrize("vectorised", ["sync", "async", "around the vector"])
+def test_a_checkpoint_holds_gymnasiums_normaliser(tmp_path, vectorised):
+    if vectorised == "around the vector":
+        envs = gym.wrappers.vector.NormalizeObservation(gym.make_vec("CartPole-v1", 1, "sync"))
+    else:
+        envs = gym.make_vec(
+            "CartPole-v1", 1, vectorised, wrappers=[gym.wrappers.NormalizeObservation]
+        )
+    module = nn.Linear(4, 2)
+    with rlxray.Recorder(tmp_path, module, "q") as recorder:
+        watched = recorder.watch(envs)
+        watched.reset(seed=0)
+        for step in range(200):
+            watched.step(np.array([step // 3 % 2]))
+        moments = getattr(envs, "obs_rms", None) or envs.get_attr("obs_rms")[0]
+    envs.close()
+    state = np.float32([[0.01, 0.2, -0.03, 0.1]])
+    expected = module(torch.tensor((state - moments.mean) / np.sqrt(moments.var + 1e-8)).float())
+    torch.testing.assert_close(rlxray.load_agent(tmp_path, agent=module)(state).actor, expected)
+    twice = rlxray.load_agent(
+        tmp_path, lambda: gym.wrappers.NormalizeObservation(gym.make("CartPole-v1")), agent=module
+    )
+    with pytest.raises(rlxray.InputError, match="without NormalizeObservation"):
+        rlxray.evaluate(twice)
+
+
+def test_a_checkpoint_is_checked_against_its_own_run(tmp_path):
+    with rlxray.Recorder(tmp_path / "run", Balancer()) as recorder:
+        env = recorder.watch(gym.make("CartPole-v1", max_episode_steps=100))
+        for seed in range(8):
+            state, over = env.reset(seed=seed)[0], False
+            while not over:
+                state, _, *ends, _ = env.step(int(state @ [0.1, 0.5, 10, 2] > 0))
+                over = any(ends)
+
+    def findings(env):
+        agent = rlxray.load_agent(tmp_path / "run", env, agent=Balancer())
+        assert agent.name.startswith("run at step 80")
+        return [finding.code for finding in rlxray.explain_agent(agent, 3).findings]
+
+    assert findings(None) == []
+    assert findings(
+        lambda: gym.wrappers.TransformObservation(gym.make("CartPole-v1"), np.negative, None)
+    ) == ["replay-mismatch"]
+
+
+def test_common_slips_are_named(tmp_path, cli):
+    with (
+        pytest.warns(RecordingWarning, match="result of watch"),
+        rlxray.Recorder("run") as recorder,
+    ):
+        recorder.watch(Counting(3))
+        recorder.log(loss=1)
+    said = cli("check", "run").stdout
+    assert "too little data" in said and "result of watch" in said
+    with pytest.warns(RecordingWarning, match="first argument is the run's folder"):
+        rlxray.Recorder(nn.Linear(1, 1), "run")
+    with pytest.warns(RecordingWarning, match="no forward method"):
+        rlxray.Recorder("other", nn.Module()).watch(Counting(3))
+    with rlxray.Recorder("twice") as recorder:
+        env = recorder.watch(recorder.watch(Counting(3)))
+        env.reset(), env.step(0), recorder.log(a=1), recorder.log(a=2, step=7)
+    assert rlxray.open_run("twice").curve("a").steps.tolist() == [1, 7]

@@ -226,3 +226,22 @@ def test_only_the_new_lines_of_a_table_are_parsed(tmp_path, monkeypatch):
         run = read_source(find_sources(file)[0], follower, None)
     # SB3 writes the whole file again when a column is added.
     assert parsed[1] == b"step,a\n3,4\n" and points(run, "a") == [(1, 2), (3, 4), (5, 6)]
+
+
+def test_a_long_table_gives_each_of_its_runs(tmp_path):
+    rows = [
+        f"{algo},{seed},{step},{step + seed}"
+        for step in range(4)
+        for algo in "ab"
+        for seed in (1, 2)
+    ]
+    (tmp_path / "all.csv").write_text("\n".join(["Algo,seed,step,reward", *rows]))
+    runs = {run.name: run.returns.values.tolist() for run in rlxray.open_runs(tmp_path)}
+    assert runs == {f"{a} seed={seed}": [*range(seed, seed + 4)] for a in "ab" for seed in (1, 2)}
+    with pytest.raises(rlxray.InputError, match="holds 4 runs"):
+        rlxray.open_run(tmp_path)
+
+
+def test_a_table_of_tags_and_values(opened):
+    run = opened("step,tag,value\n1,loss,5\n2,loss,4\n1,reward,0\n2,reward,9\n")
+    assert (points(run, "loss"), points(run, "reward")) == ([(1, 5), (2, 4)], [(1, 0), (2, 9)])

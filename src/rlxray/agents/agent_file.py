@@ -17,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from rlxray.agents.agent import Agent, PlayStyle
+from rlxray.agents.normalising import pop_statistics, with_normaliser
 from rlxray.agents.wrapping import wrap
 from rlxray.envs.making import Env, MakeEnv, env_maker, make_registered, open_env
 from rlxray.envs.screens import GreyScreens
@@ -76,20 +77,27 @@ def read_agent_file(path: Path, env: str | MakeEnv | None, supplied: Any = None)
 
         with _blaming_file(path):
             return agent_from_checkpoint(card, weights, env, supplied)
-    if supplied is not None:
-        return _filled(supplied, card, weights, env)
-    if card.network == "own":
+    if supplied is None and card.network == "own":
         raise InputError(
             f"{path.name} holds the weights of a network of your own. Supply the network with "
             "--agent file.py:function, for a function that returns rlxray.wrap(...) of it."
         )
     with _blaming_file(path):
-        # Built without storage, so that a card cannot make us allocate more than its file holds.
-        with torch.device("meta"):
-            network = build_network(card.network, card.network_options)
-        floats = {name: w.float() if w.is_floating_point() else w for name, w in weights.items()}
-        network.load_state_dict(floats, assign=True)
-        return agent_from_card(card, network.eval(), path.stem, env)
+        statistics = pop_statistics(weights)
+        if supplied is None:
+            agent = agent_from_card(card, _built(card, weights), path.stem, env)
+        else:
+            agent = _filled(supplied, card, weights, env)
+        return with_normaliser(agent, statistics[""]) if statistics else agent
+
+
+def _built(card: Card, weights: dict[str, Tensor]) -> nn.Module:
+    # Without storage, so that a card cannot make us allocate more than its file holds.
+    with torch.device("meta"):
+        network = build_network(card.network, card.network_options)
+    floats = {name: w.float() if w.is_floating_point() else w for name, w in weights.items()}
+    network.load_state_dict(floats, assign=True)
+    return network.eval()
 
 
 def _filled(

@@ -18,6 +18,8 @@ from rlxray.errors import InputError, blaming, require_extra
 from rlxray.files import PathLike
 from rlxray.runs.following import Follower
 from rlxray.runs.reader import is_run_folder, read_run_folder
+from rlxray.runs.schema import CHECKPOINT_FILE
+from rlxray.runs.scores import scores_before
 from rlxray.user_code import find_function, names_code
 
 
@@ -65,7 +67,7 @@ def load_agent(
         elif for_zip:
             raise InputError(f"{' and '.join(for_zip)} can only be used with an SB3 zip.")
         elif path:
-            agent = read_agent_file(path, env, _supplied(agent))
+            agent = _with_its_run(read_agent_file(path, env, _supplied(agent)), path)
         elif isinstance(source, str | Path):
             agent = _from_code(str(source), env)
         else:
@@ -93,7 +95,8 @@ def _local_path(source: Any) -> Path | None:
         checkpoints = read_run_folder(path, Follower()).current.checkpoints
         if not checkpoints:
             raise InputError(
-                f"{path} has no checkpoint. Give the Recorder your network to get them."
+                f"{path} has no checkpoint. The Recorder needs your network to make them; "
+                "if it had it, `rlxray check` says why it stopped."
             )
         return checkpoints[-1].path
     if path.is_dir():
@@ -105,6 +108,23 @@ def _local_path(source: Any) -> Path | None:
             "rlxray.wrap(...), and pass that as file.py:function."
         )
     return path
+
+
+def _with_its_run(agent: Agent, path: Path) -> Agent:
+    """A checkpoint takes its name from its run, and what it scored there."""
+    folder, named = path.resolve().parent.parent, CHECKPOINT_FILE.fullmatch(path.name)
+    if not (named and is_run_folder(folder)):
+        return agent
+    start, step = int(named[1]), int(named[2])
+    rows = (
+        read_run_folder(folder, Follower())
+        .episodes.select(["start", "step", "return", "length"])
+        .drop_null()
+    )
+    starts, steps, returns, lengths = (column.to_numpy() for column in rows.columns)
+    own = starts == start
+    logged = scores_before(step, steps[own], returns[own], lengths[own], "its recorded episodes")
+    return replace(agent, name=f"{folder.name} at step {step:,}", logged=logged)
 
 
 def _supplied(given: Any) -> Any:

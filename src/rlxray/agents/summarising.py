@@ -45,8 +45,11 @@ def labels_in(arena: Arena) -> Labels:
                 f"{part or 'the observation'}, whose sizes "
                 f"are {sizes}. Give one name for each number."
             )
+    scaled = arena.games[0].env.has_wrapper_attr("return_rms")
     return replace(
         labels,
+        notes=labels.notes
+        + scaled * ("The environment has NormalizeReward, so these are not its true scores.",),
         environment=setting.name,
         play=str(arena.choose),
         protocol=setting.protocol,

@@ -52,6 +52,15 @@ def wrap(
             f"`wrap` needs a torch.nn.Module, not {type(module).__name__}. "
             "For an SB3 model or a path, use rlxray.load_agent."
         )
+    if (
+        forward is None
+        and type(module).forward is nn.Module.forward
+        and "forward" not in vars(module)
+    ):
+        raise InputError(
+            f"{type(module).__name__} has no forward method. Say how to call it, as in "
+            "forward=lambda net, x: (net.actor(x), net.critic(x))."
+        )
     names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
     check_names(names, has_memory=memory is not None)
     if crop is not None and not (

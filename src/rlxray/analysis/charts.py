@@ -43,3 +43,7 @@ class Chart(Displayable):
     """What a finding calls it."""
     missing: str = "The run has no data for this chart."
     """Shown in its place if it has no points."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.lines, Sequence) or not all(isinstance(x, Line) for x in self.lines):
+            raise InputError(f"The chart {self.title!r} needs a list of rlxray.Line as its lines.")

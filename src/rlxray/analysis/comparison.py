@@ -80,6 +80,11 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
     for run in runs:
         key = json.dumps(_settings(run) or _unseeded(run), sort_keys=True, default=str)
         members[key].append(run.current)
+    members = {
+        f"{key}{name}": part
+        for key, group in members.items()
+        for name, part in _told_apart(group).items()
+    }
     settings = [_settings(group[0]) for group in members.values()]
     keys = [
         k
@@ -141,6 +146,8 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
                 if task in own
             ],
             "return",
+            # Runs on other environments are of other lengths, and cannot share a timeline.
+            min(units) if len(tasks) > 1 else None,
             id=f"return-{index}",
         )
         for index, task in enumerate(tasks)
@@ -156,6 +163,19 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
 
 def _settings(run: Run) -> dict[str, Any]:
     return {key: value for key, value in flattened(run.settings) if not _INCIDENTAL.fullmatch(key)}
+
+
+def _told_apart(runs: list[Run]) -> dict[str, list[Run]]:
+    """Settings miss some differences, such as a wrapper. Names that each have seeds show them."""
+    named: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        named[_unseeded(run)].append(run)
+    trials = [(run.about.get("environment"), run.settings.get("seed")) for run in runs]
+    seeded = [trial for trial in trials if trial[1] is not None]
+    one_task = len({task for task, _ in trials}) == 1
+    if len(set(map(str, seeded))) < len(seeded) or (one_task and min(map(len, named.values())) > 1):
+        return named
+    return {"": runs}
 
 
 def _unseeded(run: Run) -> str:

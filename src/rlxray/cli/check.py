@@ -7,24 +7,21 @@ from rlxray.cli.console import show_diagnosis, working
 
 
 @click.command()
-@click.argument("path", metavar="RUN")
+@click.argument("paths", metavar="RUN...", nargs=-1, required=True)
 @options.checking
 @options.as_json
-def check(path: str, step: str | None, as_json: bool, **checking: Any) -> None:
+def check(paths: tuple[str, ...], step: str | None, as_json: bool, **checking: Any) -> None:
     """Say what is wrong with RUN. The exit code is 1 if there is a warning or an error."""
     import rlxray
-    from rlxray.report.numbers import diagnosis_numbers
+    from rlxray.report.numbers import checks_numbers
     from rlxray.report.packing import plain_json
 
     with working():
-        run = rlxray.open_run(path, step)
-        diagnosis = rlxray.diagnose(run, **checking)
+        runs = rlxray.open_runs(*paths, step=step)
+        diagnoses = [rlxray.diagnose(run, **checking) for run in runs]
     if as_json:
-        click.echo(
-            plain_json({"run": run.name, **diagnosis_numbers(diagnosis), "notes": run.notes})
-        )
-    else:
-        if not diagnosis:
-            click.echo(f"No problem found in {run.name}.")
-        show_diagnosis(diagnosis, run.notes)
-    raise SystemExit(int(any(finding.severity != "info" for finding in diagnosis)))
+        click.echo(plain_json(checks_numbers(runs, diagnoses)))
+    for run, diagnosis in () if as_json else zip(runs, diagnoses, strict=True):
+        click.secho(f"{run.name}: {diagnosis.verdict}.", bold=True)
+        show_diagnosis(diagnosis, run.remarks, checks=len(runs) == 1)
+    raise SystemExit(int(any(f.severity != "info" for each in diagnoses for f in each)))

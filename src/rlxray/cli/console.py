@@ -61,7 +61,8 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
     ):
         for (outcome, text), codes in alike.items():
             if outcome == status:
-                click.echo(f"{heading.format(', '.join(codes))} {text}".rstrip())
+                line = f"{heading.format(', '.join(codes))} {text}".rstrip()
+                click.secho(line, dim=len(diagnosis.checks) > 1)
 
 
 def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:

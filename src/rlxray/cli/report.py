@@ -4,7 +4,7 @@ import click
 
 from rlxray.cli import options
 from rlxray.cli.console import announce, show_diagnosis, working
-from rlxray.errors import blaming
+from rlxray.errors import InputError, blaming
 from rlxray.files import PAGE_SUFFIXES, check_target
 from rlxray.user_code import find_function
 
@@ -46,15 +46,19 @@ def report(
     with working():
         runs = rlxray.open_runs(*paths, step=step)
         diagnoses = [rlxray.diagnose(run, **checking) for run in runs]
-        charts = []
+        charts: list[Any] = []
         for name in analysers:
             with blaming(f"{name} failed", "`rlxray --traceback ...` shows where."):
-                charts += [find_function(name)(run.current) for run in runs]
+                made = [find_function(name)(run.current) for run in runs]
+            for one in made:
+                charts += one if isinstance(one, list | tuple) else [one]
+            if not all(isinstance(chart, rlxray.Chart) for chart in charts):
+                raise InputError(f"{name} must return a rlxray.Chart, or a list of them.")
         if target:
             rlxray.write_report(target, runs, diagnoses, charts)
     if as_json:
         click.echo(plain_json(report_numbers(runs, diagnoses)))
     elif len(runs) == 1:
-        show_diagnosis(diagnoses[0], runs[0].notes, checks=False)
+        show_diagnosis(diagnoses[0], runs[0].remarks, checks=False)
     if target:
         announce(target, err=as_json)

@@ -13,6 +13,7 @@ from rlxray.runs.run import Curve, Run
 
 T = TypeVar("T")
 FEWEST_UPDATES = 10
+SOLVED = 0.9
 LOST_FOR_GOOD = 0.7
 """The share of its gain that a run must lose for a warning. Healthy DQN often loses half."""
 OLD = {
@@ -63,6 +64,17 @@ class Evidence:
         trend = self.returns
         # A few wild first episodes inflate the spread, but not the ranks.
         return not (self.gained(1.0) or (trend and not trend.averaged and trend.mostly_better))
+
+    @cached_property
+    def solved(self) -> bool:
+        """Where returns are 0 or 1, the whole gain can be less than their first spread."""
+        flags, trend = Trend.of(self.run.episode_curve("success")), self.returns
+        if flags and flags.end.mean >= SOLVED:
+            return True
+        if trend is None or trend.averaged:
+            return False
+        first, last = (part.values == trend.curve.values.max() for part in (trend.start, trend.end))
+        return bool(len(last) >= 20 and last.mean() >= SOLVED > first.mean() + 0.1)
 
     @cached_property
     def weak(self) -> bool:
@@ -121,14 +133,14 @@ class Evidence:
     def direct(self, value: T | None, how: str) -> T:
         """Evidence from the learner itself, which counts from ten updates on."""
         found = needs(value, how)
-        if self._updates < FEWEST_UPDATES:
+        if self.updates < FEWEST_UPDATES:
             raise NoData(
-                f"It needs {FEWEST_UPDATES} updates (for PPO, rollouts). Train a little longer."
+                f"It needs the learner's numbers from {FEWEST_UPDATES} updates (for PPO, rollouts)."
             )
         return found
 
     @cached_property
-    def _updates(self) -> float:
+    def updates(self) -> float:
         """Logs are thinned, so this divides their extent by their finest spacing."""
         counts = [0.0]
         logged = [
@@ -148,4 +160,4 @@ class Evidence:
 
     def gained(self, spreads: float) -> bool:
         trend = self.returns
-        return trend is not None and trend.above(trend.end, trend.start, spreads)
+        return self.solved or (trend is not None and trend.above(trend.end, trend.start, spreads))

@@ -44,3 +44,18 @@ class Diagnosis(list[Finding], Displayable):
         super().__init__(findings)
         self.checks = tuple(checks)
         self.subject = subject
+
+    @property
+    def verdict(self) -> str:
+        """It never calls a run healthy on the strength of checks that could not run."""
+        if count := sum(finding.severity != "info" and not finding.cause for finding in self):
+            return f"{count} problem{'s' * (count > 1)} to look at"
+        ran = {check.code for check in self.checks if check.status != "skipped"}
+        if not ran - {"non-finite", "action-saturation"}:
+            return "too little data to judge"
+        some = (
+            f"{len(ran)} of {len(self.checks)} checks could run"
+            if len(ran) < len(self.checks)
+            else ""
+        )
+        return ("no warning" if self else "no problem found") + f" ({some})" * bool(some)

@@ -38,9 +38,16 @@ class Callback(BaseCallback):
         model = self.model
         own = {k: v for k, v in vars(model).items() if k[0] != "_" and k not in _PROGRESS}
         for name, value in own.items():
-            # SB3 turns a constant such as clip_range into a schedule.
-            if type(value).__name__ in ("FloatSchedule", "ConstantSchedule"):
-                own[name] = value(1.0) if name != "lr_schedule" else None
+            if name in ("learning_rate", "clip_range", "clip_range_vf") and callable(value):
+                own[name] = _schedule(value)
+        if callable(model.learning_rate):
+            groups = [
+                g
+                for part in model.policy.modules()
+                for g in getattr(getattr(part, "optimizer", None), "param_groups", ())
+            ]
+            own["first_learning_rate"] = groups[0]["lr"] if groups else None
+        own["vec_normalize"] = model.get_vec_normalize_env() is not None
         own = {k: v for k, v in own.items() if isinstance(v, str | int | float | dict | tuple)}
         settings = {"algorithm": type(model).__name__, **own, **self._settings}
         self._guard = Guard(self.folder, self._first_step(), plain_settings(settings))
@@ -158,6 +165,12 @@ class Callback(BaseCallback):
     def _sampled(self, batch: Any) -> None:
         assert self._guard is not None
         self._guard.run(Session.trained_on, batch.observations, True)
+
+
+def _schedule(function: Any) -> Any:
+    """SB3 turns a constant into a schedule too. One of the user's own is named, never called."""
+    function = getattr(function, "value_schedule", function)
+    return getattr(function, "val", None) or plain_settings({"": function})[""]
 
 
 class _Listener(KVWriter):

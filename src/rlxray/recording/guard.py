@@ -16,15 +16,12 @@ from torch.optim.optimizer import (
     register_optimizer_step_pre_hook,
 )
 
+from rlxray.errors import InputError, RecordingWarning
 from rlxray.files import PathLike
 from rlxray.recording.session import Session
 from rlxray.runs.writer import recording_now
 
 FLUSH_SECONDS = 3.0
-
-
-class RecordingWarning(UserWarning):
-    pass
 
 
 class Guard:
@@ -36,6 +33,10 @@ class Guard:
         self._stop = threading.Event()
         self._hooks: list[Any] = []
         try:
+            if not isinstance(folder, str | os.PathLike):
+                raise InputError(
+                    f"The first argument is the run's folder, not {type(folder).__name__}."
+                )
             self.session = Session(Path(folder).expanduser().absolute(), first_step, settings)
         except Exception as error:
             self.fail(error)
@@ -75,19 +76,27 @@ class Guard:
         """A fault while there is a network drops only the network; any other ends the recording."""
         session = self.session
         disk = isinstance(error, OSError) or isinstance(error.__cause__, OSError)
-        if session and (session.network or on_network) and not disk:
+        network = session and (session.network or on_network) and not disk
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        message = (
+            f"rlxray stopped recording {'the network' if network else 'this run'}; "
+            f"training goes on. {cause}"
+        )
+        if session and network:
             if session.network:
                 session.network.release()
-            session.network, lost = None, "the network"
+            session.network = None
         else:
             self._detach()
-            lost = "this run"
+        if session and not disk:
+            with suppress(Exception), session.lock:
+                session.writer.add("events", session.step, kind="note", text=message)
+                (session.writer.flush if network else session.writer.close)()
+        self.warn(message)
+
+    def warn(self, message: str) -> None:
         if not self._warned:
             self._warned = True
-            message = (
-                f"rlxray stopped recording {lost}; "
-                f"training goes on. {type(error).__name__}: {error}"
-            )
             # Even where warnings are set to be errors.
             with suppress(RecordingWarning):
                 warnings.warn(message, RecordingWarning, stacklevel=2)

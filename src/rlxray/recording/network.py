@@ -104,7 +104,8 @@ class NetworkWatch:
             self._writer.add("events", step, kind="non-finite", text=what)
 
     @torch.no_grad()
-    def snapshot(self, step: int, sample: StateSample, space: Any) -> None:
+    def snapshot(self, step: int, played: int, sample: StateSample, space: Any) -> None:
+        """Scalars stand at `played`, so that they do not make the run look longer."""
         finite = True
         for weight, name in self.weights.items():
             now = weight.detach().clone()
@@ -115,7 +116,7 @@ class NetworkWatch:
         if not finite:
             self.check_finite(step)
         if sample.recent and finite:
-            self._recent_states(step, sample, space)
+            self._recent_states(step, played, sample, space)
         if len(sample.probes) == PROBES and finite:
             outputs = self._shadow(stack(sample.probes))
             self._writer.add(
@@ -128,7 +129,7 @@ class NetworkWatch:
                 value=None if outputs.value is None else _flat(outputs.value),
             )
 
-    def _recent_states(self, step: int, sample: StateSample, space: Any) -> None:
+    def _recent_states(self, step: int, played: int, sample: StateSample, space: Any) -> None:
         """Probes stay where the first policy went, so these are measured where the agent is now."""
         states = stack(list(sample.recent))
         with self._shadow.activations() as spy:
@@ -158,7 +159,7 @@ class NetworkWatch:
             scalars["entropy"] = (outputs.gaussian[1] + np.log(2 * np.pi * np.e) / 2).sum(1).mean()
             scalars["std"] = outputs.gaussian[1].mean().exp()
         for tag, value in scalars.items():
-            self._writer.add("scalars", step, tag=f"policy/{tag}", value=float(value))
+            self._writer.add("scalars", played, tag=f"policy/{tag}", value=float(value))
 
     def _add(self, step: int, weight: Tensor, kind: str, values: Tensor) -> bool:
         """Returns whether the values are finite."""

@@ -1,6 +1,7 @@
 """`Recorder`: recording for any training loop."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -11,7 +12,9 @@ from torch import nn
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.agent_file import Card, write_agent_file
+from rlxray.agents.normalising import Statistics, as_tensors, gymnasium_statistics
 from rlxray.agents.wrapping import wrap
+from rlxray.errors import InputError
 from rlxray.files import PathLike
 from rlxray.networks.catalogue import NETWORKS
 from rlxray.recording.about import about_env, plain_settings
@@ -20,6 +23,7 @@ from rlxray.recording.session import Policy, Session
 from rlxray.recording.wrappers import Watched, WatchedVector
 
 E = TypeVar("E")
+UNWATCHED = "The Recorder saw no step. Step the result of watch: env = recorder.watch(env)."
 
 
 class Recorder:
@@ -49,6 +53,8 @@ class Recorder:
     ) -> None:
         self._guard = Guard(folder, first_step, {})
         self._environment: str | None = None
+        self._env: Any = None
+        self._statistics: dict[str, Statistics] = {}
 
         def start(session: Session) -> None:
             session.writer.describe(settings=plain_settings(settings or {}))
@@ -64,6 +70,8 @@ class Recorder:
 
     def watch(self, env: E) -> E:
         """Wrap the training environment, or vector of them, outside every other wrapper."""
+        if self._env is not None and getattr(env, "env", None) is self._env:
+            return env
         watched: Any = env
 
         def attach(session: Session) -> None:
@@ -73,18 +81,29 @@ class Recorder:
         self._guard.run(attach)
         if self._agent:
             self._guard.run(self._watch_network, on_network=True)
+            self._agent = None
         return watched
 
     def log(
-        self, scalars: Mapping[str, Any] | None = None, *, batch: Any = None, **named: Any
+        self,
+        scalars: Mapping[str, Any] | None = None,
+        *,
+        batch: Any = None,
+        step: int | None = None,
+        **named: Any,
     ) -> None:
-        """Keep numbers at the current step. `batch` is the observations just trained on."""
+        """Keep numbers, by default at the current step. `batch` is what was just trained on."""
         if batch is not None:
             self._guard.run(Session.trained_on, batch)
         if scalars or named:
-            self._guard.run(lambda session: session.log({**(scalars or {}), **named}))
+            self._guard.run(lambda session: session.log({**(scalars or {}), **named}, step))
 
     def close(self) -> None:
+        if (session := self._guard.session) and session.idle:
+            self._guard.run(
+                lambda _: session.writer.add("events", session.step, kind="note", text=UNWATCHED)
+            )
+            self._guard.warn(UNWATCHED)
         self._guard.close()
 
     def __enter__(self) -> Self:
@@ -93,10 +112,17 @@ class Recorder:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        self._guard.close(kind.__name__ if kind else None)
+        if kind:
+            self._guard.close(kind.__name__)
+        self.close()
 
     def _attach(self, session: Session, env: Any) -> Any:
-        core = env.unwrapped
+        if not hasattr(env, "spec"):
+            raise InputError(
+                f"watch takes a Gymnasium environment or vector of them, not {type(env).__name__}. "
+                "For Stable-Baselines3, pass rlxray.sb3.Callback to learn()."
+            )
+        self._env, core = env, env.unwrapped
         vector = isinstance(env, gym.vector.VectorEnv)
         spec = core.get_attr("spec")[0] if vector and hasattr(core, "get_attr") else env.spec
         sees = env.single_observation_space if vector else env.observation_space
@@ -128,7 +154,10 @@ class Recorder:
             play=agent.play,
             epsilon=agent.epsilon,
         )
-        write_agent_file(path, card, module.state_dict())
+        # Closed workers cannot be asked, so the last checkpoint keeps their last answer.
+        with suppress(gym.error.Error):
+            self._statistics = gymnasium_statistics(self._env)
+        write_agent_file(path, card, module.state_dict() | as_tensors(self._statistics))
 
 
 def _atari_protocol(env: Any) -> dict[str, Any]:

@@ -58,7 +58,7 @@ class Session:
         self.awaits_update = False
         """Whether `before_update` has anything to do."""
         self._first_update: int | None = None
-        self._snapshot_due = False
+        self._snapshot_due = self._stepped_by_hand = False
         self._snapshot_step = -1
 
     def watch_policy(self, policy: Policy) -> None:
@@ -72,6 +72,8 @@ class Session:
         actions: gym.Space[Any],
         about: Mapping[str, Any],
     ) -> None:
+        with self.lock:
+            self._end_stretch()
         self.writer.describe(**about)
         self._space, self._everyone = actions, np.arange(count)
         self._floats = FloatParts(observations)
@@ -165,6 +167,7 @@ class Session:
 
     def log(self, scalars: Mapping[str, Any], step: int | None = None) -> None:
         """Text and other values that are not one number are left out."""
+        self._stepped_by_hand |= step is not None
         with self.lock:
             for tag, value in scalars.items():
                 value = value.item() if getattr(value, "shape", None) in ((), (1,)) else value
@@ -175,6 +178,10 @@ class Session:
                         tag=str(tag),
                         value=float(value),
                     )
+
+    @property
+    def idle(self) -> bool:
+        return self.step == self._first_step and not self._stepped_by_hand
 
     def trained_on(self, observations: Tree | None, ours: bool = False) -> None:
         """None stands for every state so far. `ours` says that nothing will write to the batch."""
@@ -245,6 +252,6 @@ class Session:
         # The last update comes after the snapshot of its step, so its result counts as one step on.
         step = self._snapshot_step = max(self.step, self._snapshot_step + 1)
         with np.errstate(all="ignore"):
-            self.network.snapshot(step, self._sample, self._space)
+            self.network.snapshot(step, self.step, self._sample, self._space)
         if not self.network.broken:
             self._checkpoints.offer(step, final)

@@ -136,8 +136,11 @@ class LiveFolder:
 
             progress("Loading", 0, 1)
             agent = replace(load_agent(checkpoint.path, **self._loading), name=job["title"])
-            found = explain_agent(agent, FILM_FRAMES, replay_episodes=0, progress=progress)
-            job["sections"] = build_sections(Results([found.played, found.maps, found.weak]))
+            found = explain_agent(agent, FILM_FRAMES, replay_episodes=3, progress=progress)
+            labels = found.played.labels
+            labels = replace(labels, notes=(*labels.notes, *(f.message for f in found.findings)))
+            played = replace(found.played, labels=labels)
+            job["sections"] = build_sections(Results([played, found.maps, found.weak]))
         except _Superseded:
             job["error"] = "Another checkpoint was asked for."
         except Exception as error:

@@ -78,11 +78,21 @@ def diagnosis_numbers(diagnosis: Diagnosis) -> dict[str, Any]:
     return {"findings": list(diagnosis), "checks": diagnosis.checks}
 
 
+def checks_numbers(runs: Sequence[Run], diagnoses: Sequence[Diagnosis]) -> dict[str, Any]:
+    each = [
+        {"run": run.name, **diagnosis_numbers(diagnosis), "notes": run.remarks}
+        for run, diagnosis in zip(runs, diagnoses, strict=True)
+    ]
+    return (
+        each[0] if len(each) == 1 else {"findings": [f for d in diagnoses for f in d], "runs": each}
+    )
+
+
 def report_numbers(runs: Sequence[Run], diagnoses: Sequence[Diagnosis]) -> dict[str, Any]:
     def one(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
         views = analyse(run)
         found = views.state_map and replace(views.state_map, pictures=None)
-        about = {"name": run.name, "settings": shareable(run.settings), "notes": run.notes}
+        about = {"name": run.name, "settings": shareable(run.settings), "notes": run.remarks}
         return about | diagnosis_numbers(diagnosis) | vars(views) | {"state_map": found}
 
     return {

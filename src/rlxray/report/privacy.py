@@ -9,10 +9,14 @@ _ADDRESS = re.compile(r"\b\w+://[^\s'\"]+")
 _FOLDERS = re.compile(r"(?:(?<![\w./-])~?/|\b[A-Za-z]:[\\/])(?:[^\\/'\",]+[\\/]+)+")
 
 
+def without_places(text: str) -> str:
+    return _FOLDERS.sub("…/", _ADDRESS.sub("(address)", text))
+
+
 def shareable(settings: Mapping[str, Any]) -> dict[str, str]:
     return {
         key: "(hidden)"
         if _SECRET.search(key) and isinstance(value, str)
-        else _FOLDERS.sub("…/", _ADDRESS.sub("(address)", str(value)))[:300]
+        else without_places(str(value))[:300]
         for key, value in settings.items()
     }

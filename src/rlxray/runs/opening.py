@@ -11,6 +11,7 @@ from rlxray.errors import InputError, blaming
 from rlxray.files import PathLike
 from rlxray.runs.following import Follower
 from rlxray.runs.importers.finding import Source, find_sources
+from rlxray.runs.importers.long_tables import RUN_MARK
 from rlxray.runs.importers.merging import import_run
 from rlxray.runs.reader import read_run_folder
 from rlxray.runs.run import Run
@@ -24,10 +25,14 @@ def open_run(path: PathLike, step: str | None = None) -> Run:
     """Open a folder or one file. `step` names a table's step column, if its name is unusual."""
     sources = _sources(path)
     own = [source for source in sources if source.path == Path(path).expanduser()]
-    if len(own or sources) > 1:
-        names = ", ".join(source.path.name for source in sources[:8])
-        raise InputError(f"{path} holds {len(sources)} runs ({names}). Name one, or use open_runs.")
-    return read_source((own or sources)[0], Follower(), step)
+    names = [source.path.name for source in own or sources]
+    if len(names) == 1:
+        runs = _parts(read_source((own or sources)[0], Follower(), step))
+        names = [run.name for run in runs]
+    if len(names) > 1:
+        some = ", ".join(names[:8]) + ", …" * (len(names) > 8)
+        raise InputError(f"{path} holds {len(names)} runs ({some}). Name one, or use open_runs.")
+    return runs[0]
 
 
 def open_runs(*paths: PathLike, step: str | None = None) -> list[Run]:
@@ -47,7 +52,7 @@ def read_source(source: Source, follower: Follower, step: str | None) -> Run:
 
 def named_apart(opened: Iterable[tuple[Source, Run]]) -> list[Run]:
     """Runs whose folders share a name are told apart by the folders above."""
-    pairs = [(source.path.resolve(), part) for source, run in opened for part in _split_export(run)]
+    pairs = [(source.path.resolve(), part) for source, run in opened for part in _parts(run)]
     names = [run.name for _, run in pairs]
     for level in range(8):
         counts = Counter(names)
@@ -63,16 +68,23 @@ def named_apart(opened: Iterable[tuple[Source, Run]]) -> list[Run]:
     ]
 
 
-def _split_export(run: Run) -> list[Run]:
-    """W&B exports the runs of a chart side by side, in columns called "run - metric"."""
-    owners = dict.fromkeys(tag.rpartition(" - ")[0] for tag in run.tags if " - " in tag)
-    if len(owners) < 2:
-        return [run]
-    tags = run.scalars["tag"]
-    return [
-        replace(run, name=o, scalars=run.scalars.filter(pc.starts_with(tags, f"{o} - ")))
-        for o in owners
-    ]
+def _parts(run: Run) -> list[Run]:
+    """One table can hold several runs."""
+    owners = dict.fromkeys(tag.partition(RUN_MARK)[0] for tag in run.tags if RUN_MARK in tag)
+    parts = []
+    for owner in owners:
+        own = run.scalars.filter(pc.starts_with(run.scalars["tag"], owner + RUN_MARK))
+        tags = pc.utf8_slice_codeunits(own["tag"], len(owner) + 1)
+        scalars = own.set_column(own.schema.get_field_index("tag"), "tag", tags)
+        parts.append(replace(run, name=owner, scalars=scalars))
+    rest = (
+        run.scalars.filter(pc.invert(pc.match_substring(run.scalars["tag"], RUN_MARK)))
+        if parts
+        else None
+    )
+    # Other logs may lie beside such a table.
+    beside = replace(run, scalars=rest) if parts else run
+    return [*parts, beside] if not parts or beside.returns else parts
 
 
 def _sources(path: PathLike) -> list[Source]:

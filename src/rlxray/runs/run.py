@@ -101,6 +101,19 @@ class Run(Displayable):
         )
 
     @property
+    def remarks(self) -> list[str]:
+        """The notes, and what the recorder noted."""
+        wording = {
+            "crash": "Training ended with {text} at step {step:,}.",
+            "non-finite": "The {text} was first NaN or infinite at step {step:,}.",
+        }
+        events = [
+            wording.get(e["kind"], "{text}").format(**e) for e in self.current.events.to_pylist()
+        ]
+        again = [f"Training started again at step {step:,}." for step in self.starts.values()]
+        return list(dict.fromkeys([*self.notes, *again[1:6], *events]))
+
+    @property
     def tags(self) -> list[str]:
         return list(self._curves)
 

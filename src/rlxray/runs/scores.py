@@ -9,6 +9,7 @@ import numpy as np
 from rlxray.errors import blaming
 from rlxray.runs.importers.evaluations import is_evaluations, read_evaluations
 from rlxray.runs.importers.monitor import is_monitor, merge_monitors, read_monitor
+from rlxray.trees import Array
 
 RECENT_EPISODES = 50
 
@@ -31,21 +32,35 @@ class TrainingScores:
     """From the worst stretch of training to the best: the scale on which a shortfall is large."""
 
 
+def scores_before(
+    step: int, steps: Array, returns: Array, lengths: Array, source: str
+) -> TrainingScores | None:
+    """From the episodes that ended at `steps`."""
+    end = int(np.searchsorted(steps, step, side="right"))
+    last = slice(max(0, end - min(RECENT_EPISODES, max(5, end // 10))), end)
+    if not (end and np.isfinite(returns).all()):
+        return None
+    recent = returns[last]
+    logged = Logged(source, recent.mean(), recent.std(), len(recent), lengths[last].mean())
+    return TrainingScores((logged,), float(np.ptp(_levels(returns))))
+
+
+def _levels(returns: Array) -> list[float]:
+    return [part.mean() for part in np.array_split(returns, min(20, len(returns)))]
+
+
 def training_scores(
     files: Mapping[str, bytes], step: int, frames_a_step: int
 ) -> TrainingScores | None:
     """From SB3's logs by file name. Atari monitors count `frames_a_step` frames for each step."""
-    recent, levels = [], []
+    recent: list[Logged] = []
+    levels: list[float] = []
     if monitors := [read_monitor(files[name], name) for name in sorted(files) if is_monitor(name)]:
         log = merge_monitors(monitors).columns
         returns, lengths = log["return"], log["length"] / frames_a_step
-        end = int(np.searchsorted(lengths.cumsum(), step, side="right"))
-        last = slice(max(0, end - min(RECENT_EPISODES, max(5, end // 10))), end)
-        if end:
-            mean, deviation = returns[last].mean(), returns[last].std()
-            count = len(returns[last])
-            recent.append(Logged("monitor.csv", mean, deviation, count, lengths[last].mean()))
-            levels += [part.mean() for part in np.array_split(returns, min(20, len(returns)))]
+        if found := scores_before(step, lengths.cumsum(), returns, lengths, "monitor.csv"):
+            recent += found.recent
+            levels += _levels(returns)
     for name in filter(is_evaluations, files):
         tests = read_evaluations(files[name], name)
         nearest = np.abs(tests.steps - step).argmin()

@@ -1,4 +1,4 @@
-"""The result of `unstable_directions`. Nothing here needs torch."""
+"""The result of `unstable_directions`. Importing it does not load torch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,6 @@ from rlxray.agents.results import Labels
 from rlxray.errors import InputError
 from rlxray.layouts import image_layout
 from rlxray.notebook import Displayable
-from rlxray.stability.eigen import top_eigenpairs
 from rlxray.trees import Array
 
 Shapes = Mapping[str, tuple[int, ...]]
@@ -104,6 +103,8 @@ class UnstableDirections(Displayable):
 
     @cached_property
     def drift(self) -> tuple[Window, ...]:
+        from rlxray.stability.eigen import top_eigenpairs  # It needs torch.
+
         count = min(WINDOWS, len(self.trace) // SHORTEST_WINDOW)
         edges = np.linspace(0, len(self.trace), count + 1).astype(int)
         places = np.searchsorted(self.row_states, edges)

@@ -17,9 +17,9 @@ from rlxray.stability.convolutions import QuickConvolutions
 from rlxray.stability.directions import split
 from rlxray.trees import Tree, from_leaves, named_leaves
 
-CHUNK_NUMBERS = {"cpu": 900_000, "cuda": 30_000_000}
+CHUNK_NUMBERS = {"cpu": 1_400_000, "cuda": 30_000_000}
 """On a CPU, a chunk's activations then stay in the cache."""
-MOST_ROWS = {"cpu": 64, "cuda": 4096}
+MOST_ROWS = {"cpu": 48, "cuda": 4096}
 NO_GRADIENT = (
     "No gradient reaches the observation: the network detaches it, rounds it or leaves torch."
 )
@@ -67,14 +67,16 @@ class FlatPolicy:
         return from_leaves(frames, named_leaves(frames) | split(flat, self.shapes))
 
     def __call__(self, flat: Tensor, frames: Tree, memory: Tree) -> Outputs:
-        # A copy, since a network may scale its input in place.
         if self._quick:
             try:
                 with QuickConvolutions():
-                    return self.agent(self.tree(flat.clone(), frames), memory)
+                    # Torch stops a write in place to a leaf that needs a gradient, and to no other.
+                    safe = flat.is_leaf and flat.requires_grad and torch.is_grad_enabled()
+                    return self.agent(self.tree(flat if safe else flat.clone(), frames), memory)
             except Exception:
                 # Such as a `view` that channels-last forbids. The network's own fault recurs.
                 self._quick = False
+        # A copy, since a network may scale its input in place.
         return self.agent(self.tree(flat.clone(), frames), memory)
 
     def choices(self, outputs: Outputs) -> tuple[Tensor, ...]:

@@ -65,7 +65,7 @@ def pgd(problem: Problem, steps: int) -> Tensor:
 
 def nesterov(problem: Problem, steps: int) -> Tensor:
     """Signed steps with momentum, each judged from where the last would lead (Lin et al., 2020)."""
-    move, size = problem.start(), problem.budget / steps
+    move, size = problem.start(), 1.25 * problem.budget / steps
     momentum = torch.zeros_like(move)
     for _ in range(steps):
         slope = problem.slope(problem.inside(move + size * momentum.sign()))[1]

@@ -22,7 +22,8 @@ class RowSketch:
     def __init__(self, total: int, width: int) -> None:
         room = max(4 * (KEPT + PROBES), EXACT_BYTES // (4 * width))
         self._folded = 0 if total <= room else min(FOLDED_ROWS, room // 2)
-        self._buffer = torch.empty(min(total, room), width)
+        # NumPy asks for huge pages, which are quicker to fill.
+        self._buffer = torch.from_numpy(np.empty((min(total, room), width), np.float32))
         self._buffer[: self._folded] = 0
         self._filled, self._carried = self._folded, 0
         self._generator = torch.Generator().manual_seed(0)
@@ -58,7 +59,7 @@ class RowSketch:
         strong = rows[lengths.topk(KEPT + PROBES).indices]
         for _ in range(1 if self._carried else 3):
             basis = torch.linalg.qr(rows @ strong.T).Q
-            strong = basis.T @ rows
+            strong = (rows.T @ basis).T
         signs = 2.0 * torch.randint(2, (len(rows), 1), generator=self._generator) - 1
         mixed = torch.zeros(len(folded), len(strong))
         for start in range(0, len(rows), len(folded)):
@@ -66,7 +67,7 @@ class RowSketch:
             folded[: len(rows[part])].addcmul_(rows[part], signs[part])
             mixed[: len(rows[part])].addcmul_(basis[part], signs[part])
         folded.addmm_(mixed, strong, alpha=-1)
-        order = np.linalg.eigh((strong @ strong.T).double())[1].T[::-1]
-        rows[: len(strong)] = torch.tensor(order.astype(np.float32)) @ strong
+        order = torch.linalg.eigh((strong @ strong.T).double()).eigenvectors.T.flip(0)
+        rows[: len(strong)] = order.float() @ strong
         self._carried = len(strong)
         self._filled = self._folded + self._carried

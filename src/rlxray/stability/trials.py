@@ -109,11 +109,12 @@ class _Disturber:
             return Shifter(
                 name, strength, self._reference, self._attacker.policy.agent.spaces[0], seed
             )
+        length = strength / (
+            self._attacker.size_of(self._direction[None])[0] or 1 / np.linalg.norm(scale)
+        )
         # The direction's sign means nothing, so the episodes take turns.
         push = (
-            (-1) ** seed * self._direction
-            if name == "direction"
-            else scale * rng.normal(size=len(scale))
+            (-1) ** seed * self._direction if name == "direction" else rng.normal(size=len(scale))
         )
         push = push * (scale > 0)
-        return push * strength / (self._attacker.size_of(push[None])[0] or 1)
+        return push * length / (np.linalg.norm(push) or 1)

@@ -69,7 +69,7 @@ def unstable_directions(
     values, vectors = top_eigenpairs(sketch.factor, EIGENVALUES)
     return UnstableDirections(
         vectors[0] * trace.any(),
-        values / count,
+        np.pad(values, (0, min(EIGENVALUES, policy.width) - len(values))) / count,
         trace,
         tuple(_cautions(values, trace, policy.left_out)),
         policy.shapes,

@@ -1,27 +1,25 @@
 """An SB3 policy in rlxray's own agent file: what its zip would say, as JSON instead of pickles."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from gymnasium import Space, spaces
 from torch import Tensor
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.agent_file import Card, write_agent_file
+from rlxray.agents.normalising import as_tensors, pop_statistics
 from rlxray.agents.sb3.building import build_policy
 from rlxray.agents.sb3.fitting import Origin
-from rlxray.agents.sb3.normalising import Statistics, statistics_of
+from rlxray.agents.sb3.normalising import statistics_of
 from rlxray.agents.sb3.opening import assemble, live_setup
 from rlxray.agents.sb3.pickles import Name, as_data
 from rlxray.agents.sb3.saved import TRAINING_ONLY, Saved
 from rlxray.envs.making import MakeEnv
 from rlxray.errors import InputError
 
-_STATISTIC = "rlxray.normaliser."
 MOST_NUMBERS = 1 << 26
 
 
@@ -50,9 +48,7 @@ class CheckpointWriter:
     def __call__(self, path: Path) -> None:
         weights = self._model.policy.state_dict()
         normaliser = self._model.get_vec_normalize_env()
-        for key, statistics in (statistics_of(vars(normaliser)) if normaliser else {}).items():
-            for name, numbers in asdict(statistics).items():
-                weights[f"{_STATISTIC}{key}.{name}"] = torch.tensor(numbers)
+        weights |= as_tensors(statistics_of(vars(normaliser)) if normaliser else {})
         write_agent_file(path, self._card, weights)
 
 
@@ -61,11 +57,7 @@ def agent_from_checkpoint(
 ) -> Agent:
     """`supplied` is an SB3 model or its agent, to take classes of the user's own from."""
     options = _with_names(as_data(card.network_options))
-    parts: dict[str, dict[str, Any]] = {}
-    for name in [name for name in weights if name.startswith(_STATISTIC)]:
-        key, _, field = name.removeprefix(_STATISTIC).rpartition(".")
-        numbers = weights.pop(name).numpy()
-        parts.setdefault(key, {})[field] = float(numbers) if field == "clip" else numbers
+    statistics = pop_statistics(weights)
     saved = Saved(
         options["policy_class"],
         options["policy_kwargs"],
@@ -86,7 +78,6 @@ def agent_from_checkpoint(
     origin = Origin(
         card.environment, card.environment_options, card.preprocessing_options["wrappers"]
     )
-    statistics = {key: Statistics(**fields) for key, fields in parts.items()}
     return assemble(policy, statistics, origin, env, card.epsilon, "Checkpoint")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.atari_wrappers import AtariWrapper
 
-from rlxray.agents.sb3.normalising import Statistics
+from rlxray.agents.normalising import Statistics
 from rlxray.agents.sb3.views import parts_of_space
 from rlxray.agents.sb3.wrappers import FrameStack, RewardMeter, WholeGames
 from rlxray.envs.describing import frames_per_step, is_atari

@@ -12,11 +12,12 @@ import numpy as np
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.choosing import Chooser, choice_sizes
+from rlxray.agents.normalising import Statistics
 from rlxray.agents.sb3.beside import Beside
 from rlxray.agents.sb3.building import build_policy
 from rlxray.agents.sb3.classes import is_known
 from rlxray.agents.sb3.fitting import FittedEnv, Origin, Wrappers
-from rlxray.agents.sb3.normalising import Statistics, read_statistics, statistics_of
+from rlxray.agents.sb3.normalising import read_statistics, statistics_of
 from rlxray.agents.sb3.saved import read_zip
 from rlxray.agents.sb3.views import parts_of_space, view_of
 from rlxray.agents.wrapping import wrap

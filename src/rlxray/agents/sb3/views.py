@@ -10,7 +10,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from rlxray.agents.sb3.normalising import Normalise, Statistics
+from rlxray.agents.normalising import Normalise, Statistics
 from rlxray.errors import InputError
 from rlxray.trees import Tree
 

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
-from rlxray.agents.sb3.normalising import Statistics
+from rlxray.agents.normalising import Statistics
 from rlxray.agents.sb3.views import parts_of_space
 from rlxray.envs.describing import emulator_frames
 from rlxray.envs.making import Env

@@ -58,9 +58,7 @@ def _still_fitting(evidence: Evidence) -> bool:
 
 def value_divergence(evidence: Evidence) -> Finding | None:
     run = evidence.run
-    value = evidence.direct(
-        run.meaning("value"), f"It needs the critic's estimates, which SB3 does not log. {RECORD}"
-    )
+    value = evidence.direct(run.meaning("value"), f"It needs the critic's estimates. {RECORD}")
     size = Curve(value.steps, np.abs(value.values)).finite()
     bound = evidence.direct(
         _largest_value(evidence) if len(size.steps) else None,
@@ -109,8 +107,8 @@ def _largest_value(evidence: Evidence) -> float | None:
 def bad_scale(evidence: Evidence) -> Finding | None:
     run, inputs = evidence.run, evidence.layers["input"].get("input")
     rewards = evidence.scalar("steps/reward_mean") or _reward_a_step(evidence)
-    evidence.direct(rewards or inputs, "It needs episodes with their lengths, or a recorded run.")
     explained = run.meaning("explained_variance")
+    evidence.direct(inputs or (rewards and explained), f"It needs the network's inputs. {RECORD}")
     failing = explained is not None and typical(explained, 0.5) < LOW_EXPLAINED
     if not failing and (evidence.gained(8) or not inputs):
         return None

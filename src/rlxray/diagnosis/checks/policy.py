@@ -29,7 +29,7 @@ def entropy_collapse(evidence: Evidence) -> Finding | None:
     late_start = (
         first < LOW_ENTROPY and trend and quarter and not trend.above(quarter, trend.start, 1)
     )
-    if not (stuck or settled_early or late_start):
+    if evidence.solved or not (stuck or settled_early or late_start):
         return None
     return Finding(
         "entropy-collapse",
@@ -103,6 +103,8 @@ def _weights_leap(evidence: Evidence) -> Finding | None:
 
 
 def action_saturation(evidence: Evidence) -> Finding | None:
+    if evidence.run.about.get("continuous") is False:
+        return None
     share = evidence.direct(
         evidence.scalar("steps/actions_at_bounds"),
         f"It is for bounded continuous actions. {RECORD}",

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rlxray.diagnosis.evidence import FEWEST_UPDATES, LOST_FOR_GOOD, Evidence, NoData, needs
+from rlxray.diagnosis.evidence import (
+    FEWEST_UPDATES,
+    LOST_FOR_GOOD,
+    Evidence,
+    NoData,
+    is_critic,
+    needs,
+)
 from rlxray.diagnosis.finding import Finding
 from rlxray.diagnosis.trends import Trend, typical
 from rlxray.runs.run import Curve
@@ -17,8 +24,8 @@ def misleading_reward(evidence: Evidence) -> Finding | None:
     pairs = list(_proxies_and_truths(evidence))
     if not pairs:
         raise NoData(
-            "It needs a second measure beside the reward: a Monitor below the reward wrappers, "
-            "info['is_success'], evaluations, or --true-measure NAME."
+            "It needs a second measure that differs from the reward: a true score below reward "
+            "shaping, info['is_success'], six evaluations, or --true-measure NAME."
         )
     stalled = None
     for proxy_name, proxy, truth_name, truth, chart in pairs:
@@ -143,29 +150,33 @@ def no_learning(evidence: Evidence) -> Finding | None:
     if not frozen and tests and tests.above(tests.end, tests.start, 3):
         return None
     steps, unit = evidence.run.last_step, evidence.run.step_unit
-    flat = (
-        f"The return has gained nothing in {steps:,} {unit}: it went from "
-        f"{trend.start.mean:.4g} to {trend.end.mean:.4g}."
-        if trend
-        else ""
+    change = f"from {trend.start.mean:.4g} to {trend.end.mean:.4g}" if trend else ""
+    message = (
+        f"In {steps:,} {unit} the return went {change}, which is no gain beyond noise."
+        * bool(trend)
     )
+    worse = _learns_backwards(evidence)
     if frozen:
+        message = f"{frozen} {message}".strip()
         advice = (
-            "Check the learning rate and its schedule, the gradient clip, "
-            "and that the optimiser holds this network's weights."
+            "Check the learning rate and its schedule, the gradient clip, and that an optimiser "
+            "holds the policy's weights and takes its step."
         )
+    elif worse:
+        message = f"The agent is getting worse: in {steps:,} {unit} its return fell {change}."
+        advice = "Check the sign of the reward, the advantage and the policy loss."
     elif evidence.old:
         advice = (
             "Check that a random policy ever earns a reward, "
             "and that observations carry what the task needs. Then add exploration or shaping."
         )
     else:
-        flat += " That is still usual for a healthy run of this age."
+        message += " That is still usual for a healthy run of this age."
         advice = "Train longer before changing anything."
     return Finding(
         "no-learning",
-        "warning" if frozen or evidence.old else "info",
-        f"{frozen} {flat}".strip(),
+        "warning" if frozen or worse or evidence.old else "info",
+        message,
         advice,
         (0, steps),
         "return",
@@ -173,21 +184,32 @@ def no_learning(evidence: Evidence) -> Finding | None:
     )
 
 
+def _learns_backwards(evidence: Evidence) -> bool:
+    """Only on-policy: a healthy off-policy agent often starts worse than its random warm-up."""
+    trend, run = evidence.returns, evidence.run
+    on_policy = run.meaning("kl") or run.meaning("explained_variance")
+    if not (trend and on_policy and evidence.updates >= FEWEST_UPDATES) or trend.averaged:
+        return False
+    return trend.above(trend.start, trend.end, 1.0)
+
+
 def _frozen(evidence: Evidence) -> str:
     """A sentence, if the policy does not change."""
-    weights, updates = evidence.layers["weight"], evidence.layers["update"]
+    weights, updates = (
+        {name: history for name, history in evidence.layers[kind].items() if not is_critic(name)}
+        for kind in ("weight", "update")
+    )
     kl = evidence.run.meaning("kl")
-    try:
-        evidence.direct(updates or kl, "")
-    except NoData:
+    if evidence.updates < FEWEST_UPDATES:
         return ""
-    if updates:
+    if updates and weights:
         distance = sum(h.rms.sum() * h.size**0.5 for h in updates.values())
         moved = distance / sum(h.rms[0] * h.size**0.5 for h in weights.values())
-        sentence = (
-            f"The network does not change: its weights have moved by {moved:.1g} of their size."
-        )
-        return sentence if moved < FROZEN_WEIGHTS else ""
+        if moved < FROZEN_WEIGHTS:
+            return (
+                f"The policy does not change: its weights have moved by {moved:.1g} of their size."
+            )
+        return ""
     size = typical(Curve(kl.steps, np.abs(kl.values))) if kl else np.inf
     return f"The policy does not change: the KL of an update is {size:.1g}." * (size < FROZEN_KL)
 

@@ -5,7 +5,7 @@ import { joinTimeline } from "rlxray/timeline.js";
 
 export function render(root, data) {
   const { groups, improvements, normalised, notes, hidden } = data;
-  joinTimeline(root, data.last, data.charts[0]?.lines[0]);
+  if (!normalised) joinTimeline(root, data.last, data.charts[0]?.lines[0]);
   const scored = groups.filter(({ iqm }) => iqm);
   const scale = extent(scored.flatMap(({ iqm }) => [iqm.value, iqm.low ?? iqm.value, iqm.high ?? iqm.value]));
   const keys = Object.keys(groups[0].settings);

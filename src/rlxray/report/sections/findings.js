@@ -4,15 +4,15 @@ const SHOWN = 4;
 const MARKS = { fired: "Fired", passed: "Passed", skipped: "Not run" };
 
 export function render(root, { groups }) {
-  const verdict = ({ subject, findings, checks, charts }) =>
+  const block = ({ subject, verdict, findings, checks, charts }) =>
     el("div", { class: "verdict" },
-      groups.length > 1 && el("h3", {}, subject, !findings.length && ": no problem found"),
+      groups.length > 1 && el("h3", {}, `${subject}: ${verdict}`),
       findings.filter(({ cause }) => !cause).map((finding) =>
         card(finding, findings.filter(({ cause }) => cause === finding.code), charts)),
       checkList(checks));
   const rest = groups.slice(SHOWN);
-  root.append(el("div", { class: "stack" }, groups.slice(0, SHOWN).map(verdict),
-    rest.length > 0 && el("details", {}, el("summary", {}, `${rest.length} more`), el("div", { class: "stack" }, rest.map(verdict)))));
+  root.append(el("div", { class: "stack" }, groups.slice(0, SHOWN).map(block),
+    rest.length > 0 && el("details", {}, el("summary", {}, `${rest.length} more`), el("div", { class: "stack" }, rest.map(block)))));
 }
 
 function card({ code, severity, message, advice, steps, chart }, symptoms, charts) {

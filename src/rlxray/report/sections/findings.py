@@ -21,6 +21,7 @@ def build(results: Results) -> Iterator[Section]:
     groups = [
         {
             "subject": d.subject,
+            "verdict": d.verdict,
             "findings": list(d),
             "checks": d.checks,
             # What a finding's chart id starts with on this page, or None if it is not here.
@@ -32,12 +33,11 @@ def build(results: Results) -> Iterator[Section]:
         }
         for d in sorted(diagnoses, key=lambda d: all(f.severity == "info" for f in d))
     ]
-    serious = sum(f.severity != "info" and not f.cause for d in diagnoses for f in d)
-    ran = sum(check.status != "skipped" for d in diagnoses for check in d.checks)
-    if serious:
-        lead = f"{serious} problem{'s' * (serious > 1)} to look at, with the likely cause first."
-    else:
-        lead = (
-            f"No problem found in {ran} check{'s' * (ran > 1)}." if ran else "No check could run."
-        )
+    troubled = sum(any(f.severity != "info" for f in d) for d in diagnoses)
+    lead = (
+        diagnoses[0].verdict.capitalize()
+        if len(diagnoses) == 1
+        else f"Warnings for {troubled} of {len(diagnoses)}"
+    )
+    lead += ", with the likely cause first." if troubled else "."
     yield Section("findings", "Findings", lead, {"groups": groups})

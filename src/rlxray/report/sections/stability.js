@@ -17,7 +17,7 @@ export function render(root, data) {
       "The direction of each stretch of frames, and its |cosine| with the overall one. Near 1, the weakness stays put.",
       el("div", { class: "tiles drift" }, drift.map(({ first, last, cosine }, k) =>
         tile(parts.map((part) => (part.planes ? signed(part.windows[k], part.backdrop) : bars(part.windows[k], part.names, false))),
-          el("b", {}, cosine.toFixed(2)), ` frames ${first} to ${last}`)))),
+          el("b", {}, cosine.toFixed(2)), ` · ${first}–${last}`)))),
     trace && group("Instability", "Each state's ‖gradient‖², in standard deviations from its mean.",
       el("div", { class: "trace" }, curve(trace, { tone: "warning" })))));
 }

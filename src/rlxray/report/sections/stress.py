@@ -36,7 +36,7 @@ def _charts(test: StressTest) -> Iterator[Chart]:
         return Chart(title, lead, lines, "return", shown[0].unit, id=name)
 
     played = [d for d in test.disturbances if d.trials and np.isfinite(d.trials[0].strength)]
-    lead = f"The same push at every step, of the same size for both. {SHADE}"
+    lead = f"The same push at every step, of the same length for both. {SHADE}"
     yield chart(
         "push",
         "Along the direction, and a random one",

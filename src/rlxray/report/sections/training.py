@@ -9,7 +9,7 @@ from rlxray.agents.results import Labels
 from rlxray.analysis.charts import Chart
 from rlxray.analysis.overview import analyse
 from rlxray.analysis.states import StateMap
-from rlxray.report.privacy import shareable
+from rlxray.report.privacy import shareable, without_places
 from rlxray.report.results import Results, Section
 from rlxray.report.thinning import drawable
 from rlxray.runs.importers.progress import flattened
@@ -62,7 +62,7 @@ def _run_sections(run: Run, results: Results) -> Iterator[Section]:
         "How well the agent does as training goes on.",
         views.reward,
         facts=_facts(run),
-        notes=_notes(run),
+        notes=list(map(without_places, run.remarks)),
         playable=playable,
     )
     if views.state_map:
@@ -101,16 +101,6 @@ def _facts(run: Run) -> list[tuple[str, Any]]:
         ("Checkpoints", len(current.checkpoints) or None),
         ("Protocol", run.about.get("protocol")),
     ]
-
-
-def _notes(run: Run) -> list[str]:
-    wording = {
-        "crash": "Training ended with {text} at step {step:,}.",
-        "non-finite": "The {text} was first NaN or infinite at step {step:,}.",
-    }
-    events = [wording.get(e["kind"], "{text}").format(**e) for e in run.current.events.to_pylist()]
-    again = [f"Training started again at step {step:,}." for step in list(run.starts.values())[1:]]
-    return list(dict.fromkeys([*run.notes, *again[:5], *events]))
 
 
 def _map(found: StateMap, run: Run) -> dict[str, Any]:

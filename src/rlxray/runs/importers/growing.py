@@ -45,6 +45,7 @@ def _appended(old: Table, new: Table) -> Table:
     return replace(
         new,
         columns=columns,
+        labels={name: old.labels[name] + cells for name, cells in new.labels.items()},
         rows=old.rows + new.rows,
         restarts=old.rows + new.restarts,
         notes=old.notes + new.notes,

@@ -11,8 +11,9 @@ import numpy as np
 from rlxray.errors import InputError, did_you_mean
 from rlxray.runs.following import Follower, Tail
 from rlxray.runs.importers.growing import follow_table
+from rlxray.runs.importers.long_tables import RUN_MARK, groups_of
 from rlxray.runs.importers.numerals import Column
-from rlxray.runs.importers.restarts import Joined, join
+from rlxray.runs.importers.restarts import Curves, Joined, join
 from rlxray.trees import Array
 
 # Best first. A name's folder, case, spaces and plural do not count.
@@ -37,18 +38,35 @@ class Progress(NamedTuple):
 
 def read_csv_log(follower: Follower, file: Path, step: str | None) -> Progress:
     table, name = follow_table(follower, file), file.name
-    columns = table.columns
-    if {title.lower() for title in table.names} >= {"wall time", "step", "value"}:
-        # TensorBoard's export names the tag only in its file name.
+    curves: Curves = {}
+    restarts: list[int] = []
+    replaced, notes, unit = 0, table.notes, "steps"
+    for run, columns, headers in groups_of(table, name):
+        joined, unit, lost = _over_steps(
+            _as_exported(columns, table.names, name), headers, name, step
+        )
+        curves |= {f"{run}{RUN_MARK}{tag}" if run else tag: c for tag, c in joined.curves.items()}
+        restarts, replaced, notes = (
+            restarts + joined.restarts,
+            replaced + joined.replaced,
+            notes + lost,
+        )
+    return Progress(Joined(curves, restarts, replaced), unit, {}, notes)
+
+
+def _as_exported(columns: dict[str, Column], titles: list[str], name: str) -> dict[str, Column]:
+    if {title.lower() for title in titles} >= {"wall time", "step", "value"}:
+        # TensorBoard names the tag only in the file's name.
         tag = name.rpartition(".")[0].rpartition("tag-")[2]
-        columns = {
+        return {
             tag if t.lower() == "value" else t: c
             for t, c in columns.items()
             if t.lower() != "wall time"
         }
-    # W&B's export repeats each column as its own minimum and maximum.
-    columns = {
-        title: column
+    # W&B calls a column "run - metric", and repeats it as its own minimum and maximum.
+    runs = {title.rpartition(" - ")[0] for title in titles if title.endswith("__MIN")} - {""}
+    return {
+        RUN_MARK.join(title.rsplit(" - ", 1)) if len(runs) > 1 else title: column
         for title, column in columns.items()
         if not (
             title.endswith(("__MIN", "__MAX"))
@@ -56,8 +74,6 @@ def read_csv_log(follower: Follower, file: Path, step: str | None) -> Progress:
             and np.array_equal(column.values, columns[title[:-5]].values, equal_nan=True)
         )
     }
-    joined, unit, notes = _over_steps(columns, table.restarts, name, step)
-    return Progress(joined, unit, {}, table.notes + notes)
 
 
 def _read_lines(tail: Tail, data: bytes) -> int:

@@ -19,6 +19,10 @@ SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 60
 MAX_COLUMNS = 20_000
 _HEAD_BYTES = 1 << 20
+_LABEL = re.compile(
+    r"(?i)(run|exp(eriment)?|algo(rithm)?|method|agent|group|variant|env)([ _]?(name|id))?"
+    r"|name|seed|tag|metric"
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Table:
     """Of every column, text too."""
     columns: dict[str, Column]
     """Those that hold numbers."""
+    labels: dict[str, list[str]]
+    """The cells of those that may say which run or tag a row is of."""
     rows: int
     head: bytes
     """The header, and the lines above it."""
@@ -65,8 +71,13 @@ def read_table(data: bytes, name: str, usual_header: Sequence[str] = ()) -> Tabl
             raise InputError(f"{name} has two columns called {title!r}. Rename one of them.")
         if title:
             titled[title] = column
+    labels = {
+        title: [cell or "" for cell in pc.utf8_trim_whitespace(column).to_pylist()]
+        for title, column in titled.items()
+        if _LABEL.fullmatch(title)
+    }
     columns, unread = as_numbers(titled, name, separator)
-    return Table(list(titled), columns, len(cells), data[:start], restarts, notes + unread)
+    return Table(list(titled), columns, labels, len(cells), data[:start], restarts, notes + unread)
 
 
 def _split_at_header(data: bytes, name: str, usual: Sequence[str]) -> tuple[str, list[str], int]:

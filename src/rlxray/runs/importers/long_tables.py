@@ -1,0 +1,54 @@
+"""Tables that hold several runs or tags, one below the other, told apart by label columns."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from rlxray.errors import InputError
+from rlxray.runs.importers.numerals import Column
+from rlxray.runs.importers.tables import Table
+from rlxray.trees import Array
+
+RUN_MARK = "\x1f"
+"""Joins a run's name to its tag, until `opening` makes a run of each."""
+MOST_GROUPS = 10_000
+_TAG_COLUMN = re.compile(r"(?i)tag|metric")
+
+
+def groups_of(table: Table, name: str) -> Iterator[tuple[str, dict[str, Column], Array]]:
+    """Each run's name (empty for a lone one), its columns, and the rows at which it restarted."""
+    keys = {title: cells for title, cells in table.labels.items() if len(set(cells) - {""}) > 1}
+    if not keys:
+        yield "", table.columns, table.restarts
+        return
+    rows: dict[tuple[str, ...], list[int]] = {}
+    for row, key in enumerate(zip(*keys.values(), strict=True)):
+        rows.setdefault(key, []).append(row)
+    # A label that is new in every row, such as each episode's seed, names no run.
+    if 2 * len(rows) > table.rows:
+        yield "", table.columns, table.restarts
+        return
+    if len(rows) > MOST_GROUPS:
+        raise InputError(f"{name} is over the limit of {MOST_GROUPS:,} runs and tags.")
+    for key, own in rows.items():
+        labels = dict(
+            sorted(zip(keys, key, strict=True), key=lambda pair: pair[0].lower() == "seed")
+        )
+        tags = [labels.pop(title) for title in list(labels) if _TAG_COLUMN.fullmatch(title)]
+        columns = {
+            tags[0] if tags and title.lower() == "value" else title: Column(
+                values[own], present[own]
+            )
+            for title, (values, present) in table.columns.items()
+            if title not in keys
+        }
+        words = [
+            f"{title.lower()}={cell}" if title in table.columns else cell
+            for title, cell in labels.items()
+        ]
+        yield (
+            " ".join(words),
+            columns,
+            np.setdiff1d(np.searchsorted(own, table.restarts), [0, len(own)]),
+        )
