@@ -62,7 +62,7 @@ def main():
         compare("EventAccumulator", accumulate, events)
         tables = {
             "A real monitor.csv": largest("*monitor.csv"),
-            "A real RLlib progress.csv": largest("progress.csv"),
+            "A real RLlib progress.csv": next(DATA.glob("data/logs/rllib/multiline-cells/*.csv")),
             "10,000 rows of 20": write_table(Path(folder, "small.csv"), 10_000, 20),
             "1,000,000 rows of 5": write_table(Path(folder, "large.csv"), 1_000_000, 5),
         }

@@ -41,6 +41,11 @@ TASKS = {
     "ppo-hopper": (PPO, "Hopper-v5", 30_000, _PPO),
     "ppo-reacher": (PPO, "Reacher-v5", 30_000, _PPO),
     "sac-reacher": (SAC, "Reacher-v5", 4_000, _SAC),
+    "ppo-walker": (PPO, "Walker2d-v5", 40_000, _PPO),
+    "a2c-walker": (A2C, "Walker2d-v5", 30_000, {"n_envs": 8}),
+    "a2c-hopper": (A2C, "Hopper-v5", 30_000, {"n_envs": 8}),
+    "ppo-pusher": (PPO, "Pusher-v5", 30_000, _PPO),
+    "dqn-lander": (DQN, "LunarLander-v3", 40_000, _DQN),
 }
 
 # Tasks, by plant. Each table has seeds of its own, and adds environments and plants.
@@ -123,7 +128,7 @@ SECOND_CALIBRATION = {
     "timeout-ends": "ppo-pendulum",
     "own-time-limit": "ppo-pendulum sac-pendulum",
 }
-HELD_OUT = {
+THIRD_CALIBRATION = {
     "healthy": "ppo-cartpole*4 a2c-cartpole*4 dqn-cartpole*4 sac-pendulum*3 ppo-pendulum*3 "
     "ppo-acrobot*3 dqn-acrobot*3 ppo-lander*3 ppo-double*4 a2c-double*4 ppo-hopper*4 "
     "ppo-reacher*4 sac-reacher*3",
@@ -175,9 +180,63 @@ HELD_OUT = {
     "timeout-ends": "ppo-reacher sac-reacher",
     "own-time-limit": "ppo-pendulum sac-reacher",
 }
+HELD_OUT = {
+    "healthy": "ppo-cartpole*4 a2c-cartpole*4 dqn-cartpole*4 sac-pendulum*3 ppo-pendulum*3 "
+    "ppo-acrobot*3 ppo-inverted*3 ppo-hopper*3 ppo-walker*4 a2c-walker*4 a2c-hopper*4 "
+    "ppo-pusher*4 dqn-lander*3",
+    "small-rewards": "ppo-walker a2c-hopper",
+    "relu": "ppo-walker a2c-hopper ppo-pusher",
+    "helpful-shaping": "a2c-cartpole",
+    "nan-reward": "ppo-walker sac-pendulum",
+    "inf-observation": "a2c-hopper dqn-lander",
+    "inf-weight": "a2c-walker ppo-pusher",
+    "speed-bonus": "ppo-walker a2c-hopper ppo-inverted",
+    "flipped-reward": "ppo-walker sac-pendulum dqn-lander",
+    "ending-bonus": "a2c-walker ppo-inverted",
+    "action-bonus": "ppo-pusher a2c-hopper",
+    "late-flip": "ppo-walker ppo-inverted",
+    "drift-bonus": "ppo-cartpole a2c-cartpole",
+    "tiny-rate": "ppo-walker dqn-lander",
+    "zero-schedule": "ppo-pusher sac-pendulum",
+    "tiny-clip": "a2c-hopper",
+    "frozen-actor": "ppo-walker a2c-cartpole",
+    "reinitialised": "ppo-walker a2c-hopper dqn-cartpole",
+    "negated": "ppo-inverted a2c-walker dqn-lander",
+    "random-weights": "ppo-pusher ppo-acrobot sac-pendulum",
+    "action-bias": "ppo-acrobot a2c-cartpole",
+    "entropy-penalty": "ppo-cartpole ppo-acrobot ppo-walker",
+    "sharp-start": "ppo-cartpole ppo-acrobot",
+    "wild-updates": "ppo-walker ppo-pusher ppo-acrobot",
+    "no-clipping": "ppo-walker ppo-hopper ppo-cartpole",
+    "no-value-loss": "ppo-walker a2c-hopper",
+    "frozen-critic": "ppo-pusher a2c-walker ppo-inverted",
+    "shuffled-returns": "ppo-walker ppo-acrobot",
+    "huge-reward": "ppo-walker a2c-hopper ppo-pusher",
+    "huge-feature": "ppo-walker a2c-hopper dqn-lander",
+    "offset-features": "ppo-pusher a2c-walker sac-pendulum",
+    "discount-1.05": "dqn-lander dqn-cartpole sac-pendulum",
+    "discount-1.3": "dqn-lander sac-pendulum",
+    "deep-sigmoid": "ppo-walker a2c-hopper dqn-lander",
+    "detached": "ppo-pusher a2c-walker ppo-pendulum",
+    "leaky-detach": "ppo-walker ppo-cartpole",
+    "sgd-unclipped": "a2c-walker ppo-pusher",
+    "adam-unclipped": "dqn-lander a2c-hopper",
+    "fast-sgd": "a2c-hopper ppo-walker dqn-cartpole",
+    "dead-relus": "ppo-walker sac-pendulum",
+    "dead-second-layer": "a2c-hopper dqn-lander",
+    "saturated-tanh": "a2c-walker ppo-pusher",
+    "flattened-features": "ppo-walker a2c-hopper ppo-acrobot",
+    "truncated-features": "ppo-hopper a2c-walker",
+    "no-epsilon": "dqn-lander*2 dqn-cartpole*2",
+    "tiny-noise": "ppo-walker ppo-pusher a2c-hopper",
+    "wide-noise": "ppo-walker ppo-pusher a2c-hopper",
+    "pinned-mean": "ppo-walker sac-pendulum",
+    "timeout-ends": "ppo-pusher sac-pendulum",
+    "own-time-limit": "ppo-pusher ppo-pendulum",
+}
 SPLITS = {
-    "calibration": {0: FIRST_CALIBRATION, 100: SECOND_CALIBRATION},
-    "held-out": {200: HELD_OUT},
+    "calibration": {0: FIRST_CALIBRATION, 100: SECOND_CALIBRATION, 200: THIRD_CALIBRATION},
+    "held-out": {300: HELD_OUT},
 }
 
 

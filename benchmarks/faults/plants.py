@@ -141,6 +141,11 @@ def freeze_critic(model):
             weight.register_hook(torch.zeros_like)
 
 
+def freeze_actor(model):
+    for layer in actor_layers(model):
+        layer.requires_grad_(False)
+
+
 def shuffle_returns(model):
     compute = model.rollout_buffer.compute_returns_and_advantage
 
@@ -209,6 +214,9 @@ PLANTS = {
         "misleading-reward", outer=rewarding(lambda n, o, a, r, end: 30 * end - r)
     ),
     "flipped-reward": Plant("misleading-reward", outer=rewarding(lambda n, o, a, r, end: -r)),
+    "drift-bonus": Plant(
+        "misleading-reward", outer=rewarding(lambda n, o, a, r, end: 5 * o[1] ** 2)
+    ),
     "late-flip": Plant(
         "misleading-reward", outer=rewarding(lambda n, o, a, r, end: r if n < 1200 else -r)
     ),
@@ -218,6 +226,7 @@ PLANTS = {
     ),
     "tiny-rate": Plant("no-learning", {"learning_rate": 1e-8}),
     "zero-schedule": Plant("no-learning", at_start=freeze_learning),
+    "frozen-actor": Plant("no-learning", at_start=freeze_actor),
     "tiny-clip": Plant("no-learning", {"max_grad_norm": 1e-12}),
     "reinitialised": Plant("performance-collapse", midway=reinitialise),
     "negated": Plant("performance-collapse", midway=negate_actions),

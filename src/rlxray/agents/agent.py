@@ -128,7 +128,9 @@ class Agent:
         if isinstance(array, Tensor):
             return array.to(weight.device, weight.dtype)
         # Always a copy: a network may scale its input in place.
-        return torch.from_numpy(np.array(array, order="C")).to(weight.device, weight.dtype)
+        pixels = isinstance(array, np.ndarray) and array.dtype == np.uint8
+        numbers = np.array(array, np.float32 if pixels else None, order="C")
+        return torch.from_numpy(numbers).to(weight.device, weight.dtype)
 
     def as_memory(self, memory: Tree) -> Tree:
         def convert(leaf: Any) -> Tensor:

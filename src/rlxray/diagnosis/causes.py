@@ -9,7 +9,7 @@ from rlxray.diagnosis.finding import Finding
 _ORDER = (
     "non-finite from_environment",
     "misleading-reward",
-    "bad-scale",
+    "bad-scale from_start",
     "dormant-units from_start",
     "no-learning frozen",
     "exploding-gradients abrupt",
@@ -20,6 +20,7 @@ _ORDER = (
     "exploding-gradients",
     "non-finite",
     "updates-too-large",
+    "bad-scale",
     "vanishing-gradients",
     "critic-not-learning frozen",
     "timeout-as-terminal",
@@ -32,7 +33,7 @@ _ORDER = (
     "performance-collapse",
     "no-learning",
 )
-_NEVER_A_SYMPTOM = {"timeout-as-terminal", "misleading-reward", "bad-scale"}
+_NEVER_A_SYMPTOM = {"timeout-as-terminal", "misleading-reward"}
 
 
 def by_cause(findings: list[Finding]) -> list[Finding]:

@@ -10,7 +10,7 @@ from rlxray.trees import Array
 
 SMALL_SIDE = 160
 """Up to here, the smaller Gram matrix costs less than iterating."""
-TOLERANCE = 1e-3
+TOLERANCE = 1e-2
 MOST_STEPS = 40
 
 
@@ -22,10 +22,11 @@ def top_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
     rows = torch.from_numpy(matrix)
     if rows.shape[1] <= min(SMALL_SIDE, len(rows)):
         values, vectors = _descending(rows.T.double() @ rows.double(), count)
+    elif len(rows) <= max(SMALL_SIDE, 4 * count):
+        values, mixes = _descending(rows @ rows.T, count)
+        vectors = mixes.to(rows) @ rows
     else:
-        exact = len(rows) <= max(SMALL_SIDE, 4 * count)
-        values, mixes = _descending(rows @ rows.T, count) if exact else _krylov(rows, count)
-        vectors = (rows.T @ mixes.T.to(rows)).T.contiguous()
+        values, vectors = _krylov(rows, count)
     signs = vectors.gather(1, vectors.abs().argmax(1, keepdim=True)).sign()
     units = torch.nn.functional.normalize(vectors.double() * signs, eps=1e-300)
     return values.numpy(), units.float().numpy()
@@ -37,22 +38,22 @@ def _descending(symmetric: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def _krylov(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Block Lanczos on AAᵀ. A block reads A as few times as one vector would."""
-    block = torch.randn(len(rows), count + 8, generator=torch.Generator().manual_seed(0)).double()
-    # A few states usually hold most of the gradient, so the search starts near them.
-    block *= torch.linalg.vector_norm(rows, dim=1, keepdim=True)
-    basis = images = block[:, :0]
-    for _ in range(min(MOST_STEPS, len(rows) // block.shape[1])):
+    """Block Lanczos on AAᵀ, from the longest rows. A block reads A as few times as a vector."""
+    size = count + 8
+    longest = torch.linalg.vector_norm(rows, dim=1).topk(3 * size // 4).indices
+    # The rest is random, or a direction that only many short rows share would never be found.
+    start = torch.randn(size, rows.shape[1], generator=torch.Generator().manual_seed(0))
+    start[: len(longest)] = rows[longest]
+    block = (rows @ start.T.to(rows)).double()
+    basis, sides = block[:, :0], rows.new_empty(rows.shape[1], 0)
+    before = torch.zeros(count)
+    for _ in range(min(MOST_STEPS, len(rows) // size)):
         block = torch.linalg.qr(torch.hstack([basis, block])).Q[:, basis.shape[1] :]
-        basis = torch.hstack([basis, block])
-        block = (rows @ (rows.T @ block.to(rows))).double()
-        images = torch.hstack([images, block])
-        values, mixes = _descending(basis.T @ images, count)
-        residuals = (images @ mixes.T - basis @ mixes.T * values).norm(dim=0)
-        # A vector's error goes with its residual, and a value's with the square of that.
-        if (
-            residuals[0] <= TOLERANCE * values[0]
-            and (residuals**2 <= TOLERANCE * values[0] * values / 10).all()
-        ):
+        basis, sides = torch.hstack([basis, block]), torch.hstack([sides, rows.T @ block.to(rows)])
+        values, mixes = _descending(sides.T @ sides, count)
+        # Each step gains far more than all later ones together. Close values need longer.
+        change, gap = values - before, values[0] - (values[1] if count > 1 else 0)
+        if change.max() <= TOLERANCE * values[0] and change[0] <= TOLERANCE * gap:
             break
-    return values, mixes @ basis.T
+        before, block = values, (rows @ sides[:, -size:]).double()
+    return values, mixes.to(rows) @ sides.T

@@ -17,10 +17,9 @@ def critic_not_learning(evidence: Evidence) -> Finding | None:
     explained = evidence.direct(evidence.run.meaning("explained_variance"), how)
     level, returns = typical(explained, 0.5), evidence.returns
     varied = returns is None or np.ptp(returns.curve.values) > 0
-    if not (level < LOW_EXPLAINED and varied) or evidence.fall:
-        return None
     untouched = _critic_movement(evidence) == 0
-    if not untouched and (not evidence.poor or _still_fitting(evidence)):
+    failing = level < LOW_EXPLAINED and evidence.poor and not evidence.fall
+    if not varied or not (untouched or (failing and not _still_fitting(evidence))):
         return None
     return Finding(
         "critic-not-learning",
@@ -112,29 +111,28 @@ def bad_scale(evidence: Evidence) -> Finding | None:
     failing = explained is not None and typical(explained, 0.5) < LOW_EXPLAINED
     if not failing and (evidence.gained(8) or not inputs):
         return None
-    if (
-        inputs
-        and (size := typical(Curve(inputs.steps, np.abs(inputs.quantiles).max(1)))) > LARGE_FEATURE
-    ):
+    seen = inputs and Curve(inputs.steps, np.abs(inputs.quantiles).max(1))
+    paid = rewards and Curve(rewards.steps, np.abs(rewards.values))
+    if seen and (size := typical(seen)) > LARGE_FEATURE:
         what, chart = f"The network's inputs reach {size:.3g}", "activation"
+        from_start = seen.values[0] > LARGE_FEATURE / 2
         advice = (
             "Scale each feature to about ±1, "
             "with VecNormalize or NormalizeObservation; divide pixels by 255."
         )
-    elif rewards and (size := typical(Curve(rewards.steps, np.abs(rewards.values)))) > LARGE_REWARD:
+    elif paid and (size := typical(paid)) > LARGE_REWARD:
         if not (failing or (evidence.weak and explained is None)):
             return None
-        what, chart = (
-            f"Rewards are about {size:.3g} a step",
-            "value_loss" if run.meaning("value_loss") else "return",
-        )
+        what = f"Rewards are about {size:.3g} a step"
+        chart = "value_loss" if run.meaning("value_loss") else "return"
+        from_start = paid.values[:2].max() > LARGE_REWARD / 2
         advice = "Scale rewards to about ±1, with VecNormalize or a constant."
     else:
         return None
     message = f"{what}, far from the ±1 that networks are set up for, {evidence.outcome}."
-    return Finding(
-        "bad-scale", "warning", message, advice, (0, run.last_step), chart, {"size": size}
-    )
+    # Numbers that grow later may be the doing of a broken policy.
+    facts = {"size": size, "from_start": bool(from_start)}
+    return Finding("bad-scale", "warning", message, advice, (0, run.last_step), chart, facts)
 
 
 def _reward_a_step(evidence: Evidence) -> Curve | None:

@@ -69,7 +69,12 @@ def updates_too_large(evidence: Evidence) -> Finding | None:
     if kl is None:
         return _weights_leap(evidence)
     evidence.direct(kl, "")
-    size = max(typical(kl), typical(kl, 0, 0.25))
+    # A policy that its first updates have made certain hardly moves after them.
+    size = max(
+        typical(kl),
+        typical(kl, 0, 0.25),
+        first if (first := np.median(kl.values[:4])) > 2 * HUGE_KL else 0,
+    )
     if not size > LARGE_KL:
         return None
     return Finding(

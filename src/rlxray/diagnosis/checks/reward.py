@@ -29,18 +29,21 @@ def misleading_reward(evidence: Evidence) -> Finding | None:
         )
     stalled = None
     for proxy_name, proxy, truth_name, truth, chart in pairs:
-        for before in (truth.start, truth.peak):
+        # Greedy evaluations jump about, so a search of all their stretches would find something.
+        for before in (truth.start, truth.peak, *([] if truth.averaged else truth.bins[:-4])):
             then, now = (proxy.between(part.first, part.last) for part in (before, truth.end))
             if before.last >= truth.end.first or not proxy.above(now, then, 0.3):
                 continue
             falls = truth.above(before, truth.end, 0.3)
             if before is not truth.start:
-                # From a peak, the fall and the rise must each be a real part of the gain.
-                lost = (before.mean - truth.end.mean) / (before.mean - truth.start.mean or np.inf)
+                # From a later stretch, the fall and the rise must each be a real part of the gain.
+                lost = (before.mean - truth.end.mean) / (
+                    truth.peak.mean - truth.start.mean or np.inf
+                )
                 falls = (
                     falls
                     and lost > 0.3
-                    and now.mean - then.mean > 0.1 * (now.mean - proxy.start.mean)
+                    and now.mean - then.mean > 0.1 * abs(now.mean - proxy.start.mean)
                 )
             rose = before is truth.start and proxy.above(now, then, 3)
             stalls = (
@@ -116,7 +119,15 @@ def _is_rescaled(learner: Trend, score: Trend) -> bool:
     ratio = ours[theirs != 0] / theirs[theirs != 0]
     steady = len(ratio) and ratio.min() > 0 and ratio.std() < 0.02 * ratio.mean()
     # Two curves far from zero have a steady ratio too, but their noise does not agree.
-    return bool(steady and np.corrcoef(ours, theirs)[0, 1] > 0.9)
+    if not (steady and np.corrcoef(ours, theirs)[0, 1] > 0.9):
+        return False
+    # A bonus that is farmed to the full is steady by the end, but was not from the start.
+    early = [
+        trend.curve.values[: max(30, len(score.curve.values) // 10)] for trend in (learner, score)
+    ]
+    return bool(
+        len(early[0]) == len(early[1]) and (np.sign(early[0]) == np.sign(early[1])).mean() > 0.9
+    )
 
 
 def performance_collapse(evidence: Evidence) -> Finding | None:
