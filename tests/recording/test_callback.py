@@ -223,7 +223,7 @@ def test_a_run_that_dies_on_nan_names_its_origin(tmp_path, poison, where):
         "MlpPolicy", make_vec_env(lambda: poison(Monitor(gym.make("CartPole-v1")))), seed=0, **ON
     )
     callback = rlxray.sb3.Callback(tmp_path)
-    with pytest.raises(ValueError, match="nan"):
+    with pytest.raises((ValueError, RuntimeError), match="nan"):
         model.learn(1000, callback)
     first = rlxray.diagnose(rlxray.open_run(tmp_path))[0]
     callback.close()

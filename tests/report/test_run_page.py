@@ -131,8 +131,8 @@ def test_runs_with_next_to_nothing_say_so(tmp_path, show):
     )
     text = show(played(tmp_path / "b", broken, 900, torch.nn.Linear(4, 2))).inner_text("main")
     assert "The first NaN or infinity was in the observation[0]" in text
-    rlxray.Recorder(tmp_path / "c").close()
-    assert "No check could run" in show(rlxray.open_run(tmp_path / "c")).inner_text("main")
+    rlxray.Recorder(tmp_path / "c").log(loss=1, step=1)
+    assert "Too little data to judge" in show(rlxray.open_run(tmp_path / "c")).inner_text("main")
 
 
 def test_symptoms_fold_under_their_cause_which_links_to_its_chart(show):
