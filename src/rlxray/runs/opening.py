@@ -27,7 +27,7 @@ def open_run(path: PathLike, step: str | None = None) -> Run:
     own = [source for source in sources if source.path == Path(path).expanduser()]
     names = [source.path.name for source in own or sources]
     if len(names) == 1:
-        runs = _parts(source := (own or sources)[0], read_source(source, Follower(), step))
+        runs = _parts(read_source((own or sources)[0], Follower(), step))
         names = [run.name for run in runs]
     if len(names) > 1:
         some = ", ".join(names[:8]) + ", …" * (len(names) > 8)
@@ -52,7 +52,7 @@ def read_source(source: Source, follower: Follower, step: str | None) -> Run:
 
 def named_apart(opened: Iterable[tuple[Source, Run]]) -> list[Run]:
     """Runs whose folders share a name are told apart by the folders above."""
-    pairs = [(source.path.resolve(), part) for source, run in opened for part in _parts(source, run)]
+    pairs = [(source.path.resolve(), part) for source, run in opened for part in _parts(run)]
     names = [run.name for _, run in pairs]
     for level in range(8):
         counts = Counter(names)
@@ -68,13 +68,10 @@ def named_apart(opened: Iterable[tuple[Source, Run]]) -> list[Run]:
     ]
 
 
-def _parts(source: Source, run: Run) -> list[Run]:
+def _parts(run: Run) -> list[Run]:
     """One table can hold several runs."""
-    if not source.files:
-        return [run]
-    owners = dict.fromkeys(tag.partition(RUN_MARK)[0] for tag in run.tags if RUN_MARK in tag)
     parts = []
-    for owner in owners:
+    for owner in run.about.get("parts", ()):
         own = run.scalars.filter(pc.starts_with(run.scalars["tag"], owner + RUN_MARK))
         tags = pc.utf8_slice_codeunits(own["tag"], len(owner) + 1)
         scalars = own.set_column(own.schema.get_field_index("tag"), "tag", tags)

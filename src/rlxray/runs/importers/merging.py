@@ -15,6 +15,7 @@ from rlxray.runs.importers.evaluations import is_evaluations, read_evaluations
 from rlxray.runs.importers.events import is_event_file, read_events
 from rlxray.runs.importers.finding import Source, is_trainer_log
 from rlxray.runs.importers.growing import follow_table
+from rlxray.runs.importers.long_tables import RUN_MARK
 from rlxray.runs.importers.monitor import HEADER, episodes_in, is_monitor, merge_monitors
 from rlxray.runs.importers.progress import flattened, read_csv_log, read_json_log
 from rlxray.runs.importers.restarts import Curves, Joined, join
@@ -198,7 +199,15 @@ class _Import:
             pa.table(table, SCHEMAS["episodes"]),
             pa.table(scalars, SCHEMAS["scalars"]),
             settings=settings,
-            about={"environment": environment, "restarts": sorted(self.restarts)},
+            about={
+                "environment": environment,
+                "restarts": sorted(self.restarts),
+                "parts": list(
+                    dict.fromkeys(
+                        tag.partition(RUN_MARK)[0] for tag in self.curves if RUN_MARK in tag
+                    )
+                ),
+            },
             notes=tuple(dict.fromkeys(self.notes)),
             step_unit=self.unit,
         )

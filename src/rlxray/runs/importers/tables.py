@@ -19,6 +19,7 @@ SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 60
 MAX_COLUMNS = 20_000
 _HEAD_BYTES = 1 << 20
+_UNIT = re.compile(r"-|[(\[]\D*[)\]]")
 _LABEL = re.compile(
     r"(?i)(run|exp(eriment)?|algo(rithm)?|method|agent|group|variant|env)([ _]?(name|id))?"
     r"|name|seed|tag|metric"
@@ -86,10 +87,15 @@ def _split_at_header(data: bytes, name: str, usual: Sequence[str]) -> tuple[str,
     Returns the separator, the names, and the place of the first byte below the header.
     """
     lines = data[:_HEAD_BYTES].splitlines(keepends=True)[: 20 * MAX_TITLE_ROWS]
-    text = [line.decode(errors="replace") for line in lines]
     found = []
     for separator in SEPARATORS:
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        if separator.encode() not in data[:_HEAD_BYTES]:
+            continue
+        reader = csv.reader(
+            (line.decode(errors="replace") for line in lines),
+            delimiter=separator,
+            skipinitialspace=True,
+        )
         rows = [
             (reader.line_num, [cell.strip() for cell in row])
             for row in islice((row for row in reader if "".join(row).strip()), MAX_TITLE_ROWS)
@@ -98,17 +104,19 @@ def _split_at_header(data: bytes, name: str, usual: Sequence[str]) -> tuple[str,
         rows = [(end, row) for end, row in rows if not (row[0].startswith("#{") or _is_units(row))]
         for (end, row), (_, following) in pairwise([*rows, (0, [])]):
             filled = [cell for cell in row if cell]
+            if len(filled) < 2:
+                continue
             numeric = sum(map(looks_numeric, filled))
             if numeric == len(filled) == len(usual):
                 names = [*usual, *[""] * (len(row) - len(usual))]
                 found.append((len(filled), separator, names, end - 1))
                 break
             has_data = any(map(looks_numeric, following)) and len(following) >= len(row) - 1
-            if len(filled) > 1 and 2 * numeric < len(filled) and (has_data or not following):
+            if 2 * numeric < len(filled) and (has_data or not following):
                 found.append((len(filled), separator, row, end))
                 break
     if not found:
-        if usual and not any(re.match(r"\s*-?\d", line) for line in text):
+        if usual and not any(re.match(rb"\s*-?\d", line) for line in lines):
             return ",", list(usual), len(data)
         raise InputError(
             f"{name} has no header row of two or more column names followed by numbers. "
@@ -123,7 +131,7 @@ def _split_at_header(data: bytes, name: str, usual: Sequence[str]) -> tuple[str,
 
 def _is_units(row: list[str]) -> bool:
     """Such as "-, (s), [m]", between the header and the numbers."""
-    return 2 * sum(bool(re.fullmatch(r"-|[(\[]\D*[)\]]", cell)) for cell in row) >= len(row)
+    return 2 * sum(map(bool, map(_UNIT.fullmatch, row))) >= len(row)
 
 
 def _cells(body: bytes, separator: str, width: int) -> tuple[pa.Table, list[bytes]]:
@@ -135,7 +143,7 @@ def _cells(body: bytes, separator: str, width: int) -> tuple[pa.Table, list[byte
         bad.append(row.text.encode())
         return "skip"
 
-    if not body.strip():
+    if not body or body.isspace():
         return pa.table({name: pa.array([], pa.string()) for name in names}), bad
     quoted = b'"' in body
     cells = pyarrow.csv.read_csv(
