@@ -125,4 +125,6 @@ main()
     assert (tmp_path / "demo.html").stat().st_size < 25e6
     page = open_page(tmp_path / "demo.html")
     assert page.locator(".place").inner_text() == "frame 0 / 299"
+    assert page.locator(".finding code").first.inner_text() == "misleading-reward"
+    assert "CartPole, healthy: no problem found" in page.inner_text("#findings")
     assert "baby-a3c" in page.locator("#player").inner_text()

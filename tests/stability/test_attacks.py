@@ -37,7 +37,12 @@ def problem(rng, actions):
 
 
 @settings(max_examples=15)
-@given(SEEDS, st.sampled_from([("deepfool", 2), ("deepfool", 5), ("carlini-wagner", 2)]))
+@given(
+    SEEDS,
+    st.sampled_from(
+        [("deepfool", 2), ("deepfool", 5), ("carlini-wagner", 2), ("carlini-wagner", 5)]
+    ),
+)
 def test_the_smallest_flip_is_the_distance_to_the_nearest_boundary(rng, case):
     weights, states, leads, normals = problem(rng, case[1])
     lengths = np.linalg.norm(normals, axis=2)
@@ -122,7 +127,7 @@ def test_an_unbounded_feature_uses_its_standard_deviation():
         within([[0, 0, 0], [1, 1, 1]], box=box), states, method="fgsm", budget=0.1
     )
     np.testing.assert_allclose(abs(found.observations - states), [[0.2, 0.3, 0]] * 2, atol=1e-6)
-    with pytest.raises(rlxray.InputError, match="several different observations"):
+    with pytest.raises(rlxray.InputError, match="several different"):
         rlxray.attack(linear([[0], [1]]), np.ones((1, 1)))
     with pytest.raises(rlxray.InputError, match="Did you mean 'deepfool'"):
         rlxray.attack(linear(np.eye(3)), states, method="deepfol")
@@ -161,3 +166,23 @@ def test_the_wrapper_follows_a_recurrent_agents_memory():
     )
     np.testing.assert_allclose(played.observations, expected.observations, atol=1e-6)
     assert played.observations[0] in wrapped.observation_space
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_state_without_a_gradient_is_left_alone_and_counted_as_a_failure(method):
+    agent = linear([[0], [1]], forward=lambda net, x: net(x.clamp(-1, 1)))
+    found = rlxray.attack(agent, np.float32([[0.1], [30], [-0.1]]), method=method, budget=0.02)
+    assert found.succeeded.tolist() == [True, False, True] and np.isfinite(found.observations).all()
+
+
+def test_the_wrapper_does_not_play_in_the_users_environment():
+    env = gym.wrappers.RecordEpisodeStatistics(gym.make("CartPole-v1"))
+    rlxray.AttackWrapper(env, balancer())
+    assert env.episode_count == env.episode_lengths == 0
+
+
+def test_an_old_zip_takes_its_ranges_from_its_environment(zoo):
+    agent = rlxray.load_agent(zoo / "ppo" / "LunarLander-v2_1")
+    state = rlxray.rollout(agent, frames=1, film=False).observations
+    moved = rlxray.attack(agent, state, method="fgsm").observations
+    assert abs(moved - state)[0, :4] == pytest.approx([0.05, 0.05, 0.2, 0.2], rel=1e-4)

@@ -46,7 +46,9 @@ def test_a_push_costs_what_it_must(quiz):
     for trial in quiz["direction"].trials:
         push = 2 * trial.strength * 50**0.5
         assert trial.score.value == pytest.approx(100 - 50 * min(push, 1 - 1e-9), abs=5)
-    assert quiz["random"].trials[1].size == pytest.approx(quiz["direction"].trials[1].size, rel=0.1)
+    assert quiz["random"].trials[1].size == pytest.approx(
+        quiz["direction"].trials[1].size, rel=0.01
+    )
     assert quiz.verdict.startswith("The direction costs more than a random one") and quiz.cut
 
 
@@ -97,7 +99,7 @@ def test_the_page_of_an_image_agent(tmp_path, open_page):
         == f"{found.weak.standardised_trace[-1]:.3g} σ"
     )
     rows = page.locator("#stress table").first.locator("tr")
-    assert rows.count() == 1 + 1 + 6 + 7 and "Not applicable" not in page.inner_text("#stress")
+    assert rows.count() == 1 + 1 + 6 + 7 and "not applicable" not in page.inner_text("#stress")
     page.locator("#stress-push").scroll_into_view_if_needed()
     page.wait_for_selector("#stress-push .legendtext")
 
@@ -110,10 +112,10 @@ def agents(tmp_path):
 def test_what_does_not_apply_is_said(cli, agents, tmp_path, open_page):
     options = ["--frames", 5, "--replay-episodes", 0, "--stress", "--stress-steps", 5]
     said = cli("explain", "fragile.py:swing", "fragile.py:lake", *options, "-o", "a.html").stdout
-    assert "deepfool       not applicable. It seeks a flip" in said and "is a category" in said
+    assert "elastic-net: not applicable. It seeks a flip" in said and "is a category" in said
     text = open_page(tmp_path / "a.html").inner_text("main")
     assert "lake). The observation is a category" in text
-    assert "Not applicable. It changes pictures" in text
+    assert "jpeg: not applicable. It changes pictures" in text
 
 
 def test_agents_stand_side_by_side(cli, agents, tmp_path, open_page):

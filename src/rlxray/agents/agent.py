@@ -110,6 +110,10 @@ class Agent:
         """The observation space and the action space, if there is an environment to ask."""
         if self.known_spaces or self.make_env is None:
             return self.known_spaces or (None, None)
+        return self.env_spaces
+
+    @property
+    def env_spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
         return self._env_outline[:2]
 
     @property

@@ -76,8 +76,12 @@ def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
             strength = "least" if each.strength == float("inf") else f"{each.strength:g}"
             figures = f"{each.quotient.value:10.2f}{each.success_rate:9.0%}{score.value:9.4g}"
             click.echo(f"{each.name:15}{strength:>9}{figures}")
-        elif each.not_applicable:
-            click.echo(f"{each.name:15}not applicable. {each.not_applicable}")
+    for reason in dict.fromkeys(each.not_applicable for each in test.disturbances):
+        names = [each.name for each in test.disturbances if each.not_applicable == reason]
+        if reason:
+            click.echo(f"{', '.join(names)}: not applicable. {reason}")
+    for note in test.notes:
+        click.echo(f"Note: {note}")
     if test.cut:
         click.echo(f"Episodes were stopped after {test.max_steps:,} steps.")
 

@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +89,10 @@ def explain(sources: tuple[str, ...], output: str | None, as_json: bool, **given
         show_diagnosis(each.findings)
         if given["stress"] or each.stress:
             show_stress(each.stress, each.not_applicable)
+    for ours, theirs in () if as_json else permutations([each.weak for each in found], 2):
+        if ours and theirs and ours.comparable(theirs):
+            pair = f"{theirs.labels.agent}'s direction on {ours.labels.agent}"
+            click.echo(f"Quotient of {pair}: {ours.quotient(theirs):.2f}")
     if target:
         announce(target, err=as_json)
 

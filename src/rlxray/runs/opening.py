@@ -76,14 +76,12 @@ def _parts(run: Run) -> list[Run]:
         tags = pc.utf8_slice_codeunits(own["tag"], len(owner) + 1)
         scalars = own.set_column(own.schema.get_field_index("tag"), "tag", tags)
         parts.append(replace(run, name=owner, scalars=scalars))
-    rest = (
-        run.scalars.filter(pc.invert(pc.match_substring(run.scalars["tag"], RUN_MARK)))
-        if parts
-        else None
-    )
+    if not parts:
+        return [run]
     # Other logs may lie beside such a table.
-    beside = replace(run, scalars=rest) if parts else run
-    return [*parts, beside] if not parts or beside.returns else parts
+    unmarked = pc.invert(pc.match_substring(run.scalars["tag"], RUN_MARK))
+    beside = replace(run, scalars=run.scalars.filter(unmarked))
+    return [*parts, beside] if beside.returns else parts
 
 
 def _sources(path: PathLike) -> list[Source]:

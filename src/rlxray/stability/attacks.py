@@ -18,8 +18,8 @@ from rlxray.agents.steps import checked_steps
 from rlxray.errors import InputError, NotApplicable, did_you_mean, require_positive
 from rlxray.progress import Progress, silent
 from rlxray.stability.gradients import FlatPolicy
-from rlxray.stability.ranges import flat_range
-from rlxray.stability.searches import METHODS, Problem, Standing
+from rlxray.stability.ranges import flat_range, observed_space
+from rlxray.stability.searches import METHODS, NO_RIVAL, Problem, Standing
 from rlxray.trees import Array, Tree, named_leaves, over_time, parts_of, take
 
 USUAL_BUDGET = 0.01
@@ -66,6 +66,8 @@ def attack(
         reference: Observations that give unbounded features their scale, if not `observations`.
     """
     check_seed(seed)
+    if isinstance(memory, str):
+        raise InputError(f"The third argument is the memory. Name the attack as method={memory!r}.")
     frames, memory, count = checked_steps(agent, observations, memory)
     attacker = Attacker(
         agent.on(device), frames if reference is None else parts_of(reference), steps
@@ -91,10 +93,13 @@ class Attacker:
         require_positive(steps=steps)
         self.policy, self._steps = FlatPolicy(agent, reference), steps
         parts = named_leaves(reference)
-        self.range = flat_range({name: parts[name] for name in self.policy.shapes}, agent.spaces[0])
-        if not self.range.scale.any():
+        self.range = flat_range(
+            {name: parts[name] for name in self.policy.shapes}, observed_space(agent)
+        )
+        lone = len(next(iter(parts.values()))) == 1
+        if not self.range.scale.any() or (lone and self.range.unbounded.any()):
             raise InputError(
-                "The observation is unbounded, so a budget is a share of each feature's standard "
+                "For an unbounded feature, a budget is a share of its standard "
                 "deviation. Give several different observations, or a rollout's as `reference`."
             )
         self._low, self._high, self._scale = map(agent.as_input, self.range)
@@ -105,6 +110,11 @@ class Attacker:
             raise InputError(
                 f"There is no attack {method!r}.{did_you_mean(method, METHODS)} "
                 f"Choose from: {', '.join(METHODS)}."
+            )
+        if budget and 1 < budget < np.inf and not self.range.unbounded.any():
+            raise InputError(
+                "A budget is a share of the range, "
+                f"so {budget:g} is too large. For 8 grey levels, give 8 / 255."
             )
         return budget or (np.inf if METHODS[method].seeks_flip else USUAL_BUDGET)
 
@@ -117,44 +127,51 @@ class Attacker:
         generators: Sequence[np.random.Generator],
     ) -> tuple[Array, Array, Array, Array]:
         """The flat attacked observations, whether each succeeded, and its ℓ2 and ℓ∞ size."""
-        policy, (search, steps, seeks_flip) = self.policy, METHODS[method]
-        flat, budget = policy.flat(frames), policy.agent.as_input(budgets[:, None])
-        # An observation that is outside its declared range is not dragged into it.
-        low, high = torch.minimum(self._low, flat), torch.maximum(self._high, flat)
-        scale = self._scale.clamp_min(1e-30)
-        with policy.differentiating():
-            with torch.no_grad():
-                clean = policy(flat, frames, memory)
-            check_finite(clean, frames, "before the attack")
-            if seeks_flip and clean.kind == "mean":
+        search, steps, seeks_flip = METHODS[method]
+        flat, budget = self.policy.flat(frames), self.policy.agent.as_input(budgets[:, None])
+        with self.policy.differentiating():
+            problem = self._problem(flat, frames, memory, budget, generators)
+            if seeks_flip and problem.continuous:
                 raise NotApplicable(
                     "It seeks a flip of the action, and these actions are continuous."
                 )
-
-            def judge(move: Tensor) -> Standing:
-                return self._standing(
-                    clean, policy(flat.addcmul(move, self._scale), frames, memory)
-                )
-
-            def noise() -> Tensor:
-                draws = [generator.random(policy.width, np.float32) for generator in generators]
-                return 2 * policy.agent.as_input(draws) - 1
-
-            bounds = (
-                ((low - flat) / scale).maximum(-budget),
-                ((high - flat) / scale).minimum(budget),
-            )
-            problem = Problem(judge, *bounds, budget, noise, clean.kind == "mean")
             move = search(problem, self._steps or steps) * (self._scale > 0)
             with torch.no_grad():
-                moved = flat.addcmul(move, self._scale).clamp(low, high)
-                flipped = self._standing(clean, policy(moved, frames, memory)).flipped
-        return (
-            as_array(moved),
-            as_array(flipped),
-            as_array(move.norm(dim=1)),
-            as_array(move.abs().amax(1)),
-        )
+                flipped = problem.judge(move).flipped
+        sizes = as_array(move.norm(dim=1)), as_array(move.abs().amax(1))
+        return as_array(self.inside(flat, move * self._scale)), as_array(flipped), *sizes
+
+    def inside(self, flat: Tensor, change: Tensor) -> Tensor:
+        """An observation that was outside its declared range is not dragged into it."""
+        return (flat + change).clamp(self._low.minimum(flat), self._high.maximum(flat))
+
+    def _problem(
+        self,
+        flat: Tensor,
+        frames: Tree,
+        memory: Tree,
+        budget: Tensor,
+        generators: Sequence[np.random.Generator],
+    ) -> Problem:
+        policy, scale = self.policy, self._scale.clamp_min(1e-30)
+        with torch.no_grad():
+            clean = policy(flat, frames, memory)
+        check_finite(clean, frames, "before the attack")
+
+        def judge(move: Tensor) -> Standing:
+            return self._standing(clean, policy(flat + move * self._scale, frames, memory))
+
+        def noise() -> Tensor:
+            draws = [generator.random(policy.width, np.float32) for generator in generators]
+            return 2 * policy.agent.as_input(draws) - 1
+
+        def of_rows(rows: Tensor) -> Problem:
+            some = take((flat, frames, memory, budget), rows.tolist())
+            return self._problem(*some, [generators[row] for row in rows])  # type: ignore[call-arg]
+
+        low = ((self._low - flat) / scale).clamp_(max=0).maximum(-budget)
+        high = ((self._high - flat) / scale).clamp_(min=0).minimum(budget)
+        return Problem(judge, low, high, budget, noise, clean.kind == "mean", of_rows)
 
     def size_of(self, moves: Array) -> Array:
         """Each row's root mean square, as a share of the range."""
@@ -189,8 +206,8 @@ class Attacker:
         harms, leads, flips = [], [], []
         for before, after in zip(*map(self.policy.choices, (clean, now)), strict=True):
             best = before.argmax(1, keepdim=True)
-            lead = (after.gather(1, best) - after).scatter(1, best, 1e30)
+            lead = (after.gather(1, best) - after).scatter(1, best, NO_RIVAL)
             harms.append((-lead).logsumexp(1))
-            leads.append(lead.sort(1).values[:, : max(1, lead.shape[1] - 1)])
+            leads.append(lead)
             flips.append(after.argmax(1) != best[:, 0])
         return Standing(torch.stack(harms).sum(0), torch.cat(leads, 1), torch.stack(flips).any(0))

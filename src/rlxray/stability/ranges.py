@@ -1,13 +1,18 @@
 """How far each number of an observation can go, and what a budget is a share of."""
 
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from rlxray.envs.spaces import space_parts
+from rlxray.errors import InputError
 from rlxray.layouts import image_layout
 from rlxray.trees import Array
+
+if TYPE_CHECKING:
+    from rlxray.agents.agent import Agent
 
 UNBOUNDED = 1e9
 """Environments also write "no bound" as the largest float."""
@@ -18,6 +23,18 @@ class Range(NamedTuple):
     high: Array
     scale: Array
     """high − low or, for an unbounded feature, its standard deviation."""
+
+    @property
+    def unbounded(self) -> Array:
+        return ~np.isfinite(self.high - self.low)
+
+
+def observed_space(agent: "Agent") -> gym.Space[Any] | None:
+    """The environment's own, where it can be made: an old zip may have lost its bounds."""
+    with suppress(InputError):
+        if agent.make_env:
+            return agent.env_spaces[0]
+    return agent.spaces[0]
 
 
 def range_of(name: str, seen: Array, space: gym.Space[Any] | None) -> Range:

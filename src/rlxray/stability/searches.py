@@ -13,14 +13,16 @@ from rlxray.stability.gradients import gradient
 OVERSHOOT = 1.02
 ELASTIC_NET_BETA = 0.01
 RIVALS = 9
-_TINY = 1e-30
+NO_RIVAL = 1e30
+"""The lead over a masked action, or over the clean action itself."""
+_TINY, _FLAT, _MARGIN = 1e-30, 1e-9, 1e-6
 
 
 class Standing(NamedTuple):
     harm: Tensor
     """To be raised: the log-odds against the clean action, or the squared distance from it."""
     leads: Tensor
-    """(batch, rivals): the clean action's lead over each other. Empty for continuous actions."""
+    """(batch, actions): the clean action's lead over each. Empty for continuous actions."""
     flipped: Tensor
 
 
@@ -35,6 +37,7 @@ class Problem:
     noise: Callable[[], Tensor]
     """Seeded, uniform in [−1, 1]."""
     continuous: bool
+    of_rows: Callable[[Tensor], "Problem"]
 
     def inside(self, move: Tensor) -> Tensor:
         return move.clamp(self.low, self.high)
@@ -74,51 +77,67 @@ def nesterov(problem: Problem, steps: int) -> Tensor:
     return move
 
 
+def _nearest_boundary(problem: Problem, found: Standing, move: Tensor) -> tuple[Tensor, Tensor]:
+    """The step to the nearest linearised boundary, and the rival that lies behind it."""
+    leads, rivals = found.leads.sort(1)
+    nearest, step = torch.full_like(problem.budget, torch.inf), torch.zeros_like(move)
+    chosen = rivals[:, :1]
+    for rank in range(min(RIVALS, int((leads < NO_RIVAL / 2).sum(1).max()))):
+        way = -gradient(leads[:, rank], move, again=True)
+        # What lies at a bound cannot move on.
+        way *= torch.where(way > 0, move < problem.high, move > problem.low)
+        length = torch.linalg.vector_norm(way, dim=1, keepdim=True)
+        lead = leads[:, rank, None].detach()
+        distance = (lead.clamp_min(0) + _MARGIN).to(way) / length
+        nearer = (distance < nearest) & (length > _FLAT) & (lead < NO_RIVAL / 2)
+        step = torch.where(nearer, way * (distance / length), step)
+        nearest, chosen = (
+            distance.where(nearer, nearest),
+            rivals[:, rank, None].where(nearer, chosen),
+        )
+    return step, chosen
+
+
 def deepfool(problem: Problem, steps: int) -> Tensor:
     """Moosavi-Dezfooli et al. (2016): step to the nearest linearised boundary, until it flips."""
-    move = torch.zeros_like(problem.low)
+    moves, left, part = torch.zeros_like(problem.low), torch.arange(len(problem.low)), problem
     for _ in range(steps):
-        found = problem.judge(move := move.detach().requires_grad_())
-        if found.flipped.all():
+        move = moves[left].requires_grad_()
+        step = _nearest_boundary(part, part.judge(move), move)[0]
+        moves[left] = part.inside(move.detach() + OVERSHOOT * step)
+        with torch.no_grad():
+            done = (part.judge(moves[left]).flipped | ~step.any(1)).cpu()
+        if done.all():
             break
-        nearest, step = torch.full_like(problem.budget, torch.inf), torch.zeros_like(move)
-        for lead in found.leads.sort(1).values[:, :RIVALS].T:
-            way = -gradient(lead, move, again=True)
-            # What lies at a bound cannot move on.
-            way *= torch.where(way > 0, move < problem.high, move > problem.low)
-            length = torch.linalg.vector_norm(way, dim=1, keepdim=True)
-            distance = (lead.detach()[:, None].to(way) + 1e-6) / length
-            step = torch.where(distance < nearest, way * (distance / length), step)
-            nearest = torch.minimum(distance, nearest)
-        move = problem.inside(move.detach() + OVERSHOOT * step * ~found.flipped[:, None])
-    return move.detach()
+        if done.any():
+            part = problem.of_rows(left := left[~done])
+    return moves
 
 
 def _smallest_flip(problem: Problem, steps: int, beta: float) -> Tensor:
     """Minimises ‖δ‖² + β‖δ‖₁ + c · lead by proximal steps, and keeps the smallest δ that flipped.
 
-    The search for c runs along with the steps: it rises until the action flips, and falls after.
+    The lead is over the nearest rival, which need not be the runner-up. The search for c runs
+    along with the steps: it rises until the action flips, and falls after.
     """
     move = torch.zeros_like(problem.low)
     best, least = move, torch.full_like(problem.budget, torch.inf)
+    stride = torch.full_like(least, 0.4)
     for step in range(steps):
         found = problem.judge(move := move.requires_grad_())
-        lead, flipped = found.leads.amin(1), found.flipped[:, None]
+        if step == 0:
+            rival = _nearest_boundary(problem, found, move)[1]
+        lead, flipped = found.leads.gather(1, rival), found.flipped[:, None]
         way, move = -gradient(lead, move), move.detach()
         size = (move * move + beta * move.abs() if beta else move * move).sum(1, keepdim=True)
         better = flipped & (size < least)
         best, least = torch.where(better, move, best), torch.where(better, size, least)
         if step == 0:
             # The c that would just flip a linear policy.
-            weight = (
-                2
-                * (lead.detach()[:, None].to(way) + 1e-6)
-                / way.square().sum(1, keepdim=True).clamp_min(_TINY)
-            )
-            weight = (weight + beta / way.abs().amax(1, keepdim=True).clamp_min(_TINY)).clamp_max(
-                1e20
-            )
-            stride = torch.full_like(weight, 0.4)
+            steepness = way.square().sum(1, keepdim=True)
+            weight = 2 * (lead.detach().to(way) + _MARGIN) / steepness
+            weight += beta / way.abs().amax(1, keepdim=True)
+            weight = weight.where((steepness > _FLAT**2) & (lead < NO_RIVAL / 2), 0)
         else:
             # Long strides until the first flip, and ever shorter ones after it.
             stride = torch.where(least.isfinite(), 0.8 * stride, stride)
@@ -139,7 +158,7 @@ METHODS = {
     "fgsm": Method(fgsm, 1, False),
     "pgd": Method(pgd, 10, False),
     "nesterov": Method(nesterov, 10, False),
-    "deepfool": Method(deepfool, 10, True),
+    "deepfool": Method(deepfool, 20, True),
     "carlini-wagner": Method(partial(_smallest_flip, beta=0.0), 25, True),
     "elastic-net": Method(partial(_smallest_flip, beta=ELASTIC_NET_BETA), 25, True),
 }

@@ -110,7 +110,12 @@ def shift(
         space: Gives the images' range. Without it, bytes span 0 to 255, and floats what they show.
     """
     frames = map_leaves(np.asarray, parts_of(observations))
-    return over_time(Shifter(method, strength, frames, space, seed)(frames))
+    try:
+        return over_time(Shifter(method, strength, frames, space, seed)(frames))
+    except NotApplicable as reason:
+        if space is None or space.shape == getattr(frames, "shape", ()):
+            raise NotApplicable(f"{reason} For one image, pass observation[None].") from None
+        raise
 
 
 class Shifter:

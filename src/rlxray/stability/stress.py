@@ -1,6 +1,7 @@
 """`stress_test`: how attacks and shifts turn the direction, and what each costs in return."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from rlxray.layouts import image_layout
 from rlxray.progress import Progress, silent
 from rlxray.stability.attacks import Attacker, attack
 from rlxray.stability.intervals import Episodes, quotient_with_interval
+from rlxray.stability.ranges import observed_space
 from rlxray.stability.results import Disturbance, StressTest, mean_with_interval
 from rlxray.stability.searches import METHODS
 from rlxray.stability.shifts import SHIFTS, shift
@@ -85,7 +87,7 @@ def stress_test(
                     agent, frames, theirs.memory, method=name, seed=seed, **options
                 ).observations
             elif kind == "shift":
-                frames = shift(frames, name, strength, seed=seed, space=agent.spaces[0])
+                frames = shift(frames, name, strength, seed=seed, space=observed_space(agent))
         except NotApplicable as reason:
             return Disturbance(name, kind, unit, str(reason))
         frames = parts_of(frames)
@@ -147,7 +149,7 @@ def stress_test(
         plan.episodes,
         plan.max_steps,
         cut,
-        base.found.notes,
+        (*base.found.notes, *_unbounded(attacker, ours.labels)),
         ours.labels,
     )
 
@@ -171,6 +173,23 @@ def _collect(agent: Agent, seed: int, plan: _Plan, progress: Progress, stage: st
     return _States(frames, memory, numbers, played.labels)
 
 
+def _unbounded(attacker: Attacker, labels: Labels) -> list[str]:
+    names = [
+        name
+        for part, shape in attacker.policy.shapes.items()
+        for name in labels.names_of(part, shape)
+    ]
+    found = list(compress(names, attacker.range.unbounded))
+    which = (
+        "every feature"
+        if len(found) == len(names)
+        else ", ".join(found[:8]) + ", …" * (len(found) > 8)
+    )
+    return [f"The standard deviation stands for the range of what has no bounds: {which}."] * bool(
+        found
+    )
+
+
 def _verdict(clean: Disturbance, along: Disturbance, across: Disturbance) -> str:
     """By the mean over all strengths, paired by seed. Picking the best strength would flatter."""
     if along.not_applicable:
@@ -181,7 +200,11 @@ def _verdict(clean: Disturbance, along: Disturbance, across: Disturbance) -> str
         f"Over all strengths, the return of {clean.trials[0].score.value:.3g} becomes "
         f"{ours.mean():.3g} along the direction, and {theirs.mean():.3g} along a random one."
     )
-    if gap.low is not None and gap.low > 0:
+    if gap.low is None or (np.ptp([ours, theirs, clean.trials[0].returns]) == 0 and not ours.any()):
+        return (
+            f"These episodes are too few or too short to tell what the direction costs. {figures}"
+        )
+    if gap.low > 0:
         return f"The direction costs more than a random one. {figures}"
     if gap.high is not None and gap.high < 0:
         return f"The direction costs less than a random one. {figures}"

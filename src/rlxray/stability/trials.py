@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rlxray.agents.arena import Game
 from rlxray.agents.choosing import as_array
 from rlxray.agents.evaluation import play_episodes
 from rlxray.stability.attacks import Attacker
+from rlxray.stability.ranges import observed_space
 from rlxray.stability.results import Trial, mean_with_interval
 from rlxray.stability.searches import METHODS
-from rlxray.stability.shifts import Shifter
+from rlxray.stability.shifts import SHIFTS, Shifter
 from rlxray.trees import Array, Tree, take
 
 WIDTH = 36
@@ -52,69 +55,62 @@ def play_trials(
     return trials, any(game.cut for game in games)
 
 
+@dataclass
 class _Disturber:
-    def __init__(
-        self, attacker: Attacker, reference: Tree, direction: Array, jobs: Sequence[Condition]
-    ) -> None:
-        self._attacker, self._reference, self._direction, self._jobs = (
-            attacker,
-            reference,
-            direction,
-            jobs,
-        )
-        self._ways: dict[Any, Any] = {}
+    attacker: Attacker
+    reference: Tree
+    direction: Array
+    jobs: Sequence[Condition]
+    ways: dict[Any, Any] = field(default_factory=dict)
+    """What stays the same for a whole episode, by its environment."""
 
     def __call__(self, frames: Tree, memory: Tree, games: Sequence[Game]) -> Tree:
-        attacker, policy = self._attacker, self._attacker.policy
-        clean = as_array(policy.flat(frames))
-        flat, groups = clean.copy(), defaultdict(list)
+        attacker, policy = self.attacker, self.attacker.policy
+        clean = policy.flat(frames)
+        flat, groups = clean.clone(), defaultdict(list)
         for row, game in enumerate(games):
-            name, strength = self._jobs[game.number]
+            name, strength = self.jobs[game.number]
             if game.length == 0:
-                game.kept, self._ways[game.env] = [], self._way(name, strength, game.seed)
-            way = self._ways[game.env]
-            if name in METHODS:
-                groups[name].append(row)
-            elif isinstance(way, Shifter):
-                flat[row] = as_array(policy.flat(way(take(frames, [row]))))[0]
-            elif way is not None:
-                low, high, _ = attacker.range
-                flat[row] = (clean[row] + way).clip(
-                    np.minimum(low, clean[row]), np.maximum(high, clean[row])
-                )
+                game.kept, self.ways[game.env] = [], self._way(name, strength, game.seed)
+            groups[name].append(row)
         for name, rows in groups.items():
-            budgets = np.array([self._jobs[games[row].number].strength for row in rows])
-            generators = [self._ways[games[row].env] for row in rows]
-            flat[rows] = attacker(
-                name, take(frames, rows), take(memory, rows), budgets, generators
-            )[0]
+            ways = [self.ways[games[row].env] for row in rows]
+            if name in METHODS:
+                budgets = np.array([self.jobs[games[row].number].strength for row in rows])
+                moved = attacker(name, take(frames, rows), take(memory, rows), budgets, ways)[0]
+                flat[rows] = policy.agent.as_input(moved)
+            elif name in SHIFTS:
+                for row, way in zip(rows, ways, strict=True):
+                    flat[row] = policy.flat(way(take(frames, [row])))[0]
+            elif name != "clean":
+                along, across = torch.stack(ways, 1)
+                flat[rows] = self._pushed(clean[rows], along, across if name == "random" else None)
         if rows := [row for row, game in enumerate(games) if game.length % MEASURED_EVERY == 0]:
-            found = attacker.measure(
-                take(frames, rows), take(memory, rows), torch.from_numpy(flat[rows])
-            )
+            found = attacker.measure(take(frames, rows), take(memory, rows), flat[rows])
             for row, pair in zip(rows, zip(*found, strict=True), strict=True):
                 games[row].kept.append(pair)
-        return policy.tree(flat, frames)
+        return policy.tree(as_array(flat), frames)
 
-    def _way(
-        self, name: str, strength: float, seed: int
-    ) -> Shifter | Array | np.random.Generator | None:
-        """What stays the same for a whole episode."""
-        rng, scale = np.random.default_rng([seed, 2]), self._attacker.range.scale
-        if name == "clean":
-            return None
-        if name in METHODS:
-            return rng
+    def _pushed(self, clean: Tensor, along: Tensor, across: Tensor | None) -> Tensor:
+        """The range clips the two unequally, so the random push is fitted to what is left."""
+        moved = self.attacker.inside(clean, along)
+        if across is None:
+            return moved
+        length = (moved - clean).norm(dim=1, keepdim=True)
+        for _ in range(3):
+            left = (self.attacker.inside(clean, across) - clean).norm(dim=1, keepdim=True)
+            across = across * (length / left.clamp_min(1e-30)).clamp_max(10)
+        return self.attacker.inside(clean, across)
+
+    def _way(self, name: str, strength: float, seed: int) -> Any:
+        rng, agent = np.random.default_rng([seed, 2]), self.attacker.policy.agent
+        if name in SHIFTS:
+            return Shifter(name, strength, self.reference, observed_space(agent), seed)
         if name not in ("direction", "random"):
-            return Shifter(
-                name, strength, self._reference, self._attacker.policy.agent.spaces[0], seed
-            )
-        length = strength / (
-            self._attacker.size_of(self._direction[None])[0] or 1 / np.linalg.norm(scale)
-        )
+            return rng
+        movable = self.attacker.range.scale > 0
+        across, along = rng.normal(size=len(movable)) * movable, self.direction * movable
         # The direction's sign means nothing, so the episodes take turns.
-        push = (
-            (-1) ** seed * self._direction if name == "direction" else rng.normal(size=len(scale))
-        )
-        push = push * (scale > 0)
-        return push * length / (np.linalg.norm(push) or 1)
+        along = (-1) ** seed * (along if along.any() else across)
+        along = along * strength / self.attacker.size_of(along[None])[0]
+        return agent.as_input([along, across * np.linalg.norm(along) / np.linalg.norm(across)])

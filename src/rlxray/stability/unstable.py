@@ -114,7 +114,9 @@ def _cautions(values: Array, trace: Array, left_out: list[str]) -> Iterator[str]
             f"The second eigenvalue is {values[1] / values[0]:.0%} of the first, so no single "
             "direction stands out. Other states would give another one."
         )
-    if len(trace) > 10 and trace.max() > 0.5 * trace.sum():
+    if len(trace) <= 10:
+        yield f"It rests on only {len(trace)} state(s), so it says little of the policy as a whole."
+    elif trace.max() > 0.5 * trace.sum():
         yield (
             f"One state, number {trace.argmax()}, "
             "holds over half of all sensitivity and sets the direction."

@@ -1,5 +1,6 @@
 """Attacks and shifts as Gymnasium wrappers."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,10 @@ from rlxray.agents.agent import Agent
 from rlxray.agents.arena import action_mask, remembering
 from rlxray.agents.checking import require_agent
 from rlxray.agents.rollouts import rollout
+from rlxray.envs.spaces import space_parts
+from rlxray.errors import InputError
 from rlxray.stability.attacks import Attacker
+from rlxray.stability.ranges import range_of
 from rlxray.stability.shifts import Shifter
 from rlxray.trees import Tree, parts_of, stack, take
 
@@ -27,6 +31,10 @@ class ShiftWrapper(gym.ObservationWrapper[Any, Any, Any]):
         super().__init__(env)
         self._arguments, self._seed = (method, strength), seed
         self._shifter: Shifter | None = None
+        # It fails now if it must. The first real observation gives an unbounded image its range.
+        Shifter(
+            method, strength, _any_observation(env.observation_space), env.observation_space, seed
+        )
 
     def observation(self, observation: Any) -> Any:
         batch = stack([observation])
@@ -40,7 +48,7 @@ class AttackWrapper(gym.Wrapper[Any, Any, Any, Any]):
     """Applies `rlxray.attack` to every observation, which then is float32.
 
     It follows the agent's memory by itself. `info["attack_succeeded"]` says if the action changed.
-    Unbounded features take their scale from `reference`, or else from a short rollout of the agent.
+    Unbounded features take their scale from `reference`, or else from the agent's own play.
     """
 
     def __init__(
@@ -55,12 +63,13 @@ class AttackWrapper(gym.Wrapper[Any, Any, Any, Any]):
     ) -> None:
         super().__init__(env)
         require_agent(agent)
-        self._agent = replace(agent, known_spaces=(env.observation_space, env.action_space))
+        seen = env.observation_space
+        self._agent = replace(agent, known_spaces=(seen, env.action_space), make_env=None)
         if reference is None:
-            borrowed = replace(self._agent, make_env=lambda: _Borrowed(env))
-            reference = rollout(
-                borrowed, seed=seed, frames=REFERENCE_FRAMES, film=False
-            ).observations
+            reference = _any_observation(seen)
+            boxes = [p for p in space_parts(seen).values() if isinstance(p, gym.spaces.Box)]
+            if any(range_of("", box.low[None].clip(0, 0), box).unbounded.any() for box in boxes):
+                reference = _own_play(agent, seed)
         self._attacker = Attacker(self._agent, parts_of(reference))
         self._method, self._budget = method, self._attacker.budget_for(method, budget)
         self._seed, self._generator = seed, np.random.default_rng(seed)
@@ -96,9 +105,18 @@ class AttackWrapper(gym.Wrapper[Any, Any, Any, Any]):
         return take(batch, 0), info | {"attack_succeeded": bool(succeeded[0])}
 
 
-class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):
-    def close(self) -> None:
-        pass
+def _any_observation(space: gym.Space[Any]) -> Tree:
+    """A batch of one. The space's own generator is left alone."""
+    return stack([copy.deepcopy(space).sample()])
+
+
+def _own_play(agent: Agent, seed: int) -> Any:
+    if agent.make_env is None:
+        raise InputError(
+            "Some features are unbounded, so a budget is a share of their standard deviation. "
+            "Pass reference=observations, or an agent that has an environment of its own."
+        )
+    return rollout(agent, seed=seed, frames=REFERENCE_FRAMES, film=False).observations
 
 
 def _in_floats(space: Any) -> Any:

@@ -49,9 +49,9 @@ export function extent(values) {
   return low <= high ? [low, high] : [0, 0];
 }
 
-/** @param {any[]} header @param {(any[] | HTMLElement)[]} rows Cells, or a whole row. */
+/** @param {any[]} header @param {any[][]} rows */
 export function table(header, rows) {
   return el("div", { class: "table" }, el("table", {},
     el("tr", {}, header.map((cell) => el("th", {}, cell))),
-    rows.map((row) => (Array.isArray(row) ? el("tr", {}, row.map((cell) => el("td", {}, cell))) : row))));
+    rows.map((row) => el("tr", {}, row.map((cell) => el("td", {}, cell))))));
 }

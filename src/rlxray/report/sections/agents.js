@@ -9,7 +9,7 @@ export function render(root, data) {
   root.append(el("div", { class: "stack" },
     films.length > 1 && screens(data),
     measured.length > 0 && block("Stability",
-      "Sensitivity is the mean ‖gradient‖², so it compares only agents that see the same units. Oscillation is its mean jump between frames, over its mean.",
+      "Sensitivity is the mean ‖gradient‖², so it compares only agents whose observations and scores have the same scale. Oscillation is its mean jump between frames, over its mean.",
       table(["Agent", "Sensitivity", "Top direction's share", "Oscillation"],
         measured.map(({ labels, sensitivity, share, oscillation }) => [labels.agent, format(sensitivity), percent(share), format(oscillation)]))),
     names.length > 1 && block("Λ between agents",

@@ -47,7 +47,7 @@ function features(title, { names, values, spreads, total }) {
 function spectrum({ eigenvalues, shares }) {
   return group("Spectrum", `Each direction's share of all sensitivity. The one shown holds ${percent(shares[0])}, with an eigenvalue of ${format(eigenvalues[0])}.`,
     el("div", { class: "bars" }, Array.from(shares, (share, k) =>
-      [el("span", {}, k + 1), bar(0, share / shares[0], "warning"), el("span", { class: "number" }, percent(share))])));
+      [el("span", {}, k + 1), bar(0, share, "warning"), el("span", { class: "number" }, percent(share))])));
 }
 
 function bars(values, names, written) {

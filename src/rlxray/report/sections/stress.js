@@ -4,12 +4,12 @@ import { interval, written } from "rlxray/estimates.js";
 
 export function render(root, data) {
   const { disturbances, states, episodes, max_steps: steps, cut, notes } = data;
-  const row = ({ name, kind, unit, strength, quotient, success_rate: rate, size, trials, not_applicable: reason }) => {
-    if (reason) return el("tr", {}, el("td", {}, name), el("td", { colspan: 6, class: "hint" }, `Not applicable. ${reason}`));
+  const unfit = Map.groupBy(disturbances.filter((each) => each.not_applicable), (each) => each.not_applicable);
+  const row = ({ name, kind, unit, strength, quotient, success_rate: rate, size, trials }) => {
     const trial = trials.find((each) => each.strength === strength);
     return [
       kind === "clean" ? el("b", {}, "clean, other episodes") : name,
-      el("span", { title: unit }, kind === "clean" ? "" : strength === null ? "smallest flip" : format(strength)),
+      el("span", { title: unit }, kind === "clean" ? "" : strength === null ? "least found" : format(strength)),
       written(quotient, (value) => (value === null ? "–" : value.toFixed(2))),
       quotient.value !== null && interval(quotient, [0, 1]),
       kind === "clean" ? "" : percent(rate),
@@ -17,15 +17,16 @@ export function render(root, data) {
       written(trial.score, format),
     ];
   };
-  root.append(el("div", { class: "stack" },
+  root.append(el("div", { class: "stack stress" },
     el("div", {}, [...notes, cut && `Episodes were stopped after ${format(steps)} steps, so a return is the score by then.`]
       .filter(Boolean).map((note) => el("p", { class: "notice" }, note))),
     el("div", {}, el("h3", {}, "How far each disturbance turns the direction"),
       el("p", { class: "hint" },
         "Λ is 1 if the disturbed states have the clean direction, and 0 if theirs is unrelated. Read it against the first row. ",
         "An attack that changed few actions has failed, which proves no robustness. Size is the root mean square change, as a share of the range. ",
-        `From ${format(states)} states and ${episodes} episodes a row, with 95% intervals over episodes.`),
-      table(["", "Strength", "Λ", "", "Actions changed", "Size", "Return"], disturbances.filter(({ kind }) => kind !== "push").map(row))),
+        `The return is from ${episodes} episodes of disturbed play, and the rest from ${format(states)} states of clean play, with 95% intervals over episodes.`),
+      table(["", "Strength", "Λ", "", "Actions changed", "Size", "Return"], disturbances.filter(({ quotient }) => quotient).map(row)),
+      Array.from(unfit, ([reason, some]) => el("p", { class: "hint" }, el("b", {}, some.map(({ name }) => name).join(", ")), `: not applicable. ${reason}`))),
     chartGrid(data),
     el("details", {}, el("summary", {}, "Every trial"),
       table(["", "Strength", "Actions changed", "Size", "Return"], disturbances.flatMap(({ name, trials }) =>
