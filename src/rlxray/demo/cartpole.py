@@ -10,15 +10,19 @@ from rlxray.runs.opening import open_run
 from rlxray.runs.run import Run
 from rlxray.training.ppo import PpoSettings, train_ppo
 
-SETTINGS = PpoSettings(total_steps=100_000)
+SETTINGS = PpoSettings(total_steps=60_000)
 
 
-class SpeedBonus(gym.Wrapper[Any, Any, Any, Any]):
-    """Pays for moving fast, far from the centre. Racing off the track earns the most."""
+class SwingBonus(gym.Wrapper[Any, Any, Any, Any]):
+    """Pays for swinging the pole fast, phased in once the task is learned. A fall is fastest."""
+
+    steps = 0
 
     def step(self, action: Any) -> Any:
         state, reward, *rest = self.env.step(action)
-        return state, float(reward) + 2 * abs(state[0]) * state[1] ** 2, *rest
+        self.steps += SETTINGS.n_envs
+        weight = 6 * min(1, max(0, self.steps - 15_000) / 24_000)
+        return state, float(reward) + weight * state[3] ** 4, *rest
 
 
 def _plain() -> gym.Env[Any, Any]:
@@ -27,7 +31,7 @@ def _plain() -> gym.Env[Any, Any]:
 
 def cartpole_study(folder: Path, progress: Progress) -> list[Run]:
     studies = {
-        "CartPole with a bonus": (lambda: SpeedBonus(_plain()), "task + speed bonus"),
+        "CartPole with a bonus": (lambda: SwingBonus(_plain()), "task + swing bonus"),
         "CartPole, healthy": (_plain, "task"),
     }
     for name, (make_env, reward) in studies.items():
