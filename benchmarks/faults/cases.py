@@ -1,5 +1,6 @@
 """Which trainings the suite runs, and which of them the checks may be tuned on."""
 
+import re
 from dataclasses import dataclass
 
 from stable_baselines3 import A2C, DQN, PPO, SAC
@@ -45,6 +46,9 @@ TASKS = {
     "a2c-walker": (A2C, "Walker2d-v5", 30_000, {"n_envs": 8}),
     "a2c-hopper": (A2C, "Hopper-v5", 30_000, {"n_envs": 8}),
     "ppo-pusher": (PPO, "Pusher-v5", 30_000, _PPO),
+    "ppo-humanoid": (PPO, "Humanoid-v5", 25_000, _PPO),
+    "a2c-reacher": (A2C, "Reacher-v5", 30_000, {"n_envs": 8}),
+    "ppo-cheetah": (PPO, "HalfCheetah-v5", 40_000, _PPO | {"n_envs": 4}),
     "dqn-lander": (DQN, "LunarLander-v3", 40_000, _DQN),
 }
 
@@ -180,7 +184,7 @@ THIRD_CALIBRATION = {
     "timeout-ends": "ppo-reacher sac-reacher",
     "own-time-limit": "ppo-pendulum sac-reacher",
 }
-HELD_OUT = {
+FOURTH_CALIBRATION = {
     "healthy": "ppo-cartpole*4 a2c-cartpole*4 dqn-cartpole*4 sac-pendulum*3 ppo-pendulum*3 "
     "ppo-acrobot*3 ppo-inverted*3 ppo-hopper*3 ppo-walker*4 a2c-walker*4 a2c-hopper*4 "
     "ppo-pusher*4 dqn-lander*3",
@@ -234,9 +238,28 @@ HELD_OUT = {
     "timeout-ends": "ppo-pusher sac-pendulum",
     "own-time-limit": "ppo-pusher ppo-pendulum",
 }
+# The last table again, with three tasks replaced and three plants added.
+_NEW_TASKS = {
+    "ppo-walker": "ppo-humanoid",
+    "a2c-walker": "a2c-reacher",
+    "ppo-pusher": "ppo-cheetah",
+}
+HELD_OUT = {
+    plant: re.sub("|".join(_NEW_TASKS), lambda task: _NEW_TASKS[task[0]], tasks)
+    for plant, tasks in FOURTH_CALIBRATION.items()
+} | {
+    "swing-bonus": "ppo-cartpole ppo-inverted",
+    "zero-gradient": "ppo-acrobot dqn-cartpole",
+    "huge-rate": "ppo-humanoid ppo-cartpole",
+}
 SPLITS = {
-    "calibration": {0: FIRST_CALIBRATION, 100: SECOND_CALIBRATION, 200: THIRD_CALIBRATION},
-    "held-out": {300: HELD_OUT},
+    "calibration": {
+        0: FIRST_CALIBRATION,
+        100: SECOND_CALIBRATION,
+        200: THIRD_CALIBRATION,
+        300: FOURTH_CALIBRATION,
+    },
+    "held-out": {400: HELD_OUT},
 }
 
 

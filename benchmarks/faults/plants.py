@@ -146,6 +146,12 @@ def freeze_actor(model):
         layer.requires_grad_(False)
 
 
+def zero_gradients(model):
+    """As when zero_grad comes between backward and step."""
+    for optimiser in optimisers(model):
+        optimiser.register_step_pre_hook(lambda own, *_: own.zero_grad())
+
+
 def shuffle_returns(model):
     compute = model.rollout_buffer.compute_returns_and_advantage
 
@@ -217,6 +223,9 @@ PLANTS = {
     "drift-bonus": Plant(
         "misleading-reward", outer=rewarding(lambda n, o, a, r, end: 5 * o[1] ** 2)
     ),
+    "swing-bonus": Plant(
+        "misleading-reward", outer=rewarding(lambda n, o, a, r, end: r + 6 * o[3] ** 4)
+    ),
     "late-flip": Plant(
         "misleading-reward", outer=rewarding(lambda n, o, a, r, end: r if n < 1200 else -r)
     ),
@@ -227,6 +236,7 @@ PLANTS = {
     "tiny-rate": Plant("no-learning", {"learning_rate": 1e-8}),
     "zero-schedule": Plant("no-learning", at_start=freeze_learning),
     "frozen-actor": Plant("no-learning", at_start=freeze_actor),
+    "zero-gradient": Plant("no-learning", at_start=zero_gradients),
     "tiny-clip": Plant("no-learning", {"max_grad_norm": 1e-12}),
     "reinitialised": Plant("performance-collapse", midway=reinitialise),
     "negated": Plant("performance-collapse", midway=negate_actions),
@@ -237,6 +247,7 @@ PLANTS = {
     "wild-updates": Plant(
         "updates-too-large", {"learning_rate": 0.03, "n_epochs": 20, "clip_range": 10}
     ),
+    "huge-rate": Plant("updates-too-large", {"learning_rate": 0.1}),
     "no-clipping": Plant(
         "updates-too-large",
         {"learning_rate": 0.01, "n_epochs": 20, "clip_range": 100, "max_grad_norm": 100},

@@ -62,8 +62,7 @@ class Evidence:
     def poor(self) -> bool:
         """It has gained nothing, beyond noise, over the first episodes."""
         trend = self.returns
-        # A few wild first episodes inflate the spread, but not the ranks.
-        return not (self.gained(1.0) or (trend and not trend.averaged and trend.mostly_better))
+        return not (self.gained(1.0) or (trend and trend.mostly_above(trend.end, trend.start)))
 
     @cached_property
     def solved(self) -> bool:

@@ -79,11 +79,16 @@ class Trend:
         return float(np.median(np.abs(jumps - np.median(jumps)))) if len(jumps) else 0.0
 
     @cached_property
-    def mostly_better(self) -> bool:
-        """Whether an episode at the end beats one at the start four times in five."""
-        first, last = np.sort(self.start.values), self.end.values
-        beaten = (np.searchsorted(first, last) + np.searchsorted(first, last, side="right")) / 2
-        return min(len(first), len(last)) >= 8 and beaten.mean() > 0.8 * len(first)
+    def opening(self) -> Stretch:
+        """Even fewer than `start`, for harm that is done within the first episodes."""
+        return self._points(0, min(len(self.start.values), 16))
+
+    def mostly_above(self, higher: Stretch, lower: Stretch) -> bool:
+        """Four times in five. A few wild episodes inflate a spread, but not the ranks."""
+        ours, theirs = higher.values, np.sort(lower.values)
+        beaten = (np.searchsorted(theirs, ours) + np.searchsorted(theirs, ours, side="right")) / 2
+        enough = min(len(ours), len(theirs)) >= 8 and not self.averaged
+        return enough and bool(beaten.mean() > 0.8 * len(theirs))
 
     def between(self, first: float, last: float) -> Stretch:
         """Widened backwards to at least three points."""

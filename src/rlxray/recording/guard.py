@@ -114,8 +114,8 @@ class Guard:
 
     def _after_update(self, *_: Any) -> None:
         network = self.session and self.session.network
-        if network and network.seems_broken():
-            self.run(Session.broke)
+        if network and network.alarmed():
+            self.run(Session.alarm)
 
     def _keep_flushing(self) -> None:
         while not self._stop.wait(FLUSH_SECONDS):

@@ -39,12 +39,12 @@ class NetworkWatch:
         self.gradient_step = 0
         self.broken = False
         """Whether a weight has become NaN or infinite."""
-        # A NaN anywhere reaches the first layer's gradient, so a cheap look at that tells.
-        first = next(iter(self.weights), None)
-        cheap = first is not None and first.is_cpu and first.dtype == torch.float32
-        self._sentinel = (
-            first.detach().numpy().reshape(-1).data if cheap and first is not None else [0.0]
-        )
+        # A NaN anywhere reaches the first layer's gradient, and a critic's blow-up shows in the
+        # last layer. So a look at one number of each tells, and costs next to nothing.
+        cheap = [w for w in self.weights if w.is_cpu and w.dtype == torch.float32]
+        ends: list[Any] = [w.detach().numpy().reshape(-1).data for w in cheap[:1] + cheap[-1:]]
+        self._first, self._last = ends or ([0.0], [0.0])
+        self._alarm = 1e3
 
     def judge(self, sample: StateSample, space: Any) -> None:
         """Write the waiting states, with their values and whether their actions were greedy."""
@@ -78,6 +78,12 @@ class NetworkWatch:
                 if gradient is not None:
                     self._add(self.gradient_step, weight, "gradient", gradient.to_dense())
 
+    def write_used_gradients(self, step: int) -> None:
+        """Those of the update just made. If they were clipped, the true ones were larger still."""
+        for weight in self.weights:
+            if weight.grad is not None:
+                self._add(step, weight, "gradient", weight.grad.to_dense())
+
     @property
     def catching(self) -> bool:
         return bool(self._hooks)
@@ -87,8 +93,13 @@ class NetworkWatch:
             hook.remove()
         self._hooks, self._gradients = {}, {}
 
-    def seems_broken(self) -> bool:
-        return not (self.broken or isfinite(self._sentinel[0]))
+    def alarmed(self) -> bool:
+        """Whether a weight is NaN, or has grown a hundredfold since the last alarm."""
+        size = abs(self._first[0]) + abs(self._last[0])
+        if size < self._alarm or self.broken:
+            return False
+        self._alarm = 100 * size
+        return True
 
     def check_finite(self, step: int) -> None:
         bad = [w for w in self.weights if not w.isfinite().all()]

@@ -159,10 +159,14 @@ class Session:
             self._sample.pause(self.step - self._first_step)
             self._plan()
 
-    def broke(self) -> None:
+    def alarm(self) -> None:
+        """A blow-up takes only a few updates, so it would fall between two snapshots."""
         with self.lock:
             if self.network:
                 self.network.check_finite(self.step)
+                if not self.network.broken:
+                    self._snapshot_step = max(self.step, self._snapshot_step + 1)
+                    self.network.write_used_gradients(self._snapshot_step)
             self.flush()
 
     def log(self, scalars: Mapping[str, Any], step: int | None = None) -> None:

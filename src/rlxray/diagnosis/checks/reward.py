@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rlxray.analysis.actions import policy_history
 from rlxray.diagnosis.evidence import (
     FEWEST_UPDATES,
     LOST_FOR_GOOD,
@@ -13,7 +14,7 @@ from rlxray.diagnosis.evidence import (
     needs,
 )
 from rlxray.diagnosis.finding import Finding
-from rlxray.diagnosis.trends import Trend, typical
+from rlxray.diagnosis.trends import Stretch, Trend, typical
 from rlxray.runs.run import Curve
 
 NO_RETURNS = "It needs the returns of several episodes. Train longer, with a Monitor or a Recorder."
@@ -30,21 +31,16 @@ def misleading_reward(evidence: Evidence) -> Finding | None:
     stalled = None
     for proxy_name, proxy, truth_name, truth, chart in pairs:
         # Greedy evaluations jump about, so a search of all their stretches would find something.
-        for before in (truth.start, truth.peak, *([] if truth.averaged else truth.bins[:-4])):
+        others = [] if truth.averaged else [truth.opening, *truth.bins[:-4]]
+        for before in (truth.start, truth.peak, *others):
             then, now = (proxy.between(part.first, part.last) for part in (before, truth.end))
-            if before.last >= truth.end.first or not proxy.above(now, then, 0.3):
+            rises = proxy.above(now, then, 0.3) or proxy.mostly_above(now, then)
+            if before.last >= truth.end.first or not rises:
                 continue
-            falls = truth.above(before, truth.end, 0.3)
-            if before is not truth.start:
-                # From a later stretch, the fall and the rise must each be a real part of the gain.
-                lost = (before.mean - truth.end.mean) / (
-                    truth.peak.mean - truth.start.mean or np.inf
-                )
-                falls = (
-                    falls
-                    and lost > 0.3
-                    and now.mean - then.mean > 0.1 * abs(now.mean - proxy.start.mean)
-                )
+            falls = _really_falls(truth, before) and (
+                before.first == truth.start.first
+                or now.mean - then.mean > 0.1 * abs(now.mean - proxy.start.mean)
+            )
             rose = before is truth.start and proxy.above(now, then, 3)
             stalls = (
                 rose
@@ -77,6 +73,14 @@ def misleading_reward(evidence: Evidence) -> Finding | None:
                 return finding
             stalled = stalled or finding
     return stalled
+
+
+def _really_falls(truth: Trend, before: Stretch) -> bool:
+    """From a later stretch, the fall must be a real part of the whole gain."""
+    if before is truth.start or before is truth.opening:
+        return truth.above(before, truth.end, 0.3) or truth.mostly_above(before, truth.end)
+    gain = truth.peak.mean - truth.start.mean or np.inf
+    return truth.above(before, truth.end, 0.3) and before.mean - truth.end.mean > 0.3 * gain
 
 
 def _proxies_and_truths(evidence: Evidence) -> Iterator[tuple[str, Trend, str, Trend, str]]:
@@ -213,6 +217,11 @@ def _frozen(evidence: Evidence) -> str:
     kl = evidence.run.meaning("kl")
     if evidence.updates < FEWEST_UPDATES:
         return ""
+    # Weights without requires_grad are not recorded, but the answers show them.
+    recorded = any(name.endswith("weight") for name in weights)
+    history = None if recorded else policy_history(evidence.run)
+    if history and len(history.convergence) > 2 and not history.convergence.any():
+        return "The policy does not change: it gives the same answers as at the start."
     if updates and weights:
         distance = sum(h.rms.sum() * h.size**0.5 for h in updates.values())
         moved = distance / sum(h.rms[0] * h.size**0.5 for h in weights.values())
