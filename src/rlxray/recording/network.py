@@ -43,7 +43,8 @@ class NetworkWatch:
         # last layer. So a look at one number of each tells, and costs next to nothing.
         cheap = [w for w in self.weights if w.is_cpu and w.dtype == torch.float32]
         ends: list[Any] = [w.detach().numpy().reshape(-1).data for w in cheap[:1] + cheap[-1:]]
-        self._first, self._last = ends or ([0.0], [0.0])
+        self._first: Any = ends[0] if ends else [0.0]
+        self._last: Any = ends[-1] if ends else [0.0]
         self._alarm = 1e3
 
     def judge(self, sample: StateSample, space: Any) -> None:
