@@ -154,7 +154,7 @@ def test_users_text_stays_text_and_no_screen_is_needed(open_page, tmp_path):
     page = open_page(rlxray.write_report(tmp_path / "a.html", explained(agent, 9)))
     expect(page.locator("h1")).to_contain_text(attack)
     expect(page.locator(".features .name").first).to_have_text(attack)
-    expect(page.locator(".notice")).to_contain_text("No film")
+    expect(page.locator("#player .notice")).to_contain_text("No film")
     assert page.locator("img").count() == 0
 
 
