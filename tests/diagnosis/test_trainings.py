@@ -24,7 +24,7 @@ QUICK = [
     ("dqn-cartpole", "discount-1.05", 0.2),
     ("a2c-cartpole", "detached", 0.1),
     ("a2c-cartpole", "adam-unclipped", 0.1),
-    ("ppo-hopper", "sgd-unclipped", 0.1),
+    ("ppo-walker", "fast-sgd", 0.1),
     ("a2c-cartpole", "frozen-actor", 0.1),
     ("dqn-cartpole", "dead-relus", 0.05),
     ("ppo-cartpole", "flattened-features", 0.7),

@@ -116,7 +116,7 @@ def action_saturation(evidence: Evidence) -> Finding | None:
     )
     level = max(typical(share), typical(share, 0.75))
     # The very first point stands for a single step.
-    early = np.median(share.values[1:4])
+    early = np.median(share.values[1:4]) if len(share.values) > 1 else 0.0
     always = min(early, typical(share)) > SATURATED
     if not (always or (level > SATURATED and evidence.weak) or (level > MOSTLY and evidence.poor)):
         return None
