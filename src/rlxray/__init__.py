@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
+
 if TYPE_CHECKING:
     from rlxray import sb3 as sb3
     from rlxray.agents.agent import Agent as Agent
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from rlxray.stability.wrappers import AttackWrapper as AttackWrapper
     from rlxray.stability.wrappers import ShiftWrapper as ShiftWrapper
     from rlxray.training.distillation import distill as distill
+    from rlxray.training.train import train as train
 
 # Names load on first use, so that work without a network never pays for importing torch.
 _HOMES = {
@@ -60,11 +63,14 @@ _HOMES = {
     "AttackWrapper": "stability.wrappers",
     "ShiftWrapper": "stability.wrappers",
     "stress_test": "stability.stress",
+    "train": "training.train",
     "wrap": "agents.wrapping",
     "write_report": "report.writing",
 }
 __all__ = list(_HOMES)
 __version__ = "0.1.0"
+
+gymnasium.register("rlxray/Catch-v0", "rlxray.envs.catch:Catch", reward_threshold=0.95)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,6 @@
 """The one error that means "the input is wrong", and helpers that raise it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -32,6 +32,14 @@ def require_positive(**numbers: float | None) -> None:
     for name, number in numbers.items():
         if number is not None and not number > 0:
             raise InputError(f"{name} must be above zero, but it is {number}.")
+
+
+def require_choice(what: str, name: object, choices: Collection[str]) -> None:
+    if name not in tuple(choices):
+        raise InputError(
+            f"There is no {what} {name!r}.{did_you_mean(str(name), choices)} "
+            f"Choose from: {', '.join(choices)}."
+        )
 
 
 def require_extra(extra: str, purpose: str, module: str) -> None:

@@ -25,15 +25,18 @@ class ImageLayout:
     def shape(self) -> tuple[int, int, int, int]:
         return self.before, self.height, self.width, self.after
 
-    def pictures(self, part: Array) -> Array:
-        """RGB frames: all of three channels, or else the last, which in a stack is the newest."""
+    def newest(self, part: Array) -> Array:
+        """Channels last: all of three channels, or else the last, which is a stack's newest."""
         frames = part.reshape(-1, *self.shape)
         if self.after == 3:
-            shown = frames[:, -1]
-        elif (self.before, self.after) == (3, 1):
-            shown = np.moveaxis(frames[..., 0], 1, 3)
-        else:
-            shown = frames[:, -1, :, :, -1:]
+            return frames[:, -1]
+        if (self.before, self.after) == (3, 1):
+            return np.moveaxis(frames[..., 0], 1, 3)
+        return frames[:, -1, :, :, -1:]
+
+    def pictures(self, part: Array) -> Array:
+        """RGB frames."""
+        shown = self.newest(part)
         low, high = float(shown.min()), float(shown.max())
         if shown.dtype != np.uint8 or high < 64:
             shown = ((shown - np.float32(low)) * (255 / (high - low or 1))).round().astype(np.uint8)

@@ -123,8 +123,8 @@ def test_refuses_what_would_give_a_false_map(forward, memory, message):
 def test_memory_stays_flat_as_frames_grow():
     script = """
 import resource, numpy as np, rlxray
-from rlxray.networks.cnn import SmallCnn
-agent = rlxray.wrap(SmallCnn(4))
+from rlxray.networks.pixels import PixelNetwork
+agent = rlxray.wrap(PixelNetwork("cnn", 4))
 frames = np.random.default_rng(0).integers(256, size=(1000, 4, 84, 84), dtype=np.uint8)
 for count in (100, 1000):
     rlxray.saliency_maps(agent, frames[:count])

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -18,6 +18,9 @@ from rlxray.envs.making import MakeEnv, open_env
 from rlxray.errors import InputError, blaming
 from rlxray.runs.scores import TrainingScores
 from rlxray.trees import Tree, map_leaves, named_leaves
+
+if TYPE_CHECKING:
+    from rlxray.agents.agent_file import Card
 
 PlayStyle = Literal["greedy", "sample", "epsilon-greedy"]
 Crop = tuple[int, int, int, int]
@@ -47,6 +50,8 @@ class Agent:
     """What the loader assumed or substituted, for the user to see."""
     logged: TrainingScores | None = None
     """What it scored in training, if a log lay beside it."""
+    card: "Card | None" = None
+    """How its checkpoints describe it, if it is one of rlxray's own networks."""
 
     def __call__(self, observations: Tree, memory: Tree = None) -> Outputs:
         """Run a batch. Takes arrays or tensors in the environment's units, batch axis first."""
@@ -90,8 +95,7 @@ class Agent:
         """This agent on `device`. The user's module is copied, never moved."""
         if device is None:
             return self
-        with blaming(f"Cannot use the device {str(device)!r}", "Try --device cpu."):
-            device = torch.empty(0, device=device).device
+        device = usable_device(device)
         if device == self.device:
             return self
         return replace(self, module=copy.deepcopy(self.module).to(device))
@@ -163,6 +167,11 @@ class Agent:
 
 
 _NO_WEIGHT = torch.empty(0)
+
+
+def usable_device(device: str | torch.device | None) -> torch.device:
+    with blaming(f"Cannot use the device {str(device)!r}", "Try --device cpu."):
+        return torch.empty(0, device=device).device
 
 
 def shapes_of(tree: Tree) -> Tree:

@@ -20,7 +20,7 @@ from rlxray.agents.agent import Agent, PlayStyle
 from rlxray.agents.normalising import pop_statistics, with_normaliser
 from rlxray.agents.wrapping import wrap
 from rlxray.envs.making import Env, MakeEnv, env_maker, make_registered, open_env
-from rlxray.envs.screens import GreyScreens
+from rlxray.envs.screens import PREPROCESSING
 from rlxray.errors import InputError, blaming, require_extra
 from rlxray.files import replacing
 from rlxray.networks.catalogue import build_network
@@ -118,11 +118,9 @@ def _filled(
     return replace(supplied, module=module, make_env=make_env)
 
 
-def agent_from_card(
-    card: Card, network: nn.Module, name: str, env: str | MakeEnv | None = None
-) -> Agent:
+def agent_from_card(card: Card, network: Any, name: str, env: str | MakeEnv | None = None) -> Agent:
     """`env`, if given, takes the place of the card's environment; the preprocessing stays."""
-    if card.preprocessing not in (None, "grey-screens"):
+    if card.preprocessing not in (None, *PREPROCESSING):
         raise InputError(f"The preprocessing {card.preprocessing!r} is unknown. Upgrade rlxray.")
     for option, number in card.preprocessing_options.items():
         if not 1 <= number <= SCREEN_LIMITS[option]:
@@ -134,11 +132,20 @@ def agent_from_card(
             made = make_registered(card.environment, card.environment_options)
         else:
             made = open_env(make_given)
-        return GreyScreens(made, **card.preprocessing_options) if card.preprocessing else made
+        if card.preprocessing is None:
+            return made
+        return PREPROCESSING[card.preprocessing](made, **card.preprocessing_options)
 
-    outputs: Any = network.outputs
-    maker = make_env if make_given or card.environment else None
-    return wrap(network, outputs, make_env=maker, play=card.play, epsilon=card.epsilon, name=name)
+    agent = wrap(
+        network,
+        network.outputs,
+        make_env=make_env if make_given or card.environment else None,
+        memory=network.first_memory(),
+        play=card.play,
+        epsilon=card.epsilon,
+        name=name,
+    )
+    return replace(agent, card=card)
 
 
 def _card(path: Path, text: str | None) -> Card:

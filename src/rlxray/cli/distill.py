@@ -5,12 +5,18 @@ import click
 
 from rlxray.cli import options
 from rlxray.cli.console import announce, describe, working
+from rlxray.networks.names import FEEDFORWARD_NETWORKS
 
 
 @click.command()
 @click.argument("source", metavar="TEACHER")
 @click.option("-o", "--output", metavar="FILE", required=True, help="The .safetensors to write.")
-@click.option("--network", default="cnn", help="The student's network.")
+@click.option(
+    "--network",
+    type=click.Choice(FEEDFORWARD_NETWORKS),
+    default="cnn",
+    help="The student's network.",
+)
 @click.option("--rounds", type=options.POSITIVE, default=8, help="Rounds of play and training.")
 @click.option("--frames", type=options.POSITIVE, default=8000, help="Steps played in a round.")
 @click.option("--episodes", type=options.POSITIVE, default=5, help="Episodes to score it on.")
@@ -26,7 +32,13 @@ def distill(source: str, output: str, **settings: Any) -> None:
             name: settings.pop(name) for name in ("env", "play", "normalizer", "agent", "device")
         }
         teacher = rlxray.load_agent(source, **loading)
-        scores = rlxray.distill(teacher, output, progress=progress, **settings).scores
-    describe(scores.labels)
-    click.echo(scores)
+        distilled = rlxray.distill(teacher, output, progress=progress, **settings)
+    describe(distilled.scores.labels)
+    click.echo(distilled.scores)
+    click.echo(
+        f"It takes the teacher's best action in {distilled.agreement:.0%} of new states; "
+        f"one fixed action would in {distilled.chance_agreement:.0%}."
+    )
+    if "attention" in distilled.student.outputs:
+        click.echo("Its attention is the student's own. The teacher may look elsewhere.")
     announce(Path(output).expanduser())

@@ -13,6 +13,7 @@ from rlxray.cli.distill import distill
 from rlxray.cli.evaluate import evaluate
 from rlxray.cli.explain import explain
 from rlxray.cli.report import report
+from rlxray.cli.train import train
 from rlxray.cli.view import view
 from rlxray.errors import InputError
 
@@ -43,7 +44,7 @@ def rlxray(traceback: bool) -> None:
     """See what a deep RL agent has learned, and what is wrong with it."""
 
 
-for command in (check, demo, distill, evaluate, explain, report, view):
+for command in (check, demo, distill, evaluate, explain, report, train, view):
     rlxray.add_command(command)
 
 

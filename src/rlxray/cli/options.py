@@ -15,6 +15,7 @@ agent = click.option(
     "--agent", metavar="FILE.py:FUNCTION", help="Makes your own network, for a run's checkpoints."
 )
 
+device = click.option("--device", help="Where the network runs, such as cuda.  [default: cpu]")
 env = click.option("--env", metavar="ID", help="A Gymnasium id, or file.py:function.")
 step = click.option("--step", metavar="COLUMN", help="A table's step column, if it is not found.")
 
@@ -32,7 +33,7 @@ _LOADING = [
         help="An SB3 zip's saved VecNormalize, or 'none'.  [default: looked for beside it]",
     ),
     agent,
-    click.option("--device", help="Where the network runs, such as cuda.  [default: cpu]"),
+    device,
 ]
 
 

@@ -114,6 +114,7 @@ ACTION_NAMES: dict[str, tuple[str, ...]] = {
     "BipedalWalkerHardcore": _names("hip 1, knee 1, hip 2, knee 2"),
     "Blackjack": ("stick", "hit"),
     "CarRacing": ("steer", "gas", "brake"),
+    "Catch": _names("stay, left, right"),
     "CartPole": ("push left", "push right"),
     "CliffWalking": _names("up, right, down, left"),
     "FrozenLake": _names("left, down, right, up"),

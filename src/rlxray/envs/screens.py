@@ -1,4 +1,4 @@
-"""The input of rlxray's own image networks: the last few rendered screens, grey and small."""
+"""The input of rlxray's own image networks: the last few screens, grey and small."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from rlxray.envs.making import Env
 from rlxray.errors import InputError
+from rlxray.layouts import image_layout
 from rlxray.trees import Array
 
 
@@ -17,8 +18,16 @@ def grey_screen(env: Env, size: int) -> Array:
             "This network sees rendered screens, but the environment draws none. "
             'Make it with render_mode="rgb_array".'
         )
-    grey = cv2.cvtColor(np.ascontiguousarray(env.render()), cv2.COLOR_RGB2GRAY)
+    return _shrunk(cv2.cvtColor(np.ascontiguousarray(env.render()), cv2.COLOR_RGB2GRAY), size)
+
+
+def _shrunk(grey: Array, size: int) -> Array:
     return cv2.resize(grey, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def observes_image(env: Env) -> bool:
+    space = env.observation_space
+    return isinstance(space, gym.spaces.Box) and image_layout(space.shape) is not None
 
 
 class GreyScreens(gym.Wrapper[Any, Any, Any, Any]):
@@ -31,17 +40,57 @@ class GreyScreens(gym.Wrapper[Any, Any, Any, Any]):
         self._size, self._repeat = size, repeat
 
     def reset(self, **options: Any) -> tuple[Array, dict[str, Any]]:
-        _, info = self.env.reset(**options)
-        self._screens = np.stack([grey_screen(self.env, self._size)] * len(self._screens))
+        observation, info = self.env.reset(**options)
+        self._screens = np.stack([self._screen(observation)] * len(self._screens))
         return self._screens, info
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         total = 0.0
         for _ in range(self._repeat):
-            _, reward, terminated, truncated, info = self.env.step(action)
+            observation, reward, terminated, truncated, info = self.env.step(action)
             total += float(reward)
             if terminated or truncated:
                 break
-        newest = grey_screen(self.env, self._size)
-        self._screens = np.concatenate([self._screens[1:], newest[None]])
+        self._screens = np.concatenate([self._screens[1:], self._screen(observation)[None]])
         return self._screens, total, terminated, truncated, info
+
+    def _screen(self, observation: Any) -> Array:
+        return grey_screen(self.env, self._size)
+
+
+class GreyObservations(GreyScreens):
+    """The same of the environment's own images, with their bounds stretched to 0 and 255."""
+
+    def __init__(self, env: Env, size: int, stack: int, repeat: int) -> None:
+        super().__init__(env, size, stack, repeat)
+        space: Any = env.observation_space
+        layout = image_layout(space.shape) if observes_image(env) else None
+        if layout is None or not space.is_bounded():
+            raise InputError(f"This network needs images with bounds, not {space}.")
+        self._layout, self._low = layout, float(space.low.min())
+        self._gain = 255 / (float(space.high.max()) - self._low)
+
+    def _screen(self, observation: Any) -> Array:
+        frame = self._layout.newest(np.asarray(observation))[0]
+        grey = frame[..., 0] if frame.shape[2] == 1 else frame.mean(2)
+        if grey.dtype != np.uint8 or (self._low, self._gain) != (0, 1):
+            grey = ((grey - self._low) * self._gain).round().clip(0, 255).astype(np.uint8)
+        return _shrunk(grey, self._size)
+
+
+def atari_screens(env: Env, size: int, stack: int, repeat: int) -> Env:
+    """One game, seen as `AtariVectorEnv` shows it in training."""
+    atari: Any = env.unwrapped
+    options = {**atari.spec.kwargs, "frameskip": 1, "obs_type": "grayscale"}
+    if options != atari.spec.kwargs:
+        env.close()
+        env = gym.make(atari.spec.id, **options, disable_env_checker=True)
+    pooled = gym.wrappers.AtariPreprocessing(env, frame_skip=repeat, screen_size=size)
+    return GreyObservations(pooled, size, stack, repeat=1)
+
+
+PREPROCESSING = {
+    "grey-screens": GreyScreens,
+    "grey-observations": GreyObservations,
+    "atari": atari_screens,
+}

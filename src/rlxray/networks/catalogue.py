@@ -4,14 +4,19 @@ from typing import Any
 
 from torch import nn
 
-from rlxray.errors import InputError
-from rlxray.networks.cnn import SmallCnn
+from rlxray.errors import require_choice
 from rlxray.networks.mlp import MlpActorCritic
+from rlxray.networks.names import FRAME_NETWORKS
+from rlxray.networks.pixels import PixelNetwork
+from rlxray.networks.s3ta import S3ta
 
-NETWORKS: dict[str, type[nn.Module]] = {"cnn": SmallCnn, "mlp": MlpActorCritic}
+
+def build_network(name: str, options: dict[str, Any]) -> Any:
+    require_choice("network", name, (*FRAME_NETWORKS, "mlp"))
+    if name == "mlp":
+        return MlpActorCritic(**options)
+    return (S3ta if name == "s3ta" else PixelNetwork)(name, **options)
 
 
-def build_network(name: str, options: dict[str, Any]) -> nn.Module:
-    if name not in NETWORKS:
-        raise InputError(f"There is no network {name!r}. Choose from: {', '.join(NETWORKS)}.")
-    return NETWORKS[name](**options)
+def is_catalogued(module: nn.Module) -> bool:
+    return type(module) in (MlpActorCritic, PixelNetwork, S3ta)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 
 class MlpActorCritic(nn.Module):
-    outputs = ("logits", "value")
+    name, outputs = "mlp", ("logits", "value")
 
     def __init__(self, features: int, actions: int, width: int = 64) -> None:
         super().__init__()
@@ -14,6 +14,9 @@ class MlpActorCritic(nn.Module):
         # A small last layer starts the policy near uniform.
         self.actor = _tower(features, width, actions, last_gain=0.01)
         self.critic = _tower(features, width, 1, last_gain=1.0)
+
+    def first_memory(self) -> None:
+        return None
 
     def forward(self, states: Tensor) -> tuple[Tensor, Tensor]:
         return self.actor(states), self.critic(states)

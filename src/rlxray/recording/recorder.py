@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -16,7 +17,7 @@ from rlxray.agents.normalising import Statistics, as_tensors, gymnasium_statisti
 from rlxray.agents.wrapping import wrap
 from rlxray.errors import InputError
 from rlxray.files import PathLike
-from rlxray.networks.catalogue import NETWORKS
+from rlxray.networks.catalogue import is_catalogued
 from rlxray.recording.about import about_env, plain_settings
 from rlxray.recording.guard import Guard
 from rlxray.recording.session import Policy, Session
@@ -143,17 +144,11 @@ class Recorder:
 
     def _save(self, agent: Agent, path: Path) -> None:
         module: Any = agent.module
-        known = [
-            name for name, kind in NETWORKS.items() if type(module) is kind and not agent.forward
-        ]
-        options = module.options if known else {"outputs": agent.outputs}
-        card = Card(
-            known[0] if known else "own",
-            options,
-            self._environment,
-            play=agent.play,
-            epsilon=agent.epsilon,
-        )
+        if is_catalogued(module) and not agent.forward:
+            card = agent.card or Card(module.name, module.options, self._environment)
+        else:
+            card = Card("own", {"outputs": agent.outputs}, self._environment)
+        card = replace(card, play=agent.play, epsilon=agent.epsilon)
         # Closed workers cannot be asked, so the last checkpoint keeps their last answer.
         with suppress(gym.error.Error):
             self._statistics = gymnasium_statistics(self._env)

@@ -1,11 +1,9 @@
 """`distill`: fit a small network to any agent's choices, with DAgger (Ross et al., 2011)."""
 
-import json
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -21,10 +19,14 @@ from rlxray.agents.results import Evaluation
 from rlxray.envs.describing import frames_per_step, is_atari
 from rlxray.envs.making import Env, open_env
 from rlxray.envs.screens import grey_screen
-from rlxray.errors import InputError, require_positive
+from rlxray.errors import require_choice, require_positive
 from rlxray.files import PathLike, check_target
 from rlxray.networks.catalogue import build_network
+from rlxray.networks.names import FEEDFORWARD_NETWORKS
 from rlxray.progress import Progress, silent
+from rlxray.training.cards import count_actions, registered_as
+from rlxray.training.inputs import as_input, ready_to_train
+from rlxray.trees import Array
 
 SIZE, STACK = 84, 4
 PARALLEL_GAMES = 16
@@ -32,6 +34,7 @@ BATCH, LEARNING_RATE, VALUE_WEIGHT = 64, 5e-4, 0.5
 FIRST_ROUND_SHARE = 4
 """The teacher plays this many rounds' worth of frames before the student takes over."""
 SAMPLES_PER_FRAME = 12
+TEST_FRAMES = 4000
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Distilled:
     student: Agent
     """As read back from its file."""
     scores: Evaluation
+    agreement: float
+    """The share of new states, from its own play, in which it takes the teacher's best action."""
+    chance_agreement: float
+    """The same for a student that always takes the teacher's commonest choice."""
 
 
 def distill(
@@ -61,8 +68,7 @@ def distill(
     require_positive(rounds=rounds, frames=frames, episodes=episodes)
     check_seed(seed)
     require_agent(teacher)
-    if network != "cnn":
-        raise InputError(f"There is no student network {network!r}. Choose from: cnn.")
+    require_choice("student network", network, FEEDFORWARD_NETWORKS)
     target = check_target(path, [".safetensors"])
     with open_env(teacher.make_env) as env:
         card = _card(env, network, credit or f"Distilled from {teacher.name}.")
@@ -70,37 +76,23 @@ def distill(
     seeds = count(1_000_000 * (seed + 1))
     with open_arena(teacher, enumerate(seeds), PARALLEL_GAMES) as arena:
         torch.default_generator.manual_seed(seed)  # The arena has forked it.
-        student = build_network(network, card.network_options).to(teacher.device)
-        _train(student, arena, rounds, frames, progress)
+        student = ready_to_train(build_network(network, card.network_options), teacher.device)
+        agreement = _train(student, arena, rounds, frames, progress)
     write_agent_file(target, card, student.state_dict(), torch.float16)
     agent = read_agent_file(target, None if card.environment else teacher.make_env)
-    return Distilled(agent, evaluate(agent, episodes, seed, progress=progress))
+    return Distilled(agent, evaluate(agent, episodes, seed, progress=progress), *agreement)
 
 
 def _card(env: Env, network: str, credit: str) -> Card:
     """Names the teacher's environment, at the teacher's pace, without its view."""
-    if not isinstance(env.action_space, gym.spaces.Discrete):
-        raise InputError(f"distill needs a teacher with Discrete actions, not {env.action_space}.")
-    spec = env.spec
-    registered = spec is not None and spec.id in gym.registry
-    options: dict[str, Any] = {}
-    repeat = 1
-    if spec and registered:
-        usual = gym.registry[spec.id]
-        options = {k: v for k, v in spec.kwargs.items() if v != usual.kwargs.get(k)}
-        options.pop("render_mode", None)
-        if spec.max_episode_steps != usual.max_episode_steps:
-            options["max_episode_steps"] = spec.max_episode_steps
-        if is_atari(env):
-            repeat = round(np.mean(frames_per_step(env)) / np.mean(frames_per_step(env.unwrapped)))
-        # Options that JSON would change, or cannot hold, leave the environment to the user.
-        if json.loads(json.dumps(options, default=lambda _: None)) != options:
-            registered, options, repeat = False, {}, 1
+    options = {"actions": count_actions(env, "distill"), "stack": STACK, "size": SIZE}
+    environment, repeat = registered_as(env, bare=False), 1
+    if environment[0] and is_atari(env):
+        repeat = round(np.mean(frames_per_step(env)) / np.mean(frames_per_step(env.unwrapped)))
     return Card(
         network,
-        {"actions": int(env.action_space.n), "stack": STACK, "size": SIZE},
-        spec.id if spec and registered else None,
         options,
+        *environment,
         "grey-screens",
         {"size": SIZE, "stack": STACK, "repeat": repeat},
         play="greedy",
@@ -134,7 +126,7 @@ class _Lessons:
         return rows
 
     def inputs(self, rows: Tensor, device: torch.device) -> Tensor:
-        return self.screens[self.stacks[rows]].to(device).float()
+        return as_input(self.screens.numpy()[self.stacks[rows].numpy()], device)
 
 
 def _target_policy(answer: Outputs) -> Tensor:
@@ -144,11 +136,15 @@ def _target_policy(answer: Outputs) -> Tensor:
     return (2 * answer.masked_actor).softmax(1)
 
 
-def _train(student: nn.Module, arena: Arena, rounds: int, frames: int, progress: Progress) -> None:
+def _train(
+    student: nn.Module, arena: Arena, rounds: int, frames: int, progress: Progress
+) -> tuple[float, float]:
+    """Returns the agreement on new states, and that of a constant choice."""
     device, width = arena.agent.device, len(arena.games)
     steps = [-(-frames * (1 if later else FIRST_ROUND_SHARE) // width) for later in range(rounds)]
     space: Any = arena.games[0].env.action_space
-    lessons = _Lessons(sum(steps) * width, int(space.n))
+    test_steps = -(-min(frames, TEST_FRAMES) // width)
+    lessons = _Lessons((sum(steps) + test_steps) * width, int(space.n))
     updates = -(-frames * SAMPLES_PER_FRAME // BATCH)
     optimiser = torch.optim.Adam(student.parameters(), LEARNING_RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -156,16 +152,19 @@ def _train(student: nn.Module, arena: Arena, rounds: int, frames: int, progress:
     )
     done, total = count(1), sum(steps) + rounds * updates
 
+    def play(by_student: bool) -> Array:
+        answer = arena.think()
+        rows = lessons.add(arena, answer)
+        if by_student:
+            actions = student(lessons.inputs(rows, device))[0].argmax(1).numpy(force=True)
+        else:
+            actions = arena.pick(answer) - space.start
+        arena.act(answer, actions + space.start)
+        return actions
+
     for round_index, round_steps in enumerate(steps):
         for _ in range(round_steps):
-            answer = arena.think()
-            rows = lessons.add(arena, answer)
-            if round_index == 0:
-                actions = arena.pick(answer)
-            else:
-                actions = student(lessons.inputs(rows, device))[0].argmax(1).numpy(force=True)
-                actions += space.start
-            arena.act(answer, actions)
+            play(by_student=round_index > 0)
             progress("Distilling", next(done), total)
         if round_index == 0:
             mean_frame = lessons.screens[: lessons.count].numpy().mean(0)
@@ -175,7 +174,7 @@ def _train(student: nn.Module, arena: Arena, rounds: int, frames: int, progress:
         for _ in range(updates):
             rows = torch.randint(lessons.count, (BATCH,))
             with torch.enable_grad():
-                logits, value = student(lessons.inputs(rows, device))
+                logits, value, *_ = student(lessons.inputs(rows, device))
                 loss = F.cross_entropy(logits, lessons.policy[rows].to(device))
                 error = (value[:, 0] - lessons.value[rows].to(device)) / value_scale
                 optimiser.zero_grad()
@@ -183,3 +182,7 @@ def _train(student: nn.Module, arena: Arena, rounds: int, frames: int, progress:
             optimiser.step()
             schedule.step()
             progress("Distilling", next(done), total)
+
+    chosen = np.concatenate([play(by_student=True) for _ in range(test_steps)])
+    wanted = lessons.policy[-len(chosen) :].argmax(1).numpy()
+    return float(np.mean(chosen == wanted)), float(np.bincount(wanted).max() / len(wanted))

@@ -1,0 +1,100 @@
+"""Many copies of one game, stepped together, as the trainers see them."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from ale_py.vector_env import AtariVectorEnv
+
+from rlxray.envs.making import MakeEnv, open_env
+from rlxray.envs.screens import PREPROCESSING
+from rlxray.errors import blaming
+from rlxray.trees import Array
+
+SIZE, ATARI_SKIP = 84, 4
+
+
+def vector_of(make_env: MakeEnv, preprocessing: str, count: int) -> Any:
+    """Each observation is one grey frame. An ended game spends its next step on the reset."""
+    if preprocessing != "atari":
+        view = partial(PREPROCESSING[preprocessing], size=SIZE, stack=1, repeat=1)
+        return gym.vector.SyncVectorEnv([lambda: view(open_env(make_env))] * count, copy=False)
+    with open_env(make_env) as env:
+        spec: Any = env.unwrapped.spec
+    options = {
+        "game": spec.kwargs["game"],
+        "repeat_action_probability": spec.kwargs.get("repeat_action_probability", 0.25),
+        "full_action_space": spec.kwargs.get("full_action_space", False),
+        "frameskip": ATARI_SKIP,
+        "reward_clipping": False,
+        "use_fire_reset": False,
+    }
+    threads = min(count, torch.get_num_threads())
+    envs = AtariVectorEnv(num_envs=count, num_threads=threads, stack_num=1, **options)
+    envs.spec = gym.envs.registration.EnvSpec(spec.id, kwargs=options)
+    return envs
+
+
+class Stacked(gym.vector.VectorWrapper):
+    """The last `stack` frames of each game. A new episode repeats its first, as in play."""
+
+    def __init__(self, envs: Any, stack: int) -> None:
+        super().__init__(envs)
+        self.single_observation_space = gym.spaces.Box(0, 255, (stack, SIZE, SIZE), np.uint8)
+        self._stack = stack
+
+    def reset(self, **options: Any) -> Any:
+        frames, info = self.env.reset(**options)
+        self._frames, self._over = frames.repeat(self._stack, 1), np.zeros(self.num_envs, bool)
+        return self._frames, info
+
+    def step(self, actions: Any) -> Any:
+        frames, rewards, terminated, truncated, info = self.env.step(actions)
+        self._frames = np.concatenate([self._frames[:, 1:], frames], 1)
+        self._frames[self._over] = frames[self._over]
+        self._over = terminated | truncated
+        return self._frames, rewards, terminated, truncated, info
+
+
+@dataclass(frozen=True)
+class Step:
+    """What followed one action in each game."""
+
+    rewards: Array
+    """Only their signs, on Atari."""
+    terminal: Array
+    """Nothing after this counts toward the value: the game is over, or a life was lost."""
+    over: Array
+    """The frame reached is its episode's last."""
+    idle: Array
+    """The game was over already, and was only reset. There is nothing to learn from this step."""
+
+
+class Games:
+    def __init__(self, envs: Any, atari: bool, seed: int) -> None:
+        self._envs, self._atari = envs, atari
+        self._first_action = int(envs.single_action_space.start)
+        with blaming("The environment failed to reset", "Check that it follows Gymnasium."):
+            self.frames, info = envs.reset(seed=seed)
+        self._over = np.zeros(envs.num_envs, bool)
+        self._lives = info.get("lives")
+        self._scores = np.zeros(envs.num_envs)
+        self.returns: list[float] = []
+        """The true score of each episode so far."""
+
+    def step(self, actions: Array) -> Step:
+        with blaming("The environment failed in a step", "Check that it follows Gymnasium."):
+            self.frames, rewards, terminal, truncated, info = self._envs.step(
+                actions + self._first_action
+            )
+        idle, self._over = self._over, terminal | truncated
+        self._scores += rewards
+        self.returns += self._scores[self._over].tolist()
+        self._scores[self._over] = 0
+        if self._atari:
+            terminal = terminal | ((info["lives"] < self._lives) & ~idle)
+            rewards, self._lives = np.sign(rewards), info["lives"]
+        return Step(rewards.astype(np.float32), terminal, self._over, idle)

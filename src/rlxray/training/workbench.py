@@ -1,0 +1,87 @@
+"""What every trainer works with: its games, its network and optimiser, and its record."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlxray.agents.agent import Agent
+from rlxray.errors import InputError
+from rlxray.progress import Progress
+from rlxray.recording.recorder import Recorder
+from rlxray.training.games import Games, Step
+from rlxray.training.inputs import as_input
+from rlxray.training.settings import Settings
+from rlxray.trees import Array
+
+SAVE_SECONDS = 20.0
+LOG_EVERY = 500
+RECENT_EPISODES = 200
+
+
+class Workbench:
+    def __init__(
+        self,
+        agent: Agent,
+        optimiser: torch.optim.Optimizer,
+        games: Games,
+        recorder: Recorder,
+        settings: Settings,
+        step: int,
+        save: Callable[[int], None],
+        progress: Progress,
+    ) -> None:
+        self.agent, self.games, self.recorder, self.step = agent, games, recorder, step
+        self.network: Any = agent.module
+        self.device = agent.device
+        self.rng = np.random.default_rng([settings.seed, step])
+        self.solved = False
+        self._optimiser, self._settings = optimiser, settings
+        self._weights: list[Any] = list(self.network.parameters())
+        self._save, self._progress = save, progress
+        self._next_save, self._next_log = time.monotonic() + SAVE_SECONDS, step
+
+    @property
+    def recent_return(self) -> float | None:
+        recent = self.games.returns[-RECENT_EPISODES:]
+        return sum(recent) / len(recent) if recent else None
+
+    def goes_on(self, may_stop: bool = True) -> bool:
+        """False once the steps are used up or the task is solved. It also saves, now and then."""
+        total, goal = self._settings.total_steps, self._settings.stop_at
+        self._progress("Training", min(self.step, total), total)
+        if time.monotonic() >= self._next_save:
+            self._save(self.step)
+            self._next_save = time.monotonic() + SAVE_SECONDS
+        if may_stop and goal is not None and len(self.games.returns) >= RECENT_EPISODES:
+            self.solved = (self.recent_return or 0) >= goal
+        return self.step < total and not self.solved
+
+    def as_input(self, frames: Array) -> Tensor:
+        return as_input(frames, self.device)
+
+    def play(self, actions: Array) -> Step:
+        self.step += len(actions)
+        return self.games.step(actions)
+
+    def improve(self, loss: Tensor) -> None:
+        self._optimiser.zero_grad()
+        loss.backward()
+        size = torch.nn.utils.get_total_norm([w.grad for w in self._weights], foreach=True)
+        if not size.isfinite():
+            raise InputError(
+                f"The gradient became NaN or infinite at step {self.step:,}. Check the "
+                "environment's rewards, or lower learning_rate and train into a new folder."
+            )
+        if size > (limit := self._settings.max_grad_norm):
+            torch.nn.utils.clip_grads_with_norm_(self._weights, limit, size, foreach=True)
+        self._optimiser.step()
+
+    def log(self, figures: Mapping[str, Any], batch: Array | None = None) -> None:
+        due = self.step >= self._next_log
+        self.recorder.log(figures if due else None, batch=batch)
+        if due:
+            self._next_log = self.step + max(LOG_EVERY, self.step // 2000)
