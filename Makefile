@@ -40,5 +40,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install -q -c constraints.txt -e ".[sb3,hub,box2d,mujoco,dev]"
+	$(BIN)/pip install -q -c constraints.txt -e ".[sb3,hub,box2d,mujoco,ray,dev]"
 	touch $@

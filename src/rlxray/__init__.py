@@ -21,11 +21,15 @@ if TYPE_CHECKING:
     from rlxray.errors import InputError as InputError
     from rlxray.errors import NotApplicable as NotApplicable
     from rlxray.errors import RecordingWarning as RecordingWarning
+    from rlxray.explain.learning import learning_study as learning_study
     from rlxray.explain.pipeline import explain_agent as explain_agent
     from rlxray.recording.recorder import Recorder as Recorder
     from rlxray.report.writing import write_report as write_report
     from rlxray.runs.opening import open_run as open_run
     from rlxray.runs.opening import open_runs as open_runs
+    from rlxray.saliency.attention import attention_maps as attention_maps
+    from rlxray.saliency.jacobian import jacobian_saliency as jacobian_saliency
+    from rlxray.saliency.memory import memory_saliency as memory_saliency
     from rlxray.saliency.perturbation import saliency_maps as saliency_maps
     from rlxray.stability.attacks import attack as attack
     from rlxray.stability.shifts import shift as shift
@@ -33,8 +37,12 @@ if TYPE_CHECKING:
     from rlxray.stability.unstable import unstable_directions as unstable_directions
     from rlxray.stability.wrappers import AttackWrapper as AttackWrapper
     from rlxray.stability.wrappers import ShiftWrapper as ShiftWrapper
+    from rlxray.sweep.running import run_sweep as run_sweep
     from rlxray.training.distillation import distill as distill
+    from rlxray.training.hints import hint_study as hint_study
     from rlxray.training.train import train as train
+    from rlxray.trust.hiding import hide_region as hide_region
+    from rlxray.trust.panel import trust_panel as trust_panel
 
 # Names load on first use, so that work without a network never pays for importing torch.
 _HOMES = {
@@ -64,6 +72,14 @@ _HOMES = {
     "ShiftWrapper": "stability.wrappers",
     "stress_test": "stability.stress",
     "train": "training.train",
+    "attention_maps": "saliency.attention",
+    "jacobian_saliency": "saliency.jacobian",
+    "memory_saliency": "saliency.memory",
+    "trust_panel": "trust.panel",
+    "hide_region": "trust.hiding",
+    "learning_study": "explain.learning",
+    "hint_study": "training.hints",
+    "run_sweep": "sweep.running",
     "wrap": "agents.wrapping",
     "write_report": "report.writing",
 }

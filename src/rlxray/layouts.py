@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from rlxray.trees import Array
+from rlxray.trees import Array, Tree, named_leaves
 
 SMALLEST_PLANE = 16
 """A two-axis observation with a shorter side is a table of features, such as stacked vectors."""
@@ -25,6 +25,10 @@ class ImageLayout:
     def shape(self) -> tuple[int, int, int, int]:
         return self.before, self.height, self.width, self.after
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.height, self.width
+
     def newest(self, part: Array) -> Array:
         """Channels last: all of three channels, or else the last, which is a stack's newest."""
         frames = part.reshape(-1, *self.shape)
@@ -41,6 +45,15 @@ class ImageLayout:
         if shown.dtype != np.uint8 or high < 64:
             shown = ((shown - np.float32(low)) * (255 / (high - low or 1))).round().astype(np.uint8)
         return np.broadcast_to(shown, (*shown.shape[:3], 3))
+
+
+def image_parts(frames: Tree) -> dict[str, tuple[Array, ImageLayout]]:
+    """The images among a batch of observations, by name."""
+    return {
+        name: (part, layout)
+        for name, part in named_leaves(frames).items()
+        if (layout := image_layout(part.shape[1:]))
+    }
 
 
 def image_layout(shape: tuple[int, ...]) -> ImageLayout | None:

@@ -4,7 +4,8 @@ from rlxray.errors import require_extra
 
 require_extra("sb3", "rlxray.sb3", "stable_baselines3")
 
+from rlxray.agents.sb3.extractor import InterpretableExtractor  # noqa: E402
 from rlxray.agents.sb3.opening import from_model  # noqa: E402
 from rlxray.recording.callback import Callback  # noqa: E402
 
-__all__ = ["Callback", "from_model"]
+__all__ = ["Callback", "InterpretableExtractor", "from_model"]

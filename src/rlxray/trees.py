@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,15 @@ def stack(trees: Sequence[Tree]) -> Tree:
 
 def take(tree: Tree, index: Any) -> Tree:
     return map_leaves(lambda leaf: leaf[index], tree)
+
+
+def split(flat: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Any]:
+    """The last axis of an array or tensor, cut into the parts that it lays end to end."""
+    parts, first = {}, 0
+    for name, shape in shapes.items():
+        parts[name] = flat[..., first : first + prod(shape)].reshape((*flat.shape[:-1], *shape))
+        first += prod(shape)
+    return parts
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from toys import balancer
 
 import rlxray
-from rlxray.demo.tour import PONG
+from rlxray.demo.tour import PONG_CNN
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "agent-v1.safetensors"
 
@@ -35,9 +35,9 @@ def test_a_version_1_file_opens_and_answers_as_it_did():
 
 
 def test_the_shipped_student_is_small_wins_and_plays_its_own_way():
-    assert PONG.stat().st_size < 2_000_000
-    assert {t.dtype for t in safetensors.torch.load_file(PONG).values()} == {torch.float16}
-    scores = rlxray.evaluate(rlxray.load_agent(PONG), 2, seed=100)
+    assert PONG_CNN.stat().st_size < 2_000_000
+    assert {t.dtype for t in safetensors.torch.load_file(PONG_CNN).values()} == {torch.float16}
+    scores = rlxray.evaluate(rlxray.load_agent(PONG_CNN), 2, seed=100)
     assert scores.labels.play == "greedy"
     assert scores.returns.min() > 10
 

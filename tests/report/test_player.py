@@ -9,7 +9,7 @@ from torch import nn
 from toys import Balancer, Noise, Spot, balancer, spot_agent
 
 import rlxray
-from rlxray.demo.tour import PONG
+from rlxray.demo.tour import PONG_CNN
 from rlxray.explain.moments import key_moments
 
 CROPS = [None, (30, 150, 20, 140)]
@@ -32,7 +32,7 @@ def explained(agent, frames):
 
 @pytest.fixture(scope="module")
 def pong(tmp_path_factory):
-    found = explained(rlxray.load_agent(PONG), 1000)
+    found = explained(rlxray.load_agent(PONG_CNN), 1000)
     return found, rlxray.write_report(tmp_path_factory.mktemp("pong") / "pong.html", found)
 
 
@@ -111,7 +111,9 @@ def test_the_page_fits_a_phone_turns_dark_and_holds_no_path(open_page, pong):
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
     page.click("#theme")
     expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 22)")
-    assert not any(str(folder) in pong[1].read_text() for folder in (PONG.parent, pong[1].parent))
+    assert not any(
+        str(folder) in pong[1].read_text() for folder in (PONG_CNN.parent, pong[1].parent)
+    )
 
 
 def test_noisy_screens_stay_within_the_size_budget(tmp_path):

@@ -19,6 +19,8 @@ from rlxray.trees import Array, Tree, map_leaves, stack, take
 
 MAX_EPISODE_STEPS = 108_000
 """Where an episode is cut if its environment never ends it: Atari's own limit, in frames."""
+STEP_INPUTS = ("action_mask", "last_action", "last_reward")
+"""The keys of a memory that play fills."""
 _ENV_REMEDY = "Check that the environment follows Gymnasium's interface."
 
 
@@ -91,10 +93,8 @@ class Arena:
                 if terminated or truncated or game.length >= self._max_steps:
                     game.cut = not (terminated or truncated)
                     ended.append(row)
-        self.memory = self.agent.next_memory(self.memory, outputs)
-        if isinstance(self.memory, Mapping):
-            rewards = [game.reward for game in self.games]
-            self.memory = remembering(self.memory, last_action=actions, last_reward=rewards)
+        rewards = [game.reward for game in self.games]
+        self.memory = memory_after(self.agent, self.memory, outputs, actions, rewards)
         finished = [self.games[row] for row in ended]
         if ended:
             self._replace(ended)
@@ -119,6 +119,10 @@ class Arena:
             )
         self.memory = take(self.memory, [row for row, game in enumerate(games) if game])
         self.games = [game for game in games if game]
+
+
+def memory_after(agent: Agent, memory: Tree, outputs: Outputs, actions: Any, rewards: Any) -> Tree:
+    return remembering(agent.next_memory(memory, outputs), last_action=actions, last_reward=rewards)
 
 
 def remembering(memory: Tree, **inputs: Any) -> Tree:

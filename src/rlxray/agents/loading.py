@@ -77,6 +77,17 @@ def load_agent(
     return playing(agent, play).on(device)
 
 
+def earlier_checkpoints(source: Any, count: int) -> list[Path]:
+    """Up to `count` of a recorded run, evenly spread before its last. Empty for anything else."""
+    folder = Path(source).expanduser()
+    if not is_run_folder(folder):
+        return []
+    kept = read_run_folder(folder, Follower()).current.checkpoints
+    targets = [kept[-1].step * share / count for share in range(count)] if kept[:-1] else []
+    nearest = [min(kept[:-1], key=lambda c: abs(c.step - step)).path for step in targets]
+    return list(dict.fromkeys(nearest))
+
+
 def _local_path(source: Any) -> Path | None:
     if not isinstance(source, str | Path):
         return None

@@ -31,7 +31,7 @@ class Outputs:
     gaussian: tuple[Tensor, Tensor] | None = None
     """Mean and log standard deviation of a continuous policy, before any squashing."""
     memory: Tree = None
-    attention: Tensor | None = None
+    attention: Any = None
 
     @property
     def masked_actor(self) -> Tensor:

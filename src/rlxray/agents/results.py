@@ -75,6 +75,8 @@ class Rollout(Displayable):
     screens: Sequence[bytes] | None = field(repr=False)
     """A PNG of the screen at each observation, if play was filmed and the environment draws."""
     labels: Labels
+    objects: Sequence[Mapping[str, Any]] | None = field(default=None, repr=False)
+    """Where each object was on each screen, if play was filmed and that is known."""
 
     def __len__(self) -> int:
         return len(self.rewards)

@@ -1,5 +1,6 @@
 """`rollout`: play an agent and keep everything that it saw and did."""
 
+import copy
 from collections import defaultdict
 from dataclasses import replace
 from itertools import count
@@ -13,7 +14,9 @@ from rlxray.agents.choosing import as_array
 from rlxray.agents.results import Rollout
 from rlxray.agents.summarising import DecisionLog, labels_in
 from rlxray.envs.camera import Camera
-from rlxray.errors import InputError, require_positive
+from rlxray.envs.making import Env
+from rlxray.envs.objects import FindObjects, known_objects
+from rlxray.errors import InputError, blaming, require_positive
 from rlxray.progress import Progress, silent
 from rlxray.trees import map_leaves, over_time, stack
 
@@ -26,13 +29,14 @@ def rollout(
     frames: int | None = None,
     skip: int = 0,
     film: bool = True,
+    objects: FindObjects | None = None,
     max_steps: int = MAX_EPISODE_STEPS,
     progress: Progress = silent,
 ) -> Rollout:
     """Play until `episodes` have ended or `frames` steps are kept; by default, one episode.
 
     Episode k is reset with `seed + k`. The first `skip` steps are played but not kept.
-    `film` keeps the rendered screens, for reports.
+    `film` keeps the rendered screens, for reports, and where `objects(env)` says that things are.
     """
     require_positive(episodes=episodes, frames=frames, max_steps=max_steps)
     check_seed(seed)
@@ -45,6 +49,7 @@ def rollout(
         labels = labels_in(arena)
         space: Any = arena.games[0].env.action_space
         camera = Camera(arena.games[0].env, agent.crop) if film else None
+        objects = objects or (known_objects(arena.games[0].env) if film else None)
         for played in count():
             if not arena.games or played - skip == frames:
                 break
@@ -61,6 +66,8 @@ def rollout(
                 kept["step"].append(game.length)
                 if camera:
                     camera.shoot()
+                if objects:
+                    kept["objects"].append(_objects_now(objects, game.env))
             finished = bool(arena.act(outputs, actions)) and not game.cut
             if played >= skip:
                 kept["rewards"].append(game.reward)
@@ -93,4 +100,10 @@ def rollout(
         decisions=log.decisions(sizes),
         screens=camera.screens if camera and not camera.trouble else None,
         labels=labels,
+        objects=kept.get("objects"),
     )
+
+
+def _objects_now(objects: FindObjects, env: Env) -> dict[str, Any]:
+    with blaming("The function for objects failed", "It must return a dict of names to boxes."):
+        return {str(name): copy.deepcopy(found) for name, found in objects(env).items()}

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 
 from rlxray.agents.agent import Agent, shapes_of
-from rlxray.agents.checking import require_agent
+from rlxray.agents.checking import check_finite, require_agent
 from rlxray.agents.choosing import as_array
+from rlxray.agents.outputs import Outputs
 from rlxray.agents.results import Rollout
 from rlxray.envs.spaces import space_parts
 from rlxray.errors import InputError
-from rlxray.trees import Tree, map_leaves, named_leaves, parts_of
+from rlxray.trees import Tree, map_leaves, named_leaves, parts_of, take
 
 
 def checked_steps(agent: Agent, observations: Any, memory: Any) -> tuple[Tree, Tree, int]:
@@ -50,6 +51,17 @@ def _check_steps(agent: Agent, frames: Tree, memory: Tree) -> int:
             f"{expected}. Slice the memory as you slice the observations."
         )
     return count
+
+
+def answers(agent: Agent, frames: Tree, memory: Tree) -> Iterator[Outputs]:
+    """The agent's outputs, a few frames at a time, checked to be finite."""
+    leaves = list(named_leaves(frames).values())
+    step = max(1, min(1024, (1 << 20) // sum(leaf[0].size for leaf in leaves)))
+    for start in range(0, len(leaves[0]), step):
+        some = take(frames, slice(start, start + step))
+        outputs = agent(some, take(memory, slice(start, start + step)))
+        check_finite(outputs, some, f"in frames {start} to {start + len(outputs.actor) - 1}")
+        yield outputs
 
 
 def is_categorical(agent: Agent, name: str, part: Any) -> bool:

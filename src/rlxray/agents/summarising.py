@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.arena import Arena
-from rlxray.agents.choosing import as_array
+from rlxray.agents.choosing import as_array, choice_sizes
 from rlxray.agents.outputs import Kind, Outputs
 from rlxray.agents.results import Decisions, Labels
 from rlxray.errors import InputError
@@ -72,6 +72,10 @@ class DecisionLog:
         self._actor.append(as_array(outputs.masked_actor).copy())
         if outputs.value is not None:
             self._value.append(as_array(outputs.value).copy())
+
+    def decisions_of(self, agent: Agent) -> Decisions:
+        space = agent.spaces[1]
+        return self.decisions(None if space is None else choice_sizes(space))
 
     def decisions(self, sizes: Sequence[int] | None) -> Decisions:
         actor = np.concatenate(self._actor)

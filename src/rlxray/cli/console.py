@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rlxray.agents.results import Labels
     from rlxray.diagnosis.finding import Diagnosis
     from rlxray.stability.results import StressTest
+    from rlxray.trust.results import Trust
 
 LOG_EVERY_SECONDS = 10
 
@@ -84,6 +85,21 @@ def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
         click.echo(f"Note: {note}")
     if test.cut:
         click.echo(f"Episodes were stopped after {test.max_steps:,} steps.")
+
+
+def show_trust(trust: "Trust") -> None:
+    from rlxray.saliency.maps import TITLES
+
+    randomised = trust.randomisation.correlations if trust.randomisation else {}
+    click.echo(f"{'':22}{'faithfulness':>12}{'randomised':>12}{'on objects':>12}")
+    for name in (*trust.verdicts, "random"):
+        figures = (
+            f"{trust.faithfulness[name]:.2f}",
+            f"{randomised[name][-1]:.2f}" if name in randomised else "",
+            f"{trust.objects[name].ratio:.1f}x" if trust.objects else "",
+        )
+        level = "" if name in ("edges", "random") else trust.verdicts[name].level
+        click.echo(f"{TITLES[name]:22}{''.join(f'{f:>12}' for f in figures)}  {level}".rstrip())
 
 
 def announce(path: Path, err: bool = False) -> None:

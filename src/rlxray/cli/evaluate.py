@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 import click
@@ -6,29 +7,46 @@ from rlxray.cli import options
 from rlxray.cli.console import describe, show_diagnosis, working
 
 
+def _region(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    """Numbers are a box, and anything else is the name of a feature."""
+    edges = re.split(r"[,:;\s]+", (text or "").strip("()[] "))
+    return tuple(map(int, edges)) if all(re.fullmatch(r"-?[0-9]{1,9}", e) for e in edges) else text
+
+
 @click.command()
 @click.argument("source", metavar="AGENT")
 @click.option("--episodes", type=options.POSITIVE, default=10, help="Episodes to play.")
 @click.option("--max-steps", type=options.POSITIVE, default=108_000, help="Cuts an episode.")
+@click.option(
+    "--hide",
+    metavar="REGION",
+    callback=_region,
+    help="Also score it without TOP,BOTTOM,LEFT,RIGHT of its observation, or without a feature.",
+)
+@click.option("--hide-in", metavar="KEY", help="Which image of a Dict.  [default: the first]")
 @options.loading
 @options.seed
 @options.as_json
-def evaluate(
-    source: str, episodes: int, max_steps: int, seed: int, as_json: bool, **loading: Any
-) -> None:
+def evaluate(source: str, hide: Any, hide_in: str | None, as_json: bool, **given: Any) -> None:
     """Score AGENT on whole, seeded episodes."""
     import rlxray
     from rlxray.explain.replay import check_against_log
-    from rlxray.report.numbers import diagnosis_numbers, evaluation_numbers
+    from rlxray.report.numbers import diagnosis_numbers, evaluation_numbers, hidden_numbers
     from rlxray.report.packing import plain_json
 
+    play = {name: given.pop(name) for name in ("episodes", "seed", "max_steps")}
     with working() as progress:
-        agent = rlxray.load_agent(source, **loading)
-        scores = rlxray.evaluate(agent, episodes, seed, max_steps=max_steps, progress=progress)
+        agent, test = rlxray.load_agent(source, **given), None
+        if hide is not None:
+            test = rlxray.hide_region(agent, hide, part=hide_in, progress=progress, **play)
+        scores = test.clean if test else rlxray.evaluate(agent, progress=progress, **play)
     findings = check_against_log(agent, scores)
     if as_json:
-        click.echo(plain_json(evaluation_numbers(scores) | diagnosis_numbers(findings)))
-    else:
-        describe(scores.labels)
-        click.echo(scores)
-        show_diagnosis(findings)
+        hidden = {"hidden": hidden_numbers(test)} if test else {}
+        click.echo(plain_json(evaluation_numbers(scores) | diagnosis_numbers(findings) | hidden))
+        return
+    describe(scores.labels)
+    click.echo(scores)
+    show_diagnosis(findings)
+    if test:
+        click.echo("\nNote: ".join([str(test), *test.notes]))

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, describe, show_diagnosis, show_stress, working
+from rlxray.cli.console import announce, describe, show_diagnosis, show_stress, show_trust, working
 from rlxray.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
-from rlxray.user_code import names_code
+from rlxray.user_code import find_function, names_code
 
 
 @click.command()
@@ -41,10 +41,26 @@ from rlxray.user_code import names_code
     callback=lambda _, __, names: names and [name.strip() for name in names.split(",")],
     help="A name for each number of a vector observation.",
 )
+@click.option("--trust/--no-trust", default=True, help="Test the maps, and look for shortcuts.")
+@click.option("--objects", metavar="FILE.py:FUNCTION", help="Gives the boxes of a game's objects.")
+@click.option(
+    "--checkpoints",
+    type=click.IntRange(0, 32),
+    default=3,
+    help="Earlier checkpoints of a recorded run to replay the frames through.",
+)
+@click.option("--same-frames", is_flag=True, help="The last AGENT plays; all see its frames.")
 @options.loading
 @options.seed
 @options.as_json
-def explain(sources: tuple[str, ...], output: str | None, as_json: bool, **given: Any) -> None:
+def explain(
+    sources: tuple[str, ...],
+    output: str | None,
+    as_json: bool,
+    checkpoints: int,
+    same_frames: bool,
+    **given: Any,
+) -> None:
     """Play AGENT, and report on what it looks at and where it is fragile.
 
     AGENT is an SB3 zip or zoo folder, hf://owner/repo, a recorded run, an rlxray .safetensors file,
@@ -60,7 +76,8 @@ def explain(sources: tuple[str, ...], output: str | None, as_json: bool, **given
     }
 
     import rlxray
-    from rlxray.report.footage import first_reels
+    from rlxray.agents.loading import earlier_checkpoints
+    from rlxray.report.footage import filmable
     from rlxray.report.numbers import explanations_numbers
     from rlxray.report.packing import plain_json
     from rlxray.report.results import Results
@@ -73,12 +90,18 @@ def explain(sources: tuple[str, ...], output: str | None, as_json: bool, **given
             stems = [] if len(agents) > 1 or names_code(sources[0]) else [Path(sources[0]).stem]
             name = re.sub(r"[^\w.-]+", "-", "-".join(dict.fromkeys([*names, *stems])))[:100]
             target = check_target(f"rlxray-{name}.html", suffixes)
+        given["objects"] = given["objects"] and find_function(given["objects"])
+        if same_frames:
+            given["earlier"], agents = agents[:-1], agents[-1:]
+        if len(sources) == 1:
+            paths = earlier_checkpoints(sources[0], checkpoints)
+            given["earlier"] = [rlxray.load_agent(path, **loading) for path in paths]
         # What cannot play, or cannot be filmed, fails now.
         film = target and target.suffix.lower() in FILM_SUFFIXES
         for agent in agents if film or len(agents) > 1 else ():
             played = rlxray.rollout(agent, frames=1)
             if film:
-                first_reels(Results([played]))
+                filmable(Results([played]))
         found = [rlxray.explain_agent(agent, progress=progress, **given) for agent in agents]
         if target:
             rlxray.write_report(target, found, progress=progress)
@@ -87,6 +110,8 @@ def explain(sources: tuple[str, ...], output: str | None, as_json: bool, **given
     for each in () if as_json else found:
         describe(each.played.labels)
         show_diagnosis(each.findings)
+        if each.trust:
+            show_trust(each.trust)
         if given["stress"] or each.stress:
             show_stress(each.stress, each.not_applicable)
     for ours, theirs in () if as_json else permutations([each.weak for each in found], 2):

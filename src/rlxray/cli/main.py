@@ -12,7 +12,9 @@ from rlxray.cli.demo import demo
 from rlxray.cli.distill import distill
 from rlxray.cli.evaluate import evaluate
 from rlxray.cli.explain import explain
+from rlxray.cli.hints import hints
 from rlxray.cli.report import report
+from rlxray.cli.sweep import sweep
 from rlxray.cli.train import train
 from rlxray.cli.view import view
 from rlxray.errors import InputError
@@ -44,7 +46,7 @@ def rlxray(traceback: bool) -> None:
     """See what a deep RL agent has learned, and what is wrong with it."""
 
 
-for command in (check, demo, distill, evaluate, explain, report, train, view):
+for command in (check, demo, distill, evaluate, explain, hints, report, sweep, train, view):
     rlxray.add_command(command)
 
 

@@ -12,13 +12,17 @@ from rlxray.layouts import image_layout
 from rlxray.trees import Array
 
 
-def grey_screen(env: Env, size: int) -> Array:
+def rendered(env: Env) -> Array:
     if env.render_mode != "rgb_array":
         raise InputError(
             "This network sees rendered screens, but the environment draws none. "
             'Make it with render_mode="rgb_array".'
         )
-    return _shrunk(cv2.cvtColor(np.ascontiguousarray(env.render()), cv2.COLOR_RGB2GRAY), size)
+    return np.ascontiguousarray(env.render())
+
+
+def grey_screen(screen: Array, size: int) -> Array:
+    return _shrunk(cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY), size)
 
 
 def _shrunk(grey: Array, size: int) -> Array:
@@ -55,7 +59,7 @@ class GreyScreens(gym.Wrapper[Any, Any, Any, Any]):
         return self._screens, total, terminated, truncated, info
 
     def _screen(self, observation: Any) -> Array:
-        return grey_screen(self.env, self._size)
+        return grey_screen(rendered(self.env), self._size)
 
 
 class GreyObservations(GreyScreens):

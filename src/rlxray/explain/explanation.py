@@ -6,9 +6,25 @@ from rlxray.agents.results import Rollout
 from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.moments import Moment
 from rlxray.notebook import Displayable
-from rlxray.saliency.maps import SaliencyMaps
+from rlxray.saliency.maps import AttentionMaps, SaliencyMaps
 from rlxray.stability.directions import UnstableDirections
 from rlxray.stability.results import StressTest
+from rlxray.trust.results import Hidden, Trust
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    maps: SaliencyMaps
+    attention: AttentionMaps | None
+    agreement: float | None
+    """The share of frames on which its greedy action is the last agent's, if that is discrete."""
+
+
+@dataclass(frozen=True)
+class LearningStudy(Displayable):
+    played: Rollout
+    stages: tuple[Stage, ...]
 
 
 @dataclass(frozen=True)
@@ -21,3 +37,8 @@ class Explanation(Displayable):
     stress: StressTest | None
     not_applicable: str | None
     """Why there are no unstable directions, if so."""
+    attention: AttentionMaps | None = None
+    trust: Trust | None = None
+    hidden: tuple[Hidden, ...] = ()
+    """The regions that the `shortcut` check hid."""
+    learning: LearningStudy | None = None

@@ -1,7 +1,7 @@
 """From frames to features: two plain CNNs, and the attentive encoder of Pham and Cangelosi."""
 
 from collections.abc import Sequence
-from math import sqrt
+from math import prod, sqrt
 
 import torch
 from torch import Tensor, nn
@@ -48,14 +48,17 @@ class PlainEncoder(nn.Sequential):
 class AttentiveEncoder(nn.Module):
     """Cells z, a softmax α over them, and an encoding of the masked cells α·z.
 
-    `full` gives the paper's widths, spectral norm and adaptive pooling.
+    `full` gives the paper's widths, spectral norm and adaptive pooling. A flat mask shrinks the
+    features 196-fold, so `biases` after it drown them, and a policy gradient never gets going.
     """
 
-    def __init__(self, stack: int, size: int, windows: Windows, full: bool) -> None:
+    def __init__(
+        self, stack: int, size: Sequence[int], windows: Windows, full: bool, biases: bool
+    ) -> None:
         super().__init__()
         channels, scoring = ((32, 64, 64), 512) if full else ((16, 32, 32), 32)
         width = channels[-1]
-        cells, self.stride, self.field = geometry(size, windows)
+        _, self.stride, self.field = geometry(size[0], windows)
         self.cells = convolutions(stack, channels, windows)
         with torch.no_grad():
             for name, weight in self.cells.named_parameters():
@@ -65,13 +68,15 @@ class AttentiveEncoder(nn.Module):
         )
         self.summary = nn.Sequential(
             nn.MaxPool2d(3, 2, 1),
-            _Residual(width, full),
-            _Residual(width, full),
+            _Residual(width, full, biases),
+            _Residual(width, full, biases),
             nn.ReLU(inplace=True),
             *([nn.AdaptiveMaxPool2d(8)] if full else []),
             nn.Flatten(),
         )
-        self.features = width * (8 if full else (cells + 1) // 2) ** 2
+        self.features = width * prod(
+            8 if full else (geometry(s, windows)[0] + 1) // 2 for s in size
+        )
 
     def forward(self, frames: Tensor) -> tuple[Tensor, Attention]:
         cells = self.cells(frames)
@@ -81,8 +86,8 @@ class AttentiveEncoder(nn.Module):
 
 
 class _Residual(nn.Sequential):
-    def __init__(self, width: int, normed: bool) -> None:
-        first, second = (nn.Conv2d(width, width, 3, padding=1) for _ in range(2))
+    def __init__(self, width: int, normed: bool, biases: bool) -> None:
+        first, second = (nn.Conv2d(width, width, 3, padding=1, bias=biases) for _ in range(2))
         for layer in (first, second) if normed else ():
             spectral_norm(layer)
         super().__init__(nn.ReLU(), first, nn.ReLU(inplace=True), second)
@@ -91,9 +96,12 @@ class _Residual(nn.Sequential):
         return input + super().forward(input)
 
 
-def build_encoder(name: str, stack: int, size: int, full: bool) -> PlainEncoder | AttentiveEncoder:
+def build_encoder(
+    name: str, stack: int, size: int, full: bool, biases: bool
+) -> PlainEncoder | AttentiveEncoder:
     if name == "cnn":  # Mnih et al. (2016)
         return PlainEncoder(stack, size, (16, 32), 256)
     if name == "nature":  # Mnih et al. (2015)
         return PlainEncoder(stack, size, (32, 64, 64), 512)
-    return AttentiveEncoder(stack, size, {"ife": PATCHES, "cnn-attention": NATURE}[name], full)
+    windows = {"ife": PATCHES, "cnn-attention": NATURE}[name]
+    return AttentiveEncoder(stack, (size, size), windows, full, biases)

@@ -16,7 +16,7 @@ VALUE_LIMIT = 10.0
 
 
 def centred(frames: Tensor, mean: Tensor, contrast: float) -> Tensor:
-    if frames.stride(1) == 1:  # Broadcasting over the innermost axis is six times slower.
+    if frames.stride(1) == 1:  # Broadcasting along the innermost axis is six times slower.
         mean = mean.expand(1, *frames.shape[1:]).contiguous(memory_format=torch.channels_last)
     return (frames - mean).div_(contrast)
 
@@ -50,6 +50,7 @@ class PixelNetwork(FrameNetwork):
         size: int = 84,
         contrast: float = CONTRAST,
         full: bool = False,
+        biases: bool = True,
         lstm: int = 0,
         q: bool = False,
         dueling: bool = True,
@@ -58,10 +59,15 @@ class PixelNetwork(FrameNetwork):
     ) -> None:
         shape = {"actions": actions, "stack": stack, "size": size, "contrast": contrast}
         head = {"q": q, "dueling": dueling, "atoms": atoms, "noisy": noisy}
-        super().__init__(name, **shape, full=full, lstm=lstm, **head)
-        self.body = build_encoder(name, stack, size, full)
+        super().__init__(name, **shape, full=full, biases=biases, lstm=lstm, **head)
+        self.body = build_encoder(name, stack, size, full, biases)
         self.attends = isinstance(self.body, AttentiveEncoder)
-        self.lstm = nn.LSTMCell(self.body.features, lstm) if lstm else None
+        self.lstm = nn.LSTMCell(lstm, lstm) if lstm else None
+        if lstm:
+            # Without the norm, features that grow as the mask sharpens saturate every gate.
+            self.neck = nn.Sequential(
+                nn.Linear(self.body.features, lstm, biases), nn.LayerNorm(lstm), nn.ReLU()
+            )
         linear = NoisyLinear if noisy else nn.Linear
 
         def stream(outputs: int) -> nn.Module:
@@ -83,7 +89,7 @@ class PixelNetwork(FrameNetwork):
     def forward(self, frames: Tensor, memory: Tree = None) -> tuple[Any, ...]:
         features, *rest = self.encode(frames)
         if self.lstm is not None:
-            rest.insert(0, self.lstm(features, memory))
+            rest.insert(0, self.lstm(self.neck(features), memory))
             features = rest[0][0]
         if self.options["q"]:
             return self.expectation(self.scores(features)), *rest

@@ -1,15 +1,18 @@
 """What `rlxray view` knows: the runs under one folder, kept up to date, and checkpoint jobs."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rlxray.diagnosis.diagnosing import diagnose
 from rlxray.diagnosis.finding import Diagnosis, Outcome
 from rlxray.errors import InputError
+from rlxray.progress import Progress
 from rlxray.report.page import build_sections
 from rlxray.report.results import Results
 from rlxray.runs.following import Follower
@@ -19,6 +22,8 @@ from rlxray.runs.run import Checkpoint, Run
 
 FILM_FRAMES = 300
 KEPT_JOBS = 4
+HIDDEN_EPISODE_STEPS = 1500
+Job = dict[str, Any]
 
 
 class _Superseded(BaseException):
@@ -39,6 +44,8 @@ class LiveFolder:
         self._version = 0
         self._built: tuple[str, list[dict[str, Any]]] = ("", [])
         self._jobs: dict[int, dict[str, Any]] = {}
+        self._filmed: dict[int, tuple[Any, int]] = {}
+        """The agent of each recent film, and how many episodes to score it on."""
         self._worker = ThreadPoolExecutor(1)
         self._newest = 0
 
@@ -67,12 +74,16 @@ class LiveFolder:
             if not (runs and runs[0].checkpoints):
                 return {"error": "This run has no checkpoints. Record it with rlxray to get them."}
             nearest = min(runs[0].checkpoints, key=lambda checkpoint: abs(checkpoint.step - step))
-            self._newest += 1
-            title = f"{name} at step {nearest.step:,}"
-            job = {"job": self._newest, "title": title, "stage": "Loading", "done": 0, "total": 1}
-            self._jobs = dict(list(self._jobs.items())[-KEPT_JOBS:]) | {self._newest: job}
-            self._worker.submit(self._play, job, nearest)
-            return dict(job)
+            return self._start(f"{name} at step {nearest.step:,}", partial(self._play, nearest))
+
+    def hide(self, film: int, part: str, region: list[int]) -> dict[str, Any]:
+        """For the agent that the job `film` played."""
+        with self._lock:
+            if film not in self._filmed:
+                return {"error": "That film is gone. Click the return chart again."}
+            return self._start(
+                "Hiding the box", partial(self._hide, *self._filmed[film], part, region)
+            )
 
     def job(self, number: int) -> dict[str, Any]:
         return dict(self._jobs.get(number) or {"error": "That film is gone. Click again."})
@@ -124,24 +135,47 @@ class LiveFolder:
                 marks.append((path, status.st_size, status.st_mtime_ns))
         return marks
 
-    def _play(self, job: dict[str, Any], checkpoint: Checkpoint) -> None:
+    def _start(self, title: str, work: Callable[[Job, Progress], Results]) -> Job:
+        """Any job before it is stopped."""
+        self._newest += 1
+        job: Job = {"job": self._newest, "title": title, "stage": "Loading", "done": 0, "total": 1}
+        self._jobs = dict(list(self._jobs.items())[-KEPT_JOBS:]) | {self._newest: job}
+
         def progress(stage: str, done: int, total: int) -> None:
             if job["job"] != self._newest:
                 raise _Superseded
             job.update(stage=stage, done=done, total=total)
 
-        try:
-            from rlxray.agents.loading import load_agent
-            from rlxray.explain.pipeline import explain_agent
+        def run() -> None:
+            try:
+                progress("Loading", 0, 1)
+                job["sections"] = build_sections(work(job, progress))
+            except _Superseded:
+                job["error"] = "Something else was asked for."
+            except Exception as error:
+                job["error"] = str(error).replace(str(self.folder), ".") or type(error).__name__
 
-            progress("Loading", 0, 1)
-            agent = replace(load_agent(checkpoint.path, **self._loading), name=job["title"])
-            found = explain_agent(agent, FILM_FRAMES, replay_episodes=3, progress=progress)
-            labels = found.played.labels
-            labels = replace(labels, notes=(*labels.notes, *(f.message for f in found.findings)))
-            played = replace(found.played, labels=labels)
-            job["sections"] = build_sections(Results([played, found.maps, found.weak]))
-        except _Superseded:
-            job["error"] = "Another checkpoint was asked for."
-        except Exception as error:
-            job["error"] = str(error).replace(str(self.folder), ".") or type(error).__name__
+        self._worker.submit(run)
+        return dict(job)
+
+    def _play(self, checkpoint: Checkpoint, job: Job, progress: Progress) -> Results:
+        from rlxray.agents.loading import load_agent
+        from rlxray.explain.pipeline import explain_agent
+        from rlxray.explain.shortcut import episodes_for
+
+        agent = replace(load_agent(checkpoint.path, **self._loading), name=job["title"])
+        found = explain_agent(agent, FILM_FRAMES, replay_episodes=3, progress=progress)
+        self._filmed = dict(list(self._filmed.items())[-KEPT_JOBS:])
+        self._filmed[job["job"]] = agent, episodes_for(found.played)
+        labels = found.played.labels
+        labels = replace(labels, notes=(*labels.notes, *(f.message for f in found.findings)))
+        played = replace(found.played, labels=labels)
+        return Results([played, found.maps, found.attention, found.weak, found.trust])
+
+    def _hide(
+        self, agent: Any, episodes: int, part: str, region: list[int], job: Job, progress: Progress
+    ) -> Results:
+        from rlxray.trust.hiding import hide_region
+
+        options: dict[str, Any] = {"max_steps": HIDDEN_EPISODE_STEPS, "progress": progress}
+        return Results([hide_region(agent, region, episodes, part=part, **options)])

@@ -8,10 +8,12 @@ from rlxray.agents.results import Evaluation, Labels
 from rlxray.analysis.comparison import compare
 from rlxray.analysis.overview import analyse
 from rlxray.diagnosis.finding import Diagnosis
-from rlxray.explain.explanation import Explanation
+from rlxray.explain.explanation import Explanation, Stage
 from rlxray.report.privacy import shareable
 from rlxray.runs.run import Run
+from rlxray.saliency.maps import AttentionMaps
 from rlxray.stability.directions import UnstableDirections, quotients
+from rlxray.trust.results import Hidden
 
 
 def evaluation_numbers(scores: Evaluation) -> dict[str, Any]:
@@ -66,12 +68,38 @@ def _explanation_numbers(explanation: Explanation) -> dict[str, Any]:
             "method": maps.method,
             "actor": maps.actor,
             "critic": maps.critic,
+            **{name: getattr(maps, name) for name in ("advantage", "sarfa", "jacobian", "memory")},
         },
+        "attention": explanation.attention and _attention_numbers(explanation.attention),
+        "trust": explanation.trust and _without(explanation.trust, "labels"),
+        "hidden": list(map(hidden_numbers, explanation.hidden)),
+        "learning": explanation.learning and list(map(_stage_numbers, explanation.learning.stages)),
         "stability": _stability_numbers(weak)
         if weak
         else {"not_applicable": explanation.not_applicable},
         "stress": explanation.stress,
     }
+
+
+def _without(result: Any, *names: str) -> dict[str, Any]:
+    return {name: value for name, value in vars(result).items() if name not in names}
+
+
+def _attention_numbers(attention: AttentionMaps) -> dict[str, Any]:
+    centres = {"rows": attention.rows.centres, "columns": attention.columns.centres}
+    return _without(attention, "observations", "decisions", "labels") | centres
+
+
+def _stage_numbers(stage: Stage) -> dict[str, Any]:
+    return _without(stage, "maps") | {
+        "actor": stage.maps.actor,
+        "critic": stage.maps.critic,
+        "attention": stage.attention and _attention_numbers(stage.attention),
+    }
+
+
+def hidden_numbers(test: Hidden) -> dict[str, Any]:
+    return _without(test, "clean") | {"matters": test.matters, "verdict": str(test)}
 
 
 def diagnosis_numbers(diagnosis: Diagnosis) -> dict[str, Any]:

@@ -77,6 +77,7 @@ def _document(title: str, used: set[str], data: dict[str, Any]) -> str:
         if name.endswith(".js")
     }
     styles = [f.read_text("utf-8") for name, f in sorted(sources.items()) if name.endswith(".css")]
+    live, linked = "live" in data, any(hasattr(_modules()[name], "FILES") for name in used)
     return Template((ASSETS / "page.html").read_text("utf-8")).substitute(
         title=html.escape(title),
         version=__version__,
@@ -84,6 +85,6 @@ def _document(title: str, used: set[str], data: dict[str, Any]) -> str:
         imports=json.dumps({"imports": scripts}),
         data=page_json(data),
         plotly=_plotly() if any(hasattr(_modules()[name], "PLOTS") for name in used) else "",
-        connect="; connect-src 'self'" if "live" in data else "",
-        footer="" if "live" in data else "This file is complete, and makes no network request.",
+        allowed="; connect-src 'self'" if live else "; media-src 'self' file:" * linked,
+        footer="" if live or linked else "This file is complete, and makes no network request.",
     )

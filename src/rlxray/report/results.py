@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from rlxray.agents.results import Rollout
 from rlxray.diagnosis.diagnosing import diagnose
 from rlxray.diagnosis.finding import Diagnosis, Finding
-from rlxray.explain.explanation import Explanation
+from rlxray.explain.explanation import Explanation, LearningStudy
 from rlxray.runs.run import Run
 
 T = TypeVar("T")
@@ -54,12 +55,17 @@ class Results:
         if type(item) in (list, tuple):
             for part in item:
                 self._add(part)
+        elif isinstance(item, Rollout) and any(item is other for other in self.items):
+            return
         elif item is not None:
             if isinstance(item, Run) and any(item.name == run.name for run in self.all(Run)):
                 item = replace(item, name=f"{item.name} ({len(self.all(Run)) + 1})")
             self.items.append(item)
             if isinstance(item, Explanation):
                 self._add((item.played, item.maps, item.findings, item.weak, item.stress))
+                self._add((item.attention, item.trust, item.hidden, item.learning))
+            if isinstance(item, LearningStudy):
+                self._add(item.played)
 
 
 @dataclass(frozen=True)

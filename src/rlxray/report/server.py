@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import math
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -45,12 +46,16 @@ def make_app(live: LiveFolder, host: str) -> ASGIApp:
             if int(request.headers["content-length"]) > MAX_REQUEST_BYTES:
                 return reply({"error": f"A request may take {MAX_REQUEST_BYTES:,} bytes."}, 413)
             asked = json.loads(await request.body())
-            name, step = str(asked["run"]), float(asked["step"])
-            if not math.isfinite(step):
+            if "region" in asked:
+                region = list(map(int, asked["region"]))
+                start = partial(live.hide, int(asked["job"]), str(asked["part"]), region)
+            elif math.isfinite(step := float(asked["step"])):
+                start = partial(live.explain, str(asked["run"]), step)
+            else:
                 raise ValueError
         except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
             return reply({"error": "A request needs a run and a step, or a job."}, 400)
-        return reply(await run_in_threadpool(live.explain, name, step))
+        return reply(await run_in_threadpool(start))
 
     routes = [
         Route("/", page),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rlxray.saliency.maps import SCORES
 from rlxray.saliency.scoring import Scorer
 from rlxray.trees import Array
 
@@ -13,7 +14,7 @@ MOST_CATEGORIES = 32
 
 
 def feature_scores(scorer: Scorer, categorical: bool, advance: Callable[[int], None]) -> Array:
-    """(2, frames, features) for actor and critic.
+    """(4, frames, features) for `SCORES`.
 
     A number moves to its mean. A category has no mean, so it takes each of its commonest values
     in turn, and the scores are averaged by how often those values occur.
@@ -26,7 +27,7 @@ def feature_scores(scorer: Scorer, categorical: bool, advance: Callable[[int], N
     else:
         feature, value, weight = np.arange(width), table.mean(0, np.float64), np.ones(width)
 
-    scores = np.zeros((2, len(table), width), np.float32)
+    scores = np.zeros((len(SCORES), len(table), width), np.float32)
     most_rows = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
     step = max(1, most_rows // len(feature))
     for start in range(0, len(table), step):

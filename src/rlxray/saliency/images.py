@@ -11,6 +11,7 @@ from torch import Tensor
 from rlxray.layouts import ImageLayout
 from rlxray.saliency.local.tracing import traced_batch
 from rlxray.saliency.local.workspace import Workspace
+from rlxray.saliency.maps import SCORES
 from rlxray.saliency.masks import Masks, blur_change, mask_profiles
 from rlxray.saliency.scoring import Scorer
 from rlxray.trees import Array
@@ -40,7 +41,7 @@ def image_scores(
     fast: bool,
     advance: Callable[[int], None],
 ) -> tuple[Array, str]:
-    """(2, frames, grid rows, grid columns) for actor and critic, and the name of the path taken."""
+    """(4, frames, grid rows, grid columns) for `SCORES`, and the name of the path taken."""
     grid = _Grid(scorer, layout, stride, sigma)
     for plan in grid.shortcuts(fast):
         # A network may branch, on a later frame, into something that the shortcut cannot serve.
@@ -58,7 +59,7 @@ class _Grid:
 
     def fill(self, plan: _Plan, advance: Callable[[int], None]) -> Array:
         total = len(self.scorer.frames)
-        scores = np.zeros((2, total, len(self.rows), len(self.columns)), np.float32)
+        scores = np.zeros((len(SCORES), total, len(self.rows), len(self.columns)), np.float32)
         for start in range(0, total, plan.frames):
             frames = self._frames(start, plan.frames)
             clean, change = (self.scorer.agent.as_input(x) for x in (frames, blur_change(frames)))
@@ -84,8 +85,8 @@ class _Grid:
             plans[:0] = [_Plan(last, Workspace(last)) for last in (True, False)]
         for plan in plans:
             try:
-                found = np.sqrt(self._score(plan, *trial))
-                expected = np.sqrt(self._score(_Plan(False, None), *trial))
+                found = np.sqrt(self._score(plan, *trial)[:2])
+                expected = np.sqrt(self._score(_Plan(False, None), *trial)[:2])
             except Exception:
                 # Such as a network that hands its input to NumPy, which a traced one cannot serve.
                 continue

@@ -1,6 +1,7 @@
 """Running an agent on perturbed copies of some frames, and scoring how far its answer moves."""
 
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 
 import numpy as np
 import torch
@@ -9,6 +10,8 @@ from torch import Tensor
 from rlxray.agents.agent import Agent
 from rlxray.agents.choosing import as_array
 from rlxray.errors import InputError
+from rlxray.saliency.actions import action_scores
+from rlxray.saliency.maps import SCORES
 from rlxray.trees import Array, Tree, from_leaves, named_leaves, take
 
 
@@ -20,13 +23,15 @@ class Scorer:
     observations: Tree
     memory: Tree
     part: str
+    sizes: tuple[int, ...] = ()
+    """Of the discrete choices, whose scores are added."""
 
     @property
     def frames(self) -> Array:
         return named_leaves(self.observations)[self.part]
 
     def __call__(self, start: int, count: int, sources: Array, inputs: Tensor) -> Array:
-        """(2, perturbed rows): ½‖Δactor‖² and ½(ΔV)², the second zero without a critic.
+        """(4, perturbed rows): each of `SCORES`, or zero where it does not apply.
 
         `inputs` holds `count` clean frames from `start` on, then the perturbed rows; `sources`
         says which clean row each of those came from. Sharing a batch with its clean frame keeps
@@ -42,7 +47,7 @@ class Scorer:
         change = outputs.actor[count:] - outputs.actor[clean]
         if outputs.allowed is not None:
             change = change.where(outputs.allowed[clean], 0)
-        scores = np.zeros((2, len(sources)), np.float32)
+        scores = np.zeros((len(SCORES), len(sources)), np.float32)
         scores[0] = as_array(change.float().square().sum(1) / 2)
         if outputs.value is not None:
             scores[1] = as_array(
@@ -54,4 +59,10 @@ class Scorer:
                 f"The network gives NaN or infinity when frame {frame} is perturbed. "
                 "Check that it accepts values between those that the environment produces."
             )
+        if outputs.allowed is not None:
+            actor, allowed = as_array(outputs.actor), as_array(outputs.allowed)[sources]
+            edges = np.cumsum([0, *self.sizes]) if self.sizes else [0, actor.shape[1]]
+            for choice in starmap(slice, pairwise(edges)):
+                before, after = actor[sources, choice], actor[count:, choice]
+                scores[2:] += action_scores(before, after, allowed[:, choice])
         return scores

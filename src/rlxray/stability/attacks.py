@@ -13,11 +13,11 @@ from rlxray.agents.agent import Agent
 from rlxray.agents.arena import check_seed
 from rlxray.agents.checking import check_finite
 from rlxray.agents.choosing import as_array
+from rlxray.agents.gradients import FlatPolicy
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.steps import checked_steps
 from rlxray.errors import InputError, NotApplicable, did_you_mean, require_positive
 from rlxray.progress import Progress, silent
-from rlxray.stability.gradients import FlatPolicy
 from rlxray.stability.ranges import flat_range, observed_space
 from rlxray.stability.searches import METHODS, NO_RIVAL, Problem, Standing
 from rlxray.trees import Array, Tree, named_leaves, over_time, parts_of, take

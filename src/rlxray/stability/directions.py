@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from rlxray.agents.results import Labels
 from rlxray.errors import InputError
 from rlxray.layouts import image_layout
 from rlxray.notebook import Displayable
-from rlxray.trees import Array
+from rlxray.trees import Array, split
 
 Shapes = Mapping[str, tuple[int, ...]]
 WINDOWS, SHORTEST_WINDOW = 8, 10
@@ -139,15 +138,6 @@ class UnstableDirections(Displayable):
 def quotients(found: Sequence[UnstableDirections | None]) -> list[list[float | None]]:
     """Λ of each column's direction on each row's states; None where the spaces differ."""
     return [[a.quotient(b) if a and b and a.comparable(b) else None for b in found] for a in found]
-
-
-def split(flat: Any, shapes: Shapes) -> dict[str, Any]:
-    """The last axis of an array or tensor, cut into the parts that it lays end to end."""
-    parts, first = {}, 0
-    for name, shape in shapes.items():
-        parts[name] = flat[..., first : first + prod(shape)].reshape((*flat.shape[:-1], *shape))
-        first += prod(shape)
-    return parts
 
 
 def unflattened(flat: Array, shapes: Shapes) -> Any:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rlxray.stability.gradients import gradient
+from rlxray.agents.gradients import gradient
 
 OVERSHOOT = 1.02
 ELASTIC_NET_BETA = 0.01

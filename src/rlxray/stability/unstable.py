@@ -9,6 +9,7 @@ from torch import Tensor
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.checking import check_finite, check_rows_independent
+from rlxray.agents.gradients import FlatPolicy, gradient
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.steps import checked_steps
 from rlxray.agents.summarising import own_labels
@@ -16,7 +17,6 @@ from rlxray.errors import NotApplicable, require_positive
 from rlxray.progress import Progress, silent
 from rlxray.stability.directions import UnstableDirections
 from rlxray.stability.eigen import top_eigenpairs
-from rlxray.stability.gradients import FlatPolicy, gradient
 from rlxray.stability.sketch import RowSketch
 from rlxray.trees import Array, take
 

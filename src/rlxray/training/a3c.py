@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlxray.agents.arena import remembering
+from rlxray.agents.arena import memory_after
 from rlxray.training.advantages import advantages, explained_variance
 from rlxray.training.games import Step
 from rlxray.training.settings import A3cSettings
@@ -30,8 +30,7 @@ def train_a3c(bench: Workbench, settings: A3cSettings) -> None:
             step = bench.play(actions)
             steps.append(step)
             played.append((outputs.actor, outputs.value, torch.from_numpy(actions)))
-            memory = agent.next_memory(memory, outputs)
-            memory = remembering(memory, last_action=actions, last_reward=step.rewards)
+            memory = memory_after(agent, memory, outputs, actions, step.rewards)
             if step.idle.any():
                 memory = _restarted(memory, fresh, torch.from_numpy(step.idle).to(bench.device))
 

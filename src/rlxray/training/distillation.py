@@ -1,5 +1,6 @@
 """`distill`: fit a small network to any agent's choices, with DAgger (Ross et al., 2011)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -17,8 +18,8 @@ from rlxray.agents.evaluation import evaluate
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.results import Evaluation
 from rlxray.envs.describing import frames_per_step, is_atari
-from rlxray.envs.making import Env, open_env
-from rlxray.envs.screens import grey_screen
+from rlxray.envs.making import open_env
+from rlxray.envs.screens import grey_screen, rendered
 from rlxray.errors import require_choice, require_positive
 from rlxray.files import PathLike, check_target
 from rlxray.networks.catalogue import build_network
@@ -35,6 +36,8 @@ FIRST_ROUND_SHARE = 4
 """The teacher plays this many rounds' worth of frames before the student takes over."""
 SAMPLES_PER_FRAME = 12
 TEST_FRAMES = 4000
+Mark = Callable[[Array, Array], Array]
+"""From a screen and the teacher's policy there, to the screen that the student is shown."""
 
 
 @dataclass(frozen=True)
@@ -65,39 +68,49 @@ def distill(
     The teacher plays the first round. In each later one the student plays `frames` steps, and
     the teacher says what it would have done.
     """
-    require_positive(rounds=rounds, frames=frames, episodes=episodes)
-    check_seed(seed)
+    require_positive(episodes=episodes)
     require_agent(teacher)
-    require_choice("student network", network, FEEDFORWARD_NETWORKS)
     target = check_target(path, [".safetensors"])
     with open_env(teacher.make_env) as env:
-        card = _card(env, network, credit or f"Distilled from {teacher.name}.")
-    # Far from the small seeds that scores use.
-    seeds = count(1_000_000 * (seed + 1))
-    with open_arena(teacher, enumerate(seeds), PARALLEL_GAMES) as arena:
-        torch.default_generator.manual_seed(seed)  # The arena has forked it.
-        student = ready_to_train(build_network(network, card.network_options), teacher.device)
-        agreement = _train(student, arena, rounds, frames, progress)
+        environment, repeat = registered_as(env, bare=False), 1
+        if environment[0] and is_atari(env):
+            repeat = round(np.mean(frames_per_step(env)) / np.mean(frames_per_step(env.unwrapped)))
+    student, agreement = fit_student(teacher, network, rounds, frames, seed, progress)
+    # The card names the teacher's environment, at the teacher's pace, without its view.
+    card = Card(
+        network,
+        student.options,
+        *environment,
+        "grey-screens",
+        {"size": SIZE, "stack": STACK, "repeat": repeat},
+        play="greedy",
+        credit=credit or f"Distilled from {teacher.name}.",
+    )
     write_agent_file(target, card, student.state_dict(), torch.float16)
     agent = read_agent_file(target, None if card.environment else teacher.make_env)
     return Distilled(agent, evaluate(agent, episodes, seed, progress=progress), *agreement)
 
 
-def _card(env: Env, network: str, credit: str) -> Card:
-    """Names the teacher's environment, at the teacher's pace, without its view."""
-    options = {"actions": count_actions(env, "distill"), "stack": STACK, "size": SIZE}
-    environment, repeat = registered_as(env, bare=False), 1
-    if environment[0] and is_atari(env):
-        repeat = round(np.mean(frames_per_step(env)) / np.mean(frames_per_step(env.unwrapped)))
-    return Card(
-        network,
-        options,
-        *environment,
-        "grey-screens",
-        {"size": SIZE, "stack": STACK, "repeat": repeat},
-        play="greedy",
-        credit=credit,
-    )
+def fit_student(
+    teacher: Agent,
+    network: str,
+    rounds: int,
+    frames: int,
+    seed: int,
+    progress: Progress,
+    mark: Mark = lambda screen, _: screen,
+) -> tuple[Any, tuple[float, float]]:
+    """The network, with its agreement on new states and that of one fixed action."""
+    require_positive(rounds=rounds, frames=frames)
+    require_choice("student network", network, FEEDFORWARD_NETWORKS)
+    check_seed(seed)
+    # Far from the small seeds that scores use.
+    seeds = count(1_000_000 * (seed + 1))
+    with open_arena(teacher, enumerate(seeds), PARALLEL_GAMES) as arena:
+        options = {"actions": count_actions(arena.games[0].env, "A student"), "stack": STACK}
+        torch.default_generator.manual_seed(seed)  # The arena has forked it.
+        student = ready_to_train(build_network(network, options), teacher.device)
+        return student, _train(student, arena, rounds, frames, mark, progress)
 
 
 class _Lessons:
@@ -110,16 +123,17 @@ class _Lessons:
         self.value = torch.zeros(capacity)
         self.count = 0
 
-    def add(self, arena: Arena, answer: Outputs) -> Tensor:
+    def add(self, arena: Arena, answer: Outputs, mark: Mark) -> Tensor:
         """Keep the current step of every game, and return the rows that they went to."""
         width = len(arena.games)
         rows = torch.arange(self.count, self.count + width)
+        self.policy[rows] = _target_policy(answer).float().cpu()
         for row, game in zip(rows.tolist(), arena.games, strict=True):
-            self.screens[row] = torch.from_numpy(grey_screen(game.env, SIZE))
+            screen = mark(rendered(game.env), self.policy[row].numpy())
+            self.screens[row] = torch.from_numpy(grey_screen(screen, SIZE))
             self.stacks[row] = row
             if game.length:
                 self.stacks[row, :-1] = self.stacks[row - width, 1:]
-        self.policy[rows] = _target_policy(answer).float().cpu()
         if answer.value is not None:
             self.value[rows] = answer.value.float().cpu()
         self.count += width
@@ -137,9 +151,8 @@ def _target_policy(answer: Outputs) -> Tensor:
 
 
 def _train(
-    student: nn.Module, arena: Arena, rounds: int, frames: int, progress: Progress
+    student: nn.Module, arena: Arena, rounds: int, frames: int, mark: Mark, progress: Progress
 ) -> tuple[float, float]:
-    """Returns the agreement on new states, and that of a constant choice."""
     device, width = arena.agent.device, len(arena.games)
     steps = [-(-frames * (1 if later else FIRST_ROUND_SHARE) // width) for later in range(rounds)]
     space: Any = arena.games[0].env.action_space
@@ -154,7 +167,7 @@ def _train(
 
     def play(by_student: bool) -> Array:
         answer = arena.think()
-        rows = lessons.add(arena, answer)
+        rows = lessons.add(arena, answer, mark)
         if by_student:
             actions = student(lessons.inputs(rows, device))[0].argmax(1).numpy(force=True)
         else:

@@ -58,7 +58,6 @@ class A3cSettings(Settings):
     stack: int = 1
     lstm: int = 64
     rollout: int = 5
-    learning_rate: float = 1e-3
     gamma: float = 0.95
     gae_lambda: float = 0.9
     entropy_weight: float = 0.01

@@ -121,11 +121,13 @@ def train(
 
 
 def _card(env: Env, settings: Any) -> Card:
-    options = {"actions": count_actions(env, "train"), "size": SIZE}
+    options = {"actions": count_actions(env, "Training"), "size": SIZE}
     head = ("dueling", "atoms", "noisy") if isinstance(settings, RainbowSettings) else ("lstm",)
     options |= {name: getattr(settings, name) for name in ("stack", "contrast", "full", *head)}
     if isinstance(settings, RainbowSettings):
         options["q"] = True
+    elif settings.network != "s3ta":
+        options["biases"] = False
     view = (
         "atari" if is_atari(env) else f"grey-{'observations' if observes_image(env) else 'screens'}"
     )

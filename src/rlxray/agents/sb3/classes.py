@@ -11,6 +11,7 @@ _ACTIVATIONS = (
     "SiLU Sigmoid Softplus Softsign Tanh Tanhshrink"
 )
 _KNOWN = {
+    "rlxray.sb3": "InterpretableExtractor",
     "torch.nn.modules.activation": _ACTIVATIONS,
     "torch.nn.modules.linear": "Identity",
     "stable_baselines3.common.torch_layers": "FlattenExtractor NatureCNN CombinedExtractor",

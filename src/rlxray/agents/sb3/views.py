@@ -4,6 +4,7 @@ SB3's own `forward` draws an action and drops the logits, so these call the poli
 """
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 
 from rlxray.agents.normalising import Normalise, Statistics
 from rlxray.errors import InputError
+from rlxray.networks.attention import Attention
+from rlxray.networks.encoders import AttentiveEncoder
 from rlxray.trees import Tree
 
 
@@ -37,6 +40,22 @@ class PolicyView(nn.Module):
             else None
         )
         self.squashes = self.continuous and policy.squash_output
+
+    def __call__(self, *inputs: Tree) -> Any:
+        """SB3 passes on only an extractor's features, so its attention is caught on the way."""
+        if "attention" not in self.outputs:
+            return super().__call__(*inputs)
+        caught: list[Attention] = []
+        with ExitStack() as hooks:
+            for encoder in self.encoders():
+                hook = encoder.register_forward_hook(lambda _, __, out: caught.append(out[1]))
+                hooks.callback(hook.remove)
+            returned = super().__call__(*inputs)
+        # Where the critic has an extractor of its own, the actor's runs first.
+        return *(returned if isinstance(returned, tuple) else (returned,)), caught[0]
+
+    def encoders(self) -> list[nn.Module]:
+        return [part for part in self.modules() if isinstance(part, AttentiveEncoder)]
 
     def prepared(self, observations: Tree) -> Tree:
         ready = {}
@@ -184,9 +203,11 @@ _BY_ATTRIBUTE = {
 
 
 def view_of(policy: Any, statistics: Mapping[str, Statistics]) -> PolicyView:
-    for attribute, view in _BY_ATTRIBUTE.items():
+    for attribute, kind in _BY_ATTRIBUTE.items():
         if hasattr(policy, attribute):
-            return view(policy, statistics)
+            view = kind(policy, statistics)
+            view.outputs += ("attention",) if view.encoders() else ()
+            return view
     raise InputError(f"{type(policy).__name__} is no known kind of policy. Use rlxray.wrap on it.")
 
 

@@ -55,3 +55,14 @@ export function table(header, rows) {
     el("tr", {}, header.map((cell) => el("th", {}, cell))),
     rows.map((row) => el("tr", {}, row.map((cell) => el("td", {}, cell))))));
 }
+
+/** A choice among `titles`, or nothing if there is no choice. `choose` gets the index. */
+export function menu(label, titles, choose) {
+  return titles.length > 1 &&
+    el("select", { "aria-label": label, onchange: ({ target }) => choose(target.selectedIndex) }, titles.map((title) => el("option", {}, title)));
+}
+
+/** What the trust panel made of a map, if it was tested. */
+export function verdictLine(verdict) {
+  return verdict && el("p", { class: `hint judged ${verdict.level}` }, el("b", {}, verdict.level), ` ${verdict.text}`);
+}

@@ -24,28 +24,42 @@ async function update() {
   await showSections(news.sections);
 }
 
-async function explain(run, step) {
+/** Starts a job and shows its progress. Null if it failed, or if another took its place. */
+async function finished(request, show) {
   const mine = ++job;
-  say("Loading the checkpoint…");
-  let state = await ask("explain", { run, step });
+  let state = await ask("explain", request);
   while (mine === job && !state.sections && !state.error) {
-    say(`${state.title}: ${state.stage}`, el("progress", { value: state.done, max: state.total }));
+    show(`${state.title}: ${state.stage}`, el("progress", { value: state.done, max: state.total }));
     await pause(300);
     state = await ask(`explain?job=${state.job}`);
   }
-  if (mine !== job) return;
-  if (state.error) return say(state.error, " ", el("button", { onclick: () => say() }, "Close"));
-  say();
-  document.getElementById("checkpoint")?.remove();
-  const node = el("section", { id: "checkpoint" });
-  (document.querySelector(".timeline") ?? document.querySelector("section")).before(node);
-  await fill(node, { ...state.sections[0], title: state.title });
-  node.scrollIntoView();
+  if (mine !== job) return null;
+  if (state.error) show(state.error, " ", el("button", { onclick: () => show() }, "Close"));
+  else show();
+  return state.sections ? state : null;
+}
+
+async function explain(run, step) {
+  say("Loading the checkpoint…");
+  const state = await finished({ run, step }, say);
+  if (!state) return;
+  document.querySelectorAll("#checkpoint, #checkpoint-trust").forEach((node) => node.remove());
+  const [player, trust] = ["player", "trust"].map((name) => state.sections.find(({ module }) => module === name));
+  const nodes = [el("section", { id: "checkpoint" }), ...(trust ? [el("section", { id: "checkpoint-trust" })] : [])];
+  (document.querySelector(".timeline") ?? document.querySelector("section")).before(...nodes);
+  await fill(nodes[0], { ...player, title: state.title, data: { ...player.data, job: state.job } });
+  if (trust) await fill(nodes[1], trust);
+  nodes[0].scrollIntoView();
+}
+
+async function hide(film, part, region, node) {
+  const state = await finished({ job: film, part, region }, (...parts) => node.replaceChildren(...parts));
+  if (state) await fill(node, state.sections[0]);
 }
 
 export async function start() {
   document.body.append(status);
-  globalThis.rlxrayLive = { explain, focus: (name) => (focus = name) };
+  globalThis.rlxrayLive = { explain, hide, focus: (name) => (focus = name) };
   await update();
   (async () => {
     for (let lost = false; ; await pause(POLL_MS)) {

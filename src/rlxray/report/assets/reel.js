@@ -1,26 +1,40 @@
-// Drawing one frame of a reel (report/footage.py) with its overlays.
+// Drawing one frame of a reel (report/footage.py) with an overlay (report/overlays.py).
+import { el } from "rlxray/dom.js";
 import { rowOf } from "rlxray/unpack.js";
 
 const latest = new WeakMap();
 const players = new Map();
 
-/** Lets another section borrow a player's reels, so that the page holds them once. */
-export function reelsOf(id) {
+/** Lets another section borrow a player's data, so that the page holds the pictures once. */
+export function playerOf(id) {
   if (!players.has(id)) players.set(id, Promise.withResolvers());
   return players.get(id);
 }
 
 export function lookOf({ colours, opacity }) {
-  return { colours, fades: { actor: opacity, critic: opacity, picture: 1 } };
+  return { colours, fades: { actor: opacity, critic: opacity, attention: opacity, picture: 1 } };
+}
+
+/** A canvas for each overlay, or one for none. `draw(frame)` redraws them all. */
+export function panes(reel, overlays, look, side) {
+  const drawn = (overlays.length ? overlays : [null]).map((overlay) =>
+    [overlay, el("canvas", { class: "film", role: "img", "aria-label": overlay?.title ?? "The current frame" })]);
+  const several = drawn.length > 1;
+  return {
+    node: el("div", { class: several ? "heads" : null },
+      drawn.map(([overlay, canvas]) => el("div", { class: "pane" }, canvas, several && el("span", { class: "tag" }, overlay.title)))),
+    draw: (frame) => drawn.forEach(([overlay, canvas]) => drawReel(canvas, reel, overlay, frame, look, several ? side / 2 : side)),
+  };
 }
 
 /**
  * @param {HTMLCanvasElement} canvas
- * @param {{colours: Record<string, number[]>, fades: Record<string, number>}} look
- *   `fades` has the opacity of `actor`, `critic` and `picture`.
+ * @param {{colours: Record<string, number[]>, fades: Record<string, number>, box?: number[]}} look
+ *   `fades` has the opacity of each colour and of `picture`. `box` is outlined: its top, bottom,
+ *   left and right are shares of the reel's area.
  * @param {number} side The least length of the drawing's longer side.
  */
-export async function drawReel(canvas, reel, frame, look, side) {
+export async function drawReel(canvas, reel, overlay, frame, look, side) {
   const ticket = (latest.get(canvas)?.asked ?? 0) + 1;
   latest.set(canvas, { ...latest.get(canvas), asked: ticket });
   const picture = await createImageBitmap(new Blob([reel.pictures.subarray(reel.ends[frame], reel.ends[frame + 1])]));
@@ -38,12 +52,24 @@ export async function drawReel(canvas, reel, frame, look, side) {
   pen.drawImage(picture, 0, 0, reel.width, reel.height);
   picture.close();
   pen.globalAlpha = 1;
-  if (reel.overlay) drawOverlay(pen, reel.overlay, frame, look);
+  if (reel.area) {
+    const [top, bottom, left, right] = reel.area;
+    const [width, height] = [right - left, bottom - top];
+    pen.translate(left, top);
+    pen.rect(0, 0, width, height);
+    pen.clip();
+    if (overlay) drawOverlay(pen, overlay, frame, look, width, height);
+    if (look.box) {
+      const [from, to, start, end] = look.box;
+      [pen.strokeStyle, pen.lineWidth] = ["#2f6", side / 180 / zoom];
+      pen.strokeRect(start * width, from * height, (end - start) * width, (to - from) * height);
+    }
+  }
   canvas.dataset.frame = frame;
 }
 
-function drawOverlay(pen, { strength, first_cell: [x, y], cell_size: [across, down], area }, frame, look) {
-  const [, rows, columns] = strength.actor.shape;
+function drawOverlay(pen, { strength, first_cell: [x, y], cell_size: [across, down] }, frame, look, width, height) {
+  const [, rows, columns] = Object.values(strength)[0].shape;
   const heads = Object.keys(strength).map((head) => [rowOf(strength[head], frame), look.colours[head], look.fades[head] / 255]);
   // One more row and column repeat the last, to reach the far edges.
   const cells = new ImageData(columns + 1, rows + 1);
@@ -55,11 +81,8 @@ function drawOverlay(pen, { strength, first_cell: [x, y], cell_size: [across, do
   }
   const layer = new OffscreenCanvas(cells.width, cells.height);
   layer.getContext("2d").putImageData(cells, 0, 0);
-  const [top, bottom, left, right] = area;
-  pen.rect(left, top, right - left, bottom - top);
-  pen.clip();
   pen.imageSmoothingEnabled = true;
-  pen.drawImage(layer, x - across / 2, y - down / 2, cells.width * across, cells.height * down);
+  pen.drawImage(layer, (x - across / 2) * width, (y - down / 2) * height, cells.width * across * width, cells.height * down * height);
 }
 
 /** RGBA of colours laid together, so that neither hides the other. @param {[number[], number][]} layers */

@@ -1,6 +1,6 @@
 import { el, format, percent, table } from "rlxray/dom.js";
 import { Playhead, transport } from "rlxray/playhead.js";
-import { drawReel, lookOf, reelsOf } from "rlxray/reel.js";
+import { lookOf, panes, playerOf } from "rlxray/reel.js";
 
 export function render(root, data) {
   const { films, names, quotients } = data;
@@ -21,15 +21,22 @@ export function render(root, data) {
 function screens(data) {
   const playhead = new Playhead(Math.max(...data.films.map(({ frames }) => frames)), data.films[0].labels.steps_per_second);
   const one = ({ player, labels, frames, scores }) => {
-    const [canvas, score] = [el("canvas", { class: "film", role: "img", "aria-label": labels.agent }), el("span")];
-    playhead.watch(async (frame) => {
-      const at = Math.min(frame, frames - 1);
-      score.textContent = format(scores[at]);
-      const [reel] = await reelsOf(player).promise;
-      if (reel) drawReel(canvas, reel, at, lookOf(data), 420);
-      else canvas.remove();
+    const score = el("span");
+    const column = el("div", { class: "column" },
+      el("h3", {}, el("a", { href: `#${player}` }, labels.agent)), el("p", { class: "hint" }, labels.environment, " · score ", score));
+    playerOf(player).promise.then((film) => {
+      const [reel] = film.reels;
+      const { saliency = [], attention = [] } = film.overlays[reel?.part] ?? {};
+      const groups = reel ? [saliency.slice(0, 1), ...(attention.length ? [attention] : [])] : [];
+      const shown = groups.map((group) => panes(reel, group, lookOf(film), 420));
+      column.append(...shown.map(({ node }) => node));
+      playhead.watch((frame) => {
+        const at = Math.min(frame, frames - 1);
+        score.textContent = format(scores[at]);
+        shown.forEach(({ draw }) => draw(at));
+      });
     });
-    return el("div", {}, el("h3", {}, el("a", { href: `#${player}` }, labels.agent)), el("p", { class: "hint" }, labels.environment, " · score ", score), canvas);
+    return column;
   };
   return [transport(playhead), el("div", { class: "screens" }, data.films.map(one))];
 }

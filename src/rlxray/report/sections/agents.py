@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rlxray.report.footage import COLOURS, OPACITY, pair_up, player_id, same_frames
+from rlxray.report.footage import footage_in, same_frames
 from rlxray.report.results import Results, Section
 from rlxray.stability.directions import UnstableDirections, quotients
 
@@ -10,16 +10,16 @@ ORDER = 10
 
 
 def build(results: Results) -> Iterator[Section]:
-    rollouts = [played for played, _ in pair_up(results) if played]
+    rollouts = {each.id: each.played for each in footage_in(results) if each.played}
     directions = results.all(UnstableDirections)
     if max(len(rollouts), len(directions)) < 2:
         return
     films = []
-    for index, played in enumerate(rollouts):
+    for player, played in rollouts.items():
         weak = next((weak for weak in directions if same_frames(played, weak)), None)
         films.append(
             {
-                "player": player_id(index),
+                "player": player,
                 "labels": played.labels,
                 "frames": len(played),
                 "scores": played.scores,
@@ -30,8 +30,6 @@ def build(results: Results) -> Iterator[Section]:
         )
     data = {
         "films": films,
-        "colours": COLOURS,
-        "opacity": OPACITY,
         "names": [weak.labels.agent for weak in directions],
         "quotients": quotients(directions),
     }

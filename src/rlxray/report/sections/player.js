@@ -1,6 +1,7 @@
-import { el, extent, facts, format } from "rlxray/dom.js";
+import { el, extent, facts, format, menu, verdictLine } from "rlxray/dom.js";
 import { Playhead, bindKeys, transport } from "rlxray/playhead.js";
-import { drawReel, lookOf, reelsOf } from "rlxray/reel.js";
+import { drawReel, lookOf, playerOf } from "rlxray/reel.js";
+import { screen } from "rlxray/screen.js";
 import { band, curve, group, track } from "rlxray/tracks.js";
 import { rowOf } from "rlxray/unpack.js";
 
@@ -12,7 +13,7 @@ const POLICY_HEADINGS = {
 
 export function render(root, data) {
   const playhead = new Playhead(data.frames, data.labels.steps_per_second);
-  reelsOf(data.id).resolve(data.reels);
+  playerOf(data.id).resolve(data);
   const moments = data.play?.moments ?? [];
   const film = data.reels.length ? screen(data, playhead) : null;
   const jump = (moment) => moment && playhead.stopAt(moment.frame);
@@ -36,6 +37,7 @@ export function render(root, data) {
         el("div", { class: "stack" },
           transport(playhead),
           data.instability && instabilityTrack(data.instability, playhead),
+          data.memory && memoryTrack(data.memory, playhead),
           data.features && featureTracks(data, playhead),
           policyTracks(data, playhead),
           outcomeTracks(data, playhead),
@@ -53,43 +55,6 @@ function summary({ labels, frames, play }) {
     [returns?.length > 1 ? "Returns" : "Return", play && listed.join(" · ") + (play.finished ? "" : " so far")],
     ["Protocol", labels.protocol],
   ]);
-}
-
-function screen(data, playhead) {
-  const look = lookOf(data);
-  let reel = data.reels[0];
-  const canvas = el("canvas", { class: "film", role: "img", "aria-label": "The current frame", onclick: () => playhead.toggle() });
-  const note = el("p", { class: "hint" });
-  const draw = () => drawReel(canvas, reel, playhead.frame, look, 840);
-
-  const fader = (name, label) => {
-    const update = () => {
-      look.fades[name] = shown.checked ? slider.valueAsNumber : 0;
-      draw();
-    };
-    const shown = el("input", { type: "checkbox", name, checked: true, onchange: update });
-    const slider = el("input", {
-      type: "range", min: 0, max: 1, step: 0.05, value: look.fades[name], "aria-label": `${label} opacity`, oninput: update,
-    });
-    return el("div", { class: "fader", style: `--tone: var(--${name}, var(--soft))` }, el("label", {}, shown, label), slider);
-  };
-  const heads = Object.keys(data.reels.find(({ overlay }) => overlay)?.overlay.strength ?? {});
-  const show = (index) => {
-    reel = data.reels[index];
-    tabs.forEach((tab, other) => tab.setAttribute("aria-pressed", other === index));
-    const scales = Object.entries(reel.overlay?.full_scale ?? {}).map(([head, scale]) => `${format(scale)} (${head})`);
-    note.textContent = reel.note ?? (scales.length ? `Full colour is a score of ${scales.join(" or ")}, in every frame.` : "");
-    draw();
-  };
-  const tabs = data.reels.map(({ name }, index) => el("button", { class: "quiet", onclick: () => show(index) }, name));
-  show(0);
-  playhead.watch(draw);
-  return el("div", { class: "screen" },
-    tabs.length > 1 && el("div", { class: "row tabs" }, tabs),
-    canvas,
-    heads.length > 0 && el("div", { class: "faders" },
-      heads.map((head) => fader(head, head === "actor" ? "Actor" : "Critic")), fader("picture", "Picture")),
-    note);
 }
 
 function instabilityTrack(values, playhead) {
@@ -119,17 +84,32 @@ function policyTracks({ actions, decisions: { kind, policy }, play, colours, fra
   return group(...POLICY_HEADINGS[kind], el("div", { class: "tracks policy" }, tracks));
 }
 
-function featureTracks({ features: { names, total, values, scores, full_scale: scale }, colours, frames }, playhead) {
-  const tracks = names.map((name, feature) => {
-    const bands = Object.entries(scores).map(([head, table]) =>
-      band(frames, (frame) => Math.min(1, rowOf(table, frame)[feature] / scale[head]), colours[head], scores.critic ? 11 : 20));
-    return track(playhead, name, bands, (frame) => format(rowOf(values, frame)[feature]));
-  });
+function memoryTrack(values, playhead) {
+  const line = track(playhead, "Memory", curve(values, { tone: "actor", height: 34 }), (frame) => format(values[frame]));
+  line.title = "How much the policy moves when its memory is scaled by 0.99. Peaks are where it leans on the past.";
+  return el("div", { class: "tracks memory" }, line);
+}
+
+function featureTracks({ features: { names, total, values, views }, colours, frames, verdicts }, playhead) {
   const order = total > names.length ? ` The ${names.length} strongest of ${total} are shown.` : "";
-  const scales = Object.entries(scale).map(([head, full]) => `${format(full)} (${head})`).join(" or ");
-  return group("Feature saliency",
-    `Each feature over time, with its value now. Full colour is a score of ${scales}.${order}`,
-    el("div", { class: "tracks features", tabindex: names.length > 12 ? 0 : null }, tracks));
+  const drawn = [];
+  const draw = ({ kind, scores, full_scale: scale }) => {
+    const tracks = names.map((name, feature) => {
+      const bands = Object.entries(scores).map(([head, table]) =>
+        band(frames, (frame) => Math.min(1, rowOf(table, frame)[feature] / scale[head]), colours[head], scores.critic ? 11 : 22));
+      return track(playhead, name, bands, (frame) => format(rowOf(values, frame)[feature]));
+    });
+    const scales = Object.entries(scale).map(([head, full]) => `${format(full)} (${head})`).join(" or ");
+    return el("div", {},
+      el("p", { class: "hint" }, `Each feature over time, with its value now. Full colour is a score of ${scales}.${order}`),
+      el("div", { class: "tracks features", tabindex: names.length > 12 ? 0 : null }, tracks),
+      verdictLine(verdicts[kind]));
+  };
+  const body = el("div");
+  const show = (index) => body.replaceChildren((drawn[index] ??= draw(views[index])));
+  show(0);
+  return el("div", { class: "group" },
+    el("div", { class: "row spread" }, el("h3", {}, "Feature saliency"), menu("Kind of saliency", views.map(({ title }) => title), show)), body);
 }
 
 function outcomeTracks({ decisions: { value }, play }, playhead) {
@@ -148,7 +128,7 @@ function outcomeTracks({ decisions: { value }, play }, playhead) {
 function momentCards(data, playhead) {
   const cards = data.play.moments.map(({ frame, kind, text }) => {
     const picture = data.reels.length > 0 && el("canvas", { "aria-hidden": "true" });
-    if (picture) drawReel(picture, data.reels[0], frame, lookOf(data), 160);
+    if (picture) drawReel(picture, data.reels[0], data.overlays[data.reels[0].part]?.saliency[0], frame, lookOf(data), 160);
     const card = el("button", { class: `moment ${kind}`, "data-frame": frame, onclick: () => playhead.stopAt(frame) }, picture,
       el("span", {}, el("b", {}, text), el("span", { class: "hint" }, `frame ${frame}`)));
     playhead.watch((now) => card.setAttribute("aria-current", now === frame));
@@ -163,9 +143,10 @@ function help({ saliency, features, reels }) {
     el("p", { class: "hint row" }, keys.map(([key, does]) => el("span", {}, el("kbd", {}, key), ` ${does}`))),
     saliency && el("details", {}, el("summary", {}, "How saliency is computed"),
       el("p", { class: "hint" },
-        reels.some(({ overlay }) => overlay) &&
+        reels.some(({ area }) => area) &&
           `Each spot of the observation is blurred under a Gaussian mask (σ = ${saliency.sigma} pixels, one every ${saliency.stride}), as in Greydanus et al. (2018). `,
         features && "Each feature is moved to its mean over these frames; a category takes its other values in turn. ",
         "The actor's score is half the squared change in the logits, Q-values or mean action, and the critic's is half the squared change in value. ",
+        "The action-specific score is the drop in the best action's advantage, and SARFA the drop in its probability, discounted if the other actions move too. The Jacobian is the size of its gradient. ",
         "Any memory is held as it was. Saliency shows what the network is sensitive to; it does not prove why the agent acts.")));
 }

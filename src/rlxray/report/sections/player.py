@@ -1,4 +1,4 @@
-"""The film of a rollout, with saliency and the network's outputs in step with it."""
+"""The film of a rollout, with its maps and the network's outputs in step with it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,22 +8,14 @@ import numpy as np
 from rlxray.agents.results import Labels, Rollout
 from rlxray.explain.moments import key_moments
 from rlxray.layouts import image_layout
-from rlxray.report.footage import (
-    COLOURS,
-    OPACITY,
-    Reel,
-    full_scale,
-    pair_up,
-    player_id,
-    reels_of,
-    same_frames,
-    scores_of,
-)
+from rlxray.report.footage import Footage, Reel, footage_in, same_frames
+from rlxray.report.overlays import COLOURS, OPACITY, full_scale, saliency_views
 from rlxray.report.results import Results, Section
 from rlxray.report.shrinking import within_budget
 from rlxray.saliency.maps import SaliencyMaps
 from rlxray.stability.directions import UnstableDirections
 from rlxray.trees import named_leaves
+from rlxray.trust.results import Trust
 
 ORDER = 20
 MAIN_REEL_BYTES, OTHER_REEL_BYTES = 6500, 2500
@@ -32,46 +24,52 @@ MOST_FEATURES = 128
 
 
 def build(results: Results) -> Iterator[Section]:
-    pairs = pair_up(results)
-    for index, (played, maps) in enumerate(pairs):
-        source = played or maps
-        assert source is not None
+    shown = footage_in(results)
+    for footage in shown:
+        played, maps, source, reels = footage.played, footage.maps, footage.source, footage.reels
         labels, decisions = source.labels, source.decisions
-        reels = reels_of(played, maps)
         others = OTHER_REEL_BYTES // max(1, len(reels) - 1)
         width = decisions.policy.shape[1]
         weak = [w for w in results.all(UnstableDirections) if played and same_frames(played, w)]
+        trust = [t for t in results.all(Trust) if t.labels.agent == labels.agent]
         data = {
-            "id": player_id(index),
+            "id": footage.id,
             "instability": weak[0].standardised_trace if weak else None,
+            "memory": maps and maps.memory,
             "frames": len(source),
             "labels": labels,
             "actions": labels.actions or [f"action {action}" for action in range(width)],
             "decisions": decisions,
             "reels": [_packed(r, others if k else MAIN_REEL_BYTES) for k, r in enumerate(reels)],
+            "overlays": footage.overlays,
+            "sizes": {part: layout.size for part, (_, layout) in footage.images.items()},
+            "verdicts": trust[0].verdicts if trust else {},
             "colours": COLOURS,
             "opacity": OPACITY,
             "play": played and _play(played),
-            "features": maps and _features(maps, labels),
+            "features": maps and feature_table(maps, labels),
             "saliency": maps and {"stride": maps.stride, "sigma": maps.sigma},
         }
         yield Section(
-            player_id(index),
-            f"What {labels.agent if len(pairs) > 1 else 'the agent'} "
-            f"{'looks at' if maps else 'does'}",
-            _lead(maps),
+            footage.id,
+            f"What {labels.agent if len(shown) > 1 else 'the agent'} "
+            f"{'looks at' if maps or footage.attention else 'does'}",
+            _lead(footage),
             data,
             f"{labels.agent} on {labels.environment}" if labels.environment else labels.agent,
-            "Players" if len(pairs) > 1 else None,
+            "Players" if len(shown) > 1 else None,
         )
 
 
-def _lead(maps: SaliencyMaps | None) -> str:
-    if maps is None:
-        return "To see what it looks at, pass the result of rlxray.saliency_maps to the report too."
+def _lead(footage: Footage) -> str:
+    attention = " Yellow is the network's own attention." if footage.attention else ""
+    if (maps := footage.maps) is None:
+        return attention.strip() or (
+            "To see what it looks at, pass the result of rlxray.saliency_maps to the report too."
+        )
     critic = "; red, what changes the value that it expects" if maps.critic is not None else ""
     hidden = "set to its mean" if set(maps.method.values()) == {"features"} else "blurred"
-    return f"Blue marks what changes the agent's choice of action when {hidden}{critic}."
+    return f"Blue marks what changes the agent's choice of action when {hidden}{critic}.{attention}"
 
 
 def _packed(reel: Reel, budget: int) -> dict[str, Any]:
@@ -85,7 +83,7 @@ def _play(played: Rollout) -> dict[str, Any]:
     return {name: getattr(played, name) for name in shown} | {"moments": key_moments(played)}
 
 
-def _features(maps: SaliencyMaps, labels: Labels) -> dict[str, Any] | None:
+def feature_table(maps: SaliencyMaps, labels: Labels) -> dict[str, Any] | None:
     """Every vector part of the observation, in one table."""
     vectors = {
         name: part
@@ -96,16 +94,24 @@ def _features(maps: SaliencyMaps, labels: Labels) -> dict[str, Any] | None:
         return None
     names = [n for name, part in vectors.items() for n in labels.names_of(name, part.shape[1:])]
     values = np.hstack([part.reshape(len(part), -1) for part in vectors.values()])
-    by_part = [scores_of(maps, name) for name in vectors]
-    scores = {head: np.hstack([part[head] for part in by_part]) for head in by_part[0]}
+    by_part = [maps.of_part(name) for name in vectors]
+    kinds = [kind for kind in by_part[0] if all(kind in part for part in by_part)]
+    scores = {kind: np.hstack([part[kind] for part in by_part]) for kind in kinds}
     order = np.arange(len(names))
     if len(names) > 16:
-        weight = sum(s.mean(0) / (s.mean() or 1) for s in scores.values())
+        weight = sum(s.mean(0) / (s.mean() or 1) for s in saliency_views(scores)[0][2].values())
         order = np.argsort(-weight, kind="stable")[:MOST_FEATURES]
     return {
         "names": [names[feature] for feature in order],
         "total": len(names),
         "values": values[:, order].astype(np.float32),
-        "scores": {head: s[:, order] for head, s in scores.items()},
-        "full_scale": {head: full_scale(s) for head, s in scores.items()},
+        "views": [
+            {
+                "kind": kind,
+                "title": title,
+                "scores": {colour: s[:, order] for colour, s in layers.items()},
+                "full_scale": {colour: full_scale(s) for colour, s in layers.items()},
+            }
+            for kind, title, layers in saliency_views(scores)
+        ],
     }

@@ -10,8 +10,8 @@ from rlxray.explain.explanation import Explanation
 from rlxray.layouts import ImageLayout, image_layout
 from rlxray.report.footage import same_frames
 from rlxray.report.results import Results, Section
-from rlxray.stability.directions import UnstableDirections, split
-from rlxray.trees import Array, named_leaves
+from rlxray.stability.directions import UnstableDirections
+from rlxray.trees import Array, named_leaves, split
 
 ORDER = 22
 MOST_PLANES, MOST_BARS = 4, 16

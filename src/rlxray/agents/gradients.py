@@ -10,12 +10,11 @@ from torch import Tensor
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.choosing import choice_sizes
+from rlxray.agents.convolutions import QuickConvolutions
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.steps import full_precision, is_categorical
 from rlxray.errors import NotApplicable
-from rlxray.stability.convolutions import QuickConvolutions
-from rlxray.stability.directions import split
-from rlxray.trees import Tree, from_leaves, named_leaves
+from rlxray.trees import Tree, from_leaves, named_leaves, split
 
 CHUNK_NUMBERS = {"cpu": 1_900_000, "cuda": 30_000_000}
 """On a CPU, a chunk's activations then stay in the cache."""

@@ -1,0 +1,36 @@
+from typing import Any
+
+import click
+
+from rlxray.cli import options
+from rlxray.cli.console import announce, working
+
+
+@click.command()
+@click.argument("config")
+@click.option("-o", "--output", metavar="FOLDER", help="In place of the file's `output`.")
+@click.option("--workers", type=options.POSITIVE, help="Jobs at a time.  [default: every core]")
+@click.option("--ray", metavar="ADDRESS", help="A Ray cluster, or 'local' for a new one here.")
+@options.as_json
+def sweep(config: str, as_json: bool, **given: Any) -> None:
+    """Score, explain or train everything that the TOML file CONFIG names.
+
+    A second run does only what is missing or has changed. Exits with 1 if a job failed.
+    """
+    import rlxray
+    from rlxray.report.packing import plain_json
+
+    with working() as progress:
+        done = rlxray.run_sweep(config, progress=progress, **given)
+    rows = done.results.to_pylist()
+    if as_json:
+        click.echo(plain_json({"results": rows, "reused": done.reused, "failed": done.failed}))
+    else:
+        for row in rows:
+            score = "done" if row["mean_return"] is None else f"{row['mean_return']:.5g}"
+            click.echo(f"{row['agent']}: {'failed. ' + row['error'] if row['error'] else score}")
+        ran = len(rows) - done.reused - done.failed
+        click.echo(f"{ran} done, {done.reused} reused, {done.failed} failed.")
+    for name in ("results.parquet", "index.html"):
+        announce(done.folder / name, err=as_json)
+    raise SystemExit(int(done.failed > 0))

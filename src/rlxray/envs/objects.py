@@ -1,0 +1,69 @@
+"""Where the things in a game are, on its rendered screen."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import cv2
+import numpy as np
+
+from rlxray.envs.making import Env
+from rlxray.errors import InputError
+from rlxray.trees import Array
+
+Box = tuple[int, int, int, int]
+"""Top, bottom, left and right. The bottom and the right lie just outside."""
+FindObjects = Callable[[Env], Mapping[str, Any]]
+"""From an environment to a box, a list of boxes, a mask or None for each name."""
+IRRELEVANT = "distractors"
+
+
+def _pong(env: Any) -> dict[str, Box | None]:
+    ram = env.unwrapped.ale.getRAM().tolist()
+
+    def in_field(top: int, height: int, left: int, width: int) -> Box:
+        return max(top, 34), min(top + height, 194), left, left + width
+
+    return {
+        "ball": in_field(ram[54] - 14, 4, ram[49] - 49, 2) if ram[54] else None,
+        "paddle": in_field(ram[51] - 13, 16, 140, 4),
+        "opponent": in_field(ram[50] - 15, 16, 16, 4),
+    }
+
+
+def _breakout(env: Any) -> dict[str, Box | None]:
+    ram = env.unwrapped.ale.getRAM().tolist()
+    top, left, paddle = ram[101] + 9, ram[99] - 49, ram[72] - 47
+    return {
+        "ball": (top, top + 4, left, left + 2) if ram[101] and top < 196 else None,
+        "paddle": (189, 193, paddle, paddle + 16),
+        "wall": (57, 93, 8, 152),
+    }
+
+
+def known_objects(env: Env) -> FindObjects | None:
+    """An environment can tell by itself, with an `object_masks()` method."""
+    if env.has_wrapper_attr("object_masks"):
+        return lambda env: env.get_wrapper_attr("object_masks")()
+    spec = env.unwrapped.spec
+    game = spec.kwargs.get("game") if spec and hasattr(env.unwrapped, "ale") else None
+    return {"pong": _pong, "breakout": _breakout}.get(str(game))
+
+
+def as_mask(found: Any, screen: tuple[int, int], area: Box, size: tuple[int, int]) -> Array:
+    """The share that `found` covers of each pixel, in an image of `size` that shows `area`."""
+    marks = np.asarray([] if found is None else found)
+    mask = np.zeros(screen, np.float32)
+    if marks.dtype == bool and marks.shape == screen:
+        mask[marks] = 1
+    elif marks.size == 0 or (
+        marks.shape[-1:] == (4,) and marks.dtype.kind in "iuf" and np.isfinite(marks).all()
+    ):
+        for top, bottom, left, right in marks.reshape(-1, 4).round().clip(0).astype(int):
+            mask[top:bottom, left:right] = 1
+    else:
+        raise InputError(
+            f"An object is an array of {marks.dtype} with shape {marks.shape}. Give a box as (top, "
+            f"bottom, left, right), a list of boxes, or a boolean mask of shape {screen}."
+        )
+    top, bottom, left, right = area
+    return cv2.resize(mask[top:bottom, left:right], size[::-1], interpolation=cv2.INTER_AREA)

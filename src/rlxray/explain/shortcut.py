@@ -1,0 +1,54 @@
+"""The `shortcut` check: saliency names a suspect, and hiding it decides."""
+
+from itertools import islice
+
+import numpy as np
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.results import Rollout
+from rlxray.diagnosis.finding import Diagnosis, Finding, Outcome
+from rlxray.layouts import image_parts
+from rlxray.progress import Progress
+from rlxray.saliency.maps import SaliencyMaps
+from rlxray.trust.hiding import hide_region
+from rlxray.trust.results import Hidden
+from rlxray.trust.suspects import suspect_regions
+
+CODE = "shortcut"
+LEAST_FRAMES = 50
+EPISODE_STEPS, STEP_BUDGET = 800, 5000
+LEAST_LOSS = 0.2
+"""Of the return's size."""
+ADVICE = (
+    "See what is drawn there. If it will be absent or different where the agent is used, crop "
+    "or randomise it, and train again."
+)
+
+
+def episodes_for(played: Rollout) -> int:
+    """Many where they are short, and few where they are long."""
+    ended = len(played.returns) - 1
+    return int(np.clip(STEP_BUDGET * ended / len(played), 6, 100))
+
+
+def check_shortcut(
+    agent: Agent, played: Rollout, maps: SaliencyMaps, seed: int, progress: Progress
+) -> tuple[Diagnosis, tuple[Hidden, ...]]:
+    """Also returns the tests that it ran. It says nothing of an agent that sees no image."""
+    if not image_parts(maps.observations):
+        return Diagnosis([], [], agent.name), ()
+    if len(played) < LEAST_FRAMES:
+        skipped = Outcome(CODE, "skipped", f"It needs {LEAST_FRAMES} frames or more.")
+        return Diagnosis([], [skipped], agent.name), ()
+    episodes = episodes_for(played)
+    text, tests = "No small, fixed region outside the play holds much of the saliency.", []
+    for box, share in islice(suspect_regions(played, maps), 2):
+        test = hide_region(agent, box, episodes, seed, max_steps=EPISODE_STEPS, progress=progress)
+        tests.append(test)
+        text = f"A fixed region outside the play holds {share:.0%} of the actor's saliency. {test}"
+        if test.matters and -test.change.value >= LEAST_LOSS * abs(test.clean.mean):
+            evidence = {"region": box, "share": share, "change": test.change}
+            evidence |= {"control_change": test.control_change, "episodes": episodes}
+            finding = Finding(CODE, "warning", text, ADVICE, chart="hidden", evidence=evidence)
+            return Diagnosis([finding], [Outcome(CODE, "fired", text)], agent.name), (test,)
+    return Diagnosis([], [Outcome(CODE, "passed", text)], agent.name), tuple(tests)

@@ -1,0 +1,29 @@
+import { el, percent, table } from "rlxray/dom.js";
+import { Playhead, transport } from "rlxray/playhead.js";
+import { lookOf, panes, playerOf } from "rlxray/reel.js";
+
+export function render(root, { player, stages, features }) {
+  const body = el("div", { class: "stack" }, features.length > 0 && featureTable(stages, features));
+  root.append(body);
+  playerOf(player).promise.then((data) => {
+    const reel = data.reels.find(({ area }) => area);
+    if (!reel) return;
+    const playhead = new Playhead(data.frames, data.labels.steps_per_second);
+    const column = ({ name, agreement, overlays: { [reel.part]: { saliency, attention } } }) => {
+      const shown = [saliency, attention].filter(({ length }) => length).map((group) => panes(reel, group, lookOf(data), 420));
+      playhead.watch((frame) => shown.forEach(({ draw }) => draw(frame)));
+      return el("div", { class: "column" }, el("h3", {}, name),
+        agreement !== null && el("p", { class: "hint" }, `${percent(agreement)} of actions as the last`), shown.map(({ node }) => node));
+    };
+    body.prepend(transport(playhead), el("div", { class: "screens" }, stages.map(column)),
+      el("p", { class: "hint" }, "Each column has its own colour scale, so compare places and not strengths."));
+  });
+}
+
+function featureTable(stages, features) {
+  const cell = (share) => el("div", { class: "share", style: `--share: ${share}` }, percent(share));
+  return table(["Share of the actor's saliency", ...stages.map(({ name }) => name)], [
+    ...features.map(([name, shares]) => [name, ...shares.map(cell)]),
+    ...(stages[0].agreement === null ? [] : [[el("b", {}, "Actions as the last"), ...stages.map(({ agreement }) => percent(agreement))]]),
+  ]);
+}

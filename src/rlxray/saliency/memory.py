@@ -1,0 +1,44 @@
+"""`memory_saliency`: when a recurrent agent leans on what it remembers (Greydanus et al., 2018)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.arena import STEP_INPUTS
+from rlxray.agents.choosing import as_array
+from rlxray.agents.steps import answers, checked_steps, full_precision
+from rlxray.errors import NotApplicable
+from rlxray.trees import Array, Tree
+
+FADE = 0.99
+
+
+def memory_saliency(agent: Agent, observations: Any, memory: Any) -> Array:
+    """½‖out(m) − out(0.99 m)‖² at each frame. Of an LSTM, only the cell state is scaled."""
+    frames, memory, _ = checked_steps(agent, observations, memory)
+    if "memory" not in agent.outputs:
+        raise NotApplicable("This agent carries no memory from step to step.")
+    lstm = any(isinstance(part, nn.LSTM | nn.LSTMCell) for part in agent.module.modules())
+    scores = []
+    with agent.analysing(), full_precision():
+        both = answers(agent, frames, memory), answers(agent, frames, _faded(memory, lstm))
+        for whole, faded in zip(*both, strict=True):
+            change = faded.actor - whole.actor
+            change = change if whole.allowed is None else change.where(whole.allowed, 0)
+            scores.append(as_array(change.float().square().sum(1) / 2))
+    return np.concatenate(scores)
+
+
+def _faded(memory: Tree, lstm: bool) -> Tree:
+    if isinstance(memory, Mapping):
+        cells = [key for key in memory if lstm and str(key).endswith("cell")]
+        scaled = cells or [key for key in memory if key not in STEP_INPUTS]
+        return {**memory, **{key: _faded(memory[key], lstm) for key in scaled}}
+    if isinstance(memory, tuple):
+        pair = lstm and len(memory) == 2 and isinstance(memory[0], np.ndarray)
+        parts = [memory[0], _faded(memory[1], lstm)] if pair else [_faded(m, lstm) for m in memory]
+        return type(memory)(*parts) if hasattr(memory, "_fields") else tuple(parts)
+    return memory * FADE if memory.dtype.kind == "f" else memory

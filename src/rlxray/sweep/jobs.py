@@ -1,0 +1,189 @@
+"""One job of a sweep. The same function runs on the pool and on Ray."""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from rlxray import __version__
+from rlxray.agents.agent import Agent
+from rlxray.agents.evaluation import evaluate
+from rlxray.agents.loading import load_agent
+from rlxray.envs.making import open_env
+from rlxray.errors import InputError
+from rlxray.explain.pipeline import explain_agent
+from rlxray.files import replacing
+from rlxray.report.packing import plain_json
+from rlxray.report.writing import write_report
+from rlxray.runs.opening import open_run
+from rlxray.runs.reader import is_run_folder
+from rlxray.sweep.atari_scores import human_normalised
+from rlxray.sweep.config import Job, Training
+from rlxray.training.resuming import FREE_TO_CHANGE
+from rlxray.training.train import train
+from rlxray.user_code import names_code
+
+CURVE_POINTS = 100
+WHOLE_ATARI_EPISODE = 27_000
+Row = dict[str, Any]
+
+
+def run_job(job: Job) -> Row:
+    """The row's figures, or its `error`. `worked` says whether anything had to be computed."""
+    # One thread each, so that the figures do not depend on the machine's cores.
+    torch.set_num_threads(1)
+    try:
+        with redirect_stdout(sys.stderr):
+            return _figures(job)
+    except (Exception, SystemExit) as error:
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        return {"error": cause, "worked": True}
+
+
+def _figures(job: Job) -> Row:
+    if not (job.output / "jobs").is_dir():
+        raise InputError("This worker cannot see the output folder. Put it on a shared disk.")
+    row: Row = {"worked": False}
+    source, loading = job.source, dict(job.loading)
+    if isinstance(source, Training):
+        folder = job.output / "runs" / _folder_of(source)
+        options: dict[str, Any] = {"preset": source.preset, "device": loading.get("device")}
+        trained = train(source.algorithm, source.game, folder, **options, **source.settings)
+        row |= {"steps": trained.steps, "worked": trained.steps > trained.first_step}
+        row |= {"run": folder.relative_to(job.output).as_posix()}
+        loading["env"], source = source.game, str(folder)
+    given: Any = loading
+    agent = replace(
+        load_agent(source, **given),
+        name=Path(job.name).name if Path(job.name).is_absolute() else job.name,
+    )
+    if is_run_folder(Path(source)):
+        row["curve"] = _curve(Path(source))
+    identity = _identity(agent, [source, *loading.values()])
+    for analysis in job.analyses:
+        work, settings = _ANALYSES[analysis]
+        options = {name: getattr(job, name) for name in settings}
+        key = _digest(
+            __version__, identity, analysis, options, analysis == "explain" and agent.name
+        )
+        folder = job.output / "jobs" / key
+        if (figures := _kept(folder)) is None:
+            folder.mkdir(exist_ok=True)
+            text = plain_json(work(agent, folder, **options))
+            with replacing(folder / "figures.json") as draft:
+                draft.write_text(text, "utf-8")
+            figures, row["worked"] = json.loads(text), True
+        row |= figures
+    return row
+
+
+def _kept(folder: Path) -> Row | None:
+    try:
+        figures = json.loads((folder / "figures.json").read_text("utf-8"))
+    except (FileNotFoundError, ValueError):
+        return None
+    files = [folder / Path(figures[key]).name for key in ("report", "film") if figures.get(key)]
+    return figures if all(map(Path.is_file, files)) else None
+
+
+def _evaluate(agent: Agent, folder: Path, **options: int) -> Row:
+    scores = evaluate(agent, options["episodes"], options["seed"], max_steps=options["max_steps"])
+    with open_env(agent.make_env) as env:
+        spec = env.unwrapped.spec
+    # The published scores are of whole episodes, with every life.
+    whole = not scores.cut.any() or options["max_steps"] >= WHOLE_ATARI_EPISODE
+    comparable = spec and whole and "all lives" in (scores.labels.protocol or "")
+    game = spec.kwargs.get("game") if spec and comparable else None
+    return {
+        "environment": scores.labels.environment,
+        "mean_return": scores.mean,
+        "standard_error": scores.standard_error,
+        "human_normalised": human_normalised(game, scores.mean),
+        "episodes": len(scores.returns),
+        "cut_episodes": scores.cut.sum(),
+        "mean_length": scores.lengths.mean(),
+    }
+
+
+def _explain(agent: Agent, folder: Path, **options: Any) -> Row:
+    found = explain_agent(agent, **options)
+    files = {"report": "report.html"}
+    if found.played.screens or "features" not in found.maps.method.values():
+        files["film"] = "film.mp4"
+    for name in files.values():
+        write_report(folder / name, found)
+    areas = found.trust.faithfulness if found.trust else {}
+    objects = found.trust.objects if found.trust else None
+    return {
+        "environment": found.played.labels.environment,
+        "findings": ", ".join(finding.code for finding in found.findings),
+        "faithfulness": areas.get("actor"),
+        "random_faithfulness": areas.get("random"),
+        "attention_on_objects": objects["attention"].ratio if objects and found.attention else None,
+        "oscillation": found.weak.oscillation if found.weak else None,
+        **{key: f"jobs/{folder.name}/{name}" for key, name in files.items()},
+    }
+
+
+_ANALYSES: dict[str, tuple[Callable[..., Row], tuple[str, ...]]] = {
+    "evaluate": (_evaluate, ("episodes", "seed", "max_steps")),
+    "explain": (_explain, ("frames", "seed", "replay_episodes")),
+}
+
+
+def _identity(agent: Agent, named: list[str]) -> str:
+    """Of the agent as it was loaded, so that weights and normalisers from other files count."""
+    content = sha256()
+    for tensor in agent.module.state_dict().values():
+        if isinstance(tensor, torch.Tensor):
+            content.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    for code in filter(names_code, named):
+        content.update(
+            Path(code.rpartition(":")[0]).read_bytes() + code.rpartition(":")[2].encode()
+        )
+    with open_env(agent.make_env) as env:
+        spec = env.unwrapped.spec
+        game = (
+            str(env),
+            env.observation_space,
+            spec and spec.kwargs,
+            env.spec and env.spec.max_episode_steps,
+        )
+    ways = agent.outputs, agent.play, agent.epsilon, agent.crop, agent.card, agent.logged
+    return _digest(content.hexdigest(), agent.module, agent.device.type, game, ways)
+
+
+def _digest(*parts: Any) -> str:
+    without_addresses = re.sub(r" at 0x[0-9a-f]+", "", repr(parts))
+    return sha256(without_addresses.encode(errors="replace")).hexdigest()[:16]
+
+
+def _folder_of(training: Training) -> str:
+    """A larger budget goes on in the same folder. Any other change starts a new one."""
+    settings = sorted(item for item in training.settings.items() if item[0] not in FREE_TO_CHANGE)
+    game = training.game
+    content = Path(game.rpartition(":")[0]).read_bytes() if names_code(game) else None
+    game = game.rpartition("/")[2]
+    name = f"{game}-{training.settings['network']}-{training.settings['seed']}"
+    key = _digest(
+        training.algorithm, training.preset, (content and game) or training.game, content, settings
+    )
+    return f"{re.sub(r'[^A-Za-z0-9_.-]+', '-', name)[:100]}-{key[:8]}"
+
+
+def _curve(folder: Path) -> list[list[float]] | None:
+    episodes = open_run(folder).current.episodes.select(["step", "return"]).drop_null()
+    if not len(episodes):
+        return None
+    parts = min(CURVE_POINTS, len(episodes))
+    return [
+        [float(p.mean()) for p in np.array_split(c.to_numpy(), parts)] for c in episodes.columns
+    ]

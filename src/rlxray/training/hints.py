@@ -1,0 +1,106 @@
+"""`hint_study`: a student that plays well for the wrong reason (Greydanus et al., 2018)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.arena import memory_after
+from rlxray.agents.checking import require_agent
+from rlxray.agents.wrapping import wrap
+from rlxray.envs.making import Env, open_env
+from rlxray.envs.screens import GreyScreens, rendered
+from rlxray.errors import InputError
+from rlxray.progress import Progress, silent
+from rlxray.training.distillation import SIZE, STACK, fit_student
+from rlxray.trees import Array, stack
+
+SLOTS_ACROSS = 14
+
+
+@dataclass(frozen=True)
+class HintStudy:
+    hinted: Agent
+    """Its screen shows the teacher's best action, as one lit slot at the top left."""
+    control: Agent
+    """The same, but its slots light at random."""
+
+
+def hint_study(
+    teacher: Agent,
+    *,
+    rounds: int = 4,
+    frames: int = 8000,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> HintStudy:
+    """Distil `teacher` twice, as `distill` does. Only the hints differ."""
+    require_agent(teacher)
+    if isinstance(teacher.memory, Mapping) and "action_mask" in teacher.memory:
+        raise InputError("The hint study needs a teacher without action masks.")
+
+    def student(name: str, honest: bool) -> Agent:
+        rng = np.random.default_rng(seed)
+
+        def mark(screen: Array, policy: Array) -> Array:
+            lit = policy.argmax() if honest else rng.integers(len(policy))
+            return with_hint(screen, int(lit), len(policy))
+
+        def report(_: str, done: int, total: int) -> None:
+            progress(f"Training {name}", done, total)
+
+        network, _ = fit_student(teacher, "cnn", rounds, frames, seed, report, mark)
+        make_env = partial(_hinted_screens, teacher, honest)
+        return wrap(network.eval(), make_env=make_env, play="greedy", name=name)
+
+    return HintStudy(student("the hint student", True), student("the control student", False))
+
+
+def with_hint(screen: Array, action: int, actions: int) -> Array:
+    height, width = screen.shape[0] // SLOTS_ACROSS, screen.shape[1] // max(SLOTS_ACROSS, actions)
+    marked = screen.copy()
+    marked[:height, : actions * width] = 0
+    marked[:height, action * width : (action + 1) * width] = 255
+    return marked
+
+
+def _hinted_screens(teacher: Agent, honest: bool) -> Env:
+    return GreyScreens(_Hinted(open_env(teacher.make_env), teacher, honest), SIZE, STACK, repeat=1)
+
+
+class _Hinted(gym.Wrapper[Any, Any, Any, Any]):
+    """The teacher watches the game, and its choice is drawn on the screen."""
+
+    def __init__(self, env: Env, teacher: Agent, honest: bool) -> None:
+        super().__init__(env)
+        self._teacher, self._honest = teacher, honest
+        self._actions = gym.spaces.flatdim(env.action_space)
+
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**options)
+        self._rng = np.random.default_rng([options.get("seed") or 0, 2])
+        self._memory = self._teacher.fresh_memory(1)
+        self._choose(observation)
+        return observation, info
+
+    def step(self, action: Any) -> Any:
+        observation, reward, *rest = self.env.step(action)
+        if self._honest:
+            self._memory = memory_after(self._teacher, self._memory, self._said, [action], [reward])
+        self._choose(observation)
+        return observation, reward, *rest
+
+    def render(self) -> Any:
+        return with_hint(rendered(self.env), self._hint, self._actions)
+
+    def _choose(self, observation: Any) -> None:
+        if not self._honest:
+            self._hint = int(self._rng.integers(self._actions))
+            return
+        with self._teacher.analysing():
+            self._said = self._teacher(stack([observation]), self._memory)
+        self._hint = int(self._said.actor.argmax())

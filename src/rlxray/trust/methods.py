@@ -1,0 +1,87 @@
+"""Every map that the panel judges, in one form."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_gradient_magnitude
+
+from rlxray.agents.agent import Agent
+from rlxray.agents.steps import is_categorical
+from rlxray.errors import InputError, NotApplicable, blaming
+from rlxray.layouts import ImageLayout, image_layout, image_parts
+from rlxray.saliency.attention import attention_maps
+from rlxray.saliency.grids import Grid
+from rlxray.saliency.perturbation import saliency_maps
+from rlxray.trees import Array, Tree, named_leaves
+
+OwnMap = Callable[[Agent, Any, Any], Any]
+"""From an agent, observations and memory to (frames, rows, columns), or (frames, features)."""
+
+
+@dataclass(frozen=True)
+class Methods:
+    """A vector counts as an image of one row, with a cell for each feature."""
+
+    part: str
+    layout: ImageLayout
+    is_image: bool
+    stride: int
+    sigma: float
+    own: Mapping[str, OwnMap]
+
+    @classmethod
+    def of(
+        cls, agent: Agent, frames: Tree, stride: int, sigma: float, own: Mapping[str, OwnMap]
+    ) -> "Methods":
+        """For the first image, or else the widest vector."""
+        for name, (_, layout) in image_parts(frames).items():
+            return cls(name, layout, True, stride, sigma, own)
+        widths = {
+            name: part[0].size
+            for name, part in named_leaves(frames).items()
+            if not is_categorical(agent, name, part) and not image_layout(part.shape[1:])
+        }
+        if max(widths.values(), default=0) < 2:
+            raise NotApplicable("The trust panel needs an image, or a vector of two numbers.")
+        name = max(widths, key=widths.__getitem__)
+        return cls(name, ImageLayout(1, 1, widths[name], 1), False, 1, sigma, own)
+
+    def __call__(self, agent: Agent, frames: Tree, memory: Tree) -> dict[str, Grid]:
+        maps = saliency_maps(
+            agent, frames, memory, stride=self.stride, sigma=self.sigma, companions=True
+        )
+        grids = {
+            kind: Grid.strided(s if self.is_image else s[:, None], self.layout.size, self.stride)
+            for kind, s in maps.of_part(self.part).items()
+        }
+        with suppress(NotApplicable):
+            attention = attention_maps(agent, frames, memory)
+            grids["attention"] = attention.grid()
+            if attention.weighted is not None:
+                grids["weighted"] = attention.grid(weighted=True)
+        for name, method in self.own.items():
+            with blaming(f"The map {name!r} failed", "It takes (agent, observations, memory)."):
+                values = np.asarray(method(agent, frames, memory), np.float32)
+            grids[name] = self._own_grid(name, values, len(maps))
+        if self.is_image:
+            grids["edges"] = Grid.even(self._edges(frames), self.layout.size).pooled(self.stride)
+        return grids
+
+    def _edges(self, frames: Tree) -> Array:
+        grey = self.layout.newest(named_leaves(frames)[self.part]).mean(3, dtype=np.float32)
+        return np.stack([gaussian_gradient_magnitude(frame, 1) for frame in grey])
+
+    def _own_grid(self, name: str, values: Array, frames: int) -> Grid:
+        values = values[:, None] if values.ndim == 2 and not self.is_image else values
+        if values.ndim != 3 or len(values) != frames or not np.isfinite(values).all():
+            raise InputError(
+                f"The map {name!r} has shape {values.shape} or is not finite. For {frames} "
+                f"observations it needs ({frames}, rows, columns), or ({frames}, features)."
+            )
+        strided = Grid.strided(np.abs(values), self.layout.size, self.stride)
+        if values.shape[1:] == (strided.rows.cells, strided.columns.cells):
+            return strided
+        return Grid.even(strided.values, self.layout.size)
