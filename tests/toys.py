@@ -137,3 +137,45 @@ def linear(weights, outputs="logits", **options):
     layer = nn.Linear(weights.shape[1], len(weights), bias=False)
     layer.weight.data = weights
     return rlxray.wrap(layer, outputs, **options)
+
+
+class Catcher(nn.Module):
+    """Plays Catch by rule: it moves the paddle's centre toward the ball's."""
+
+    def __init__(self):
+        super().__init__()
+        self.head = nn.Linear(2, 3)
+        self.head.weight.data = torch.tensor([[0.0, 0], [-1, 1], [1, -1]])
+        self.head.bias.data = torch.tensor([3.0, 0, 0])
+
+    def forward(self, frames):
+        white = (frames[..., 0] - 200).relu()
+        columns = torch.stack([white[:, :81].sum(1), white[:, 81:].sum(1)], dim=1) + 1e-3
+        return self.head(columns @ torch.arange(84.0) / columns.sum(2))
+
+
+def catcher(**options):
+    return rlxray.wrap(Catcher(), "logits", **{"make_env": "rlxray/Catch-v0", **options})
+
+
+class Sides(gym.Env):
+    """A square shows on the left or the right. After `delay` blank steps, naming its side pays."""
+
+    observation_space = spaces.Box(0, 255, (42, 42, 1), np.uint8)
+    action_space = spaces.Discrete(2, start=5)
+
+    def __init__(self, delay=0):
+        self.delay = delay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side, self.steps = int(self.np_random.integers(2)), 0
+        view = np.zeros((42, 42, 1), np.uint8)
+        view[18:24, 6 + 24 * self.side : 12 + 24 * self.side] = 255
+        return view, {}
+
+    def step(self, action):
+        self.steps += 1
+        over = self.steps > self.delay
+        blank = np.zeros((42, 42, 1), np.uint8)
+        return blank, float(over and action == 5 + self.side), over, False, {}

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+import rlxray
 from rlxray.report.live import LiveFolder
 from rlxray.runs.importers import events, merging
 
@@ -126,3 +127,22 @@ def test_only_new_bytes_are_parsed(tmp_path, monkeypatch):
             version = live.news("", "")["version"]
     assert live.news(version, "") == {}
     assert len(sizes) == 3 and sum(sizes) == next(tmp_path.iterdir()).stat().st_size
+
+
+def test_a_box_dragged_on_the_live_film_is_hidden(open_page, tmp_path):
+    options = {"network": "cnn", "total_steps": 80, "centre": False}
+    rlxray.train("a3c", "rlxray/Catch-v0", tmp_path / "catch", **options)
+    with running("-m", "rlxray", "view", tmp_path) as server:
+        page = open_page(re.search(r"http://\S+", server.stdout.readline())[0])
+        page.evaluate("void rlxrayLive.explain('catch', 1000)")
+        film = page.locator("#checkpoint .film[data-frame]")
+        film.wait_for(timeout=90_000)
+        page.wait_for_selector("#checkpoint-trust table")
+        page.wait_for_timeout(200)
+        box = film.bounding_box()
+        page.mouse.move(box["x"] + 1, box["y"] + 1)
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 4)
+        page.mouse.up()
+        expected = rlxray.hide_region(rlxray.load_agent(tmp_path / "catch"), (0, 21, 0, 42), 100)
+        expect(page.locator(".region")).to_contain_text(str(expected), timeout=60_000)

@@ -10,20 +10,26 @@ from rlxray.explain.pipeline import explain_agent
 from rlxray.progress import Progress
 from rlxray.report.writing import write_report
 
-TITLE = "Two CartPole trainings, and a Pong agent"
+TITLE = "Two CartPole trainings, and two Pong agents"
 PONG_CNN = Path(__file__).with_name("pong.safetensors")
 PONG_IFE = Path(__file__).with_name("pong-ife.safetensors")
 CREDIT = (
     "This agent ships with rlxray. It was distilled from the Pong agent of Sam Greydanus's "
-    "baby-a3c (Apache-2.0), and plays the green paddle. "
-    "The attention is its own, not its teacher's."
+    "baby-a3c (Apache-2.0), and plays the green paddle."
+)
+OWN_ATTENTION = (
+    "The attention is this student's, not its teacher's. Its saliency lights the walls, because "
+    "a blurred edge looks like a new object to it: see the trust panel."
 )
 
 
 def write_demo(target: Path, progress: Progress) -> None:
-    agent = replace(load_agent(PONG_IFE), name="The Pong agent", notes=(CREDIT,))
-    explained = explain_agent(agent, frames=300, skip=45, replay_episodes=0, progress=progress)
+    agents = [
+        replace(load_agent(PONG_CNN), name="the CNN agent", notes=(CREDIT,)),
+        replace(load_agent(PONG_IFE), name="the IFE agent", notes=(CREDIT, OWN_ATTENTION)),
+    ]
+    found = [explain_agent(a, 200, skip=45, replay_episodes=0, progress=progress) for a in agents]
     with TemporaryDirectory() as folder:
         runs = cartpole_study(Path(folder), progress)
-    shown = explained.played, explained.maps, explained.attention, explained.trust, explained.weak
-    write_report(target, runs, shown, title=TITLE)
+    shown = [(each.played, each.maps, each.attention, each.trust) for each in found]
+    write_report(target, runs, shown, found[0].weak, title=TITLE)

@@ -13,6 +13,7 @@ from rlxray.networks.encoders import NATURE, convolutions, geometry
 from rlxray.networks.pixels import CONTRAST, FrameNetwork
 
 HEADS, KEYS, BASIS = 4, 8, 64
+FIRST_QUERY_SIZE = 8.0
 
 
 class S3ta(FrameNetwork):
@@ -38,7 +39,10 @@ class S3ta(FrameNetwork):
         self.gates = nn.Conv2d(channels[-1] + self.width, 4 * self.width, 3, padding=1)
         self.queries = _mlp(lstm, lstm, lstm // 2, HEADS * (KEYS + BASIS))
         told = HEADS * (self.width + 2 * BASIS) + 1 + actions
-        self.answers = _mlp(told, 2 * lstm, lstm)
+        self.answers = _mlp(told, 2 * lstm, lstm).append(nn.LayerNorm(lstm))
+        # A flat head answers the same whatever it sees, so each starts out seeking something.
+        first_queries = self.queries[-1].get_parameter("bias").view(HEADS, -1)
+        nn.init.normal_(first_queries.detach()[:, :KEYS], std=FIRST_QUERY_SIZE)
         self.lstm = nn.LSTMCell(lstm, lstm)
         self.actor, self.critic = nn.Linear(lstm, actions), nn.Linear(lstm, 1)
         self.basis: Tensor

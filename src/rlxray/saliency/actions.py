@@ -21,7 +21,7 @@ def action_scores(before: Array, after: Array, allowed: Array) -> tuple[Array, A
     others = allowed.copy()
     others[best] = False
     (total, chances), (total_after, _) = (_softmax(x, others) for x in (before, after))
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         drop = 1 / (1 + np.exp(total - before[best])) - 1 / (1 + np.exp(total_after - after[best]))
         closeness = 1 / (1 + (chances * lost).sum(0) - total + total_after)
         sarfa = np.where(drop > 0, 2 * closeness * drop / (closeness + drop), 0)

@@ -17,12 +17,13 @@ from rlxray.trust.faithfulness import Deletion
 from rlxray.trust.methods import Methods, OwnMap
 from rlxray.trust.objects import object_masks, on_objects
 from rlxray.trust.randomisation import randomisation_check
-from rlxray.trust.results import Trust, Verdict
+from rlxray.trust.results import OnObjects, Randomisation, Trust, Verdict
 
 RANDOM_ORDERS = 2
 RANDOMISED_FRAMES = {True: 8, False: 48}
 """On images, and on vectors."""
 CLEAR_LEAD = 1.1
+OFF_OBJECTS = 1.5
 ALIKE = 0.5
 """A map that correlates above this with that of a random network says little of the agent."""
 
@@ -90,17 +91,19 @@ def trust_panel(
         delete.shares,
         randomised,
         objects,
-        {
-            name: _verdict(name, areas, randomised.correlations[name][-1] if randomised else None)
-            for name in grids
-        },
+        {name: _verdict(name, areas, randomised, objects) for name in grids},
         len(steps),
         tuple(notes),
         played.labels,
     )
 
 
-def _verdict(name: str, areas: Mapping[str, Array], correlation: float | None) -> Verdict:
+def _verdict(
+    name: str,
+    areas: Mapping[str, Array],
+    randomised: Randomisation | None,
+    objects: Mapping[str, OnObjects] | None,
+) -> Verdict:
     def beats(other: str) -> bool:
         lead = mean_with_interval(areas[name] - areas[other])
         return (lead.low or 0) > 0 and areas[name].mean() > CLEAR_LEAD * areas[other].mean()
@@ -110,9 +113,11 @@ def _verdict(name: str, areas: Mapping[str, Array], correlation: float | None) -
     doubts = []
     if "edges" in areas and name not in ("critic", "edges") and not beats("edges"):
         doubts.append("not an edge detector")
-    if correlation is not None and abs(correlation) > ALIKE:
+    if randomised and abs(randomised.correlations[name][-1]) > ALIKE:
         doubts.append("a network of random weights gives much the same map")
+    if objects and objects[name].ratio < OFF_OBJECTS:
+        doubts.append("it lies on the game's objects hardly more than by chance")
     if doubts:
         return Verdict("mixed", f"It beats a random order, but {', and '.join(doubts)}.")
-    needs = "" if correlation is None else ", and it needs the agent's weights"
+    needs = "" if randomised is None else ", and it needs the agent's weights"
     return Verdict("supported", f"What it marks moves the output{needs}.")

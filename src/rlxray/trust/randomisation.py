@@ -13,6 +13,7 @@ from torch import nn
 from rlxray.agents.agent import Agent
 from rlxray.errors import NotApplicable
 from rlxray.saliency.grids import Grid
+from rlxray.saliency.maps import SCORES
 from rlxray.trees import Array, Tree, take
 from rlxray.trust.results import Randomisation
 
@@ -26,7 +27,7 @@ def randomisation_check(
     maps_of: Callable[[Agent, Tree, Tree], Mapping[str, Grid]],
     seed: int,
 ) -> Randomisation:
-    """Each weight of a copy is drawn from a normal with its own tensor's mean and spread."""
+    """In a copy, each weight is drawn from a normal of its tensor's spread, and biases are 0."""
     try:
         broken = replace(agent, module=copy.deepcopy(agent.module))
         layers = _layers_as_run(broken, take(frames, slice(1)), take(memory, slice(1)))[::-1]
@@ -42,21 +43,21 @@ def randomisation_check(
         for _, layer in layers[first:end]:
             _draw_anew(layer, generator)
         stages.append(maps_of(broken, frames, memory))
-    correlations = {
-        name: np.array([rank_correlation(grid.values, stage[name].values) for stage in stages])
-        for name, grid in true.items()
-    }
+    correlations = {}
+    for name, grid in true.items():
+        # Blurring flat ground changes nothing for any network, which would pass for agreement.
+        used = true["actor"].values != 0 if name in SCORES else np.ones(grid.values.shape, bool)
+        found = [rank_correlation(grid.values, stage[name].values, used) for stage in stages]
+        correlations[name] = np.array(found)
     return Randomisation(tuple(layers[end - 1][0] for end in ends), correlations)
 
 
-def rank_correlation(true: Array, other: Array) -> float:
-    """Spearman's, averaged over frames. A cell that is zero in both is left out: blurring flat
-    ground changes nothing for any network. A map that went flat counts as 0."""
+def rank_correlation(true: Array, other: Array, used: Array) -> float:
+    """Spearman's over the `used` cells, averaged over frames. A map that went flat counts as 0."""
     found = []
-    for ours, theirs in zip(true.reshape(len(true), -1), other.reshape(len(true), -1), strict=True):
-        used = (ours != 0) | (theirs != 0)
-        if used.any() and np.ptp(ours[used]):
-            ranks = rankdata([ours[used], theirs[used]], axis=1)
+    for ours, theirs, cells in zip(true, other, used, strict=True):
+        if cells.any() and np.ptp(ours[cells]):
+            ranks = rankdata([ours[cells], theirs[cells]], axis=1)
             found.append(np.corrcoef(ranks)[0, 1] if np.ptp(ranks[1]) else 0)
     return float(np.mean(found)) if found else float("nan")
 
@@ -77,6 +78,8 @@ def _layers_as_run(agent: Agent, frames: Tree, memory: Tree) -> list[tuple[str, 
 
 @torch.no_grad()
 def _draw_anew(layer: nn.Module, generator: torch.Generator) -> None:
-    for weight in layer.parameters(recurse=False):
-        noise = torch.randn(weight.shape, generator=generator).to(weight)
-        weight.copy_(weight.mean() + weight.std(correction=0) * noise)
+    for name, weight in layer.named_parameters(recurse=False):
+        # A trained layer's negative means would silence every ReLU, and any map would pass.
+        noise = torch.randn(weight.shape, generator=generator).to(weight) * ("bias" not in name)
+        gain = weight.mean() if weight.ndim == 1 and "bias" not in name else 0
+        weight.copy_(gain + weight.std(correction=0) * noise)

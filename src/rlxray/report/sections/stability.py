@@ -13,7 +13,7 @@ from rlxray.report.results import Results, Section
 from rlxray.stability.directions import UnstableDirections
 from rlxray.trees import Array, named_leaves, split
 
-ORDER = 22
+ORDER = 24
 MOST_PLANES, MOST_BARS = 4, 16
 LEAD = "The small change of the observation that moves the policy most, over these states."
 

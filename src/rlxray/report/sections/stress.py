@@ -9,7 +9,7 @@ from rlxray.report.results import Results, Section
 from rlxray.report.thinning import drawable
 from rlxray.stability.results import Disturbance, StressTest
 
-ORDER = 24
+ORDER = 25
 PLOTS = True
 SHADE = "Shades are 95% intervals."
 

@@ -23,7 +23,7 @@ class SweepIndex:
 
 def build(results: Results) -> Iterator[Section]:
     for index in results.all(SweepIndex):
-        rows = [
+        rows: list[dict[str, Any]] = [
             row | {key: row[key] and without_places(row[key]) for key in ("agent", "error")}
             for row in index.rows
         ]

@@ -1,0 +1,59 @@
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from toys import catcher
+
+import rlxray
+from rlxray.envs.camera import decode_picture
+from rlxray.envs.objects import as_mask
+from rlxray.explain.replay import _random
+
+
+def test_importing_rlxray_registers_it_without_torch():
+    code = "import sys, rlxray, gymnasium; gymnasium.make('rlxray/Catch-v0').reset()"
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
+
+
+def test_it_follows_gymnasium():
+    check_env(gym.make("rlxray/Catch-v0", render_mode="rgb_array").unwrapped)
+
+
+def test_perfect_play_scores_one_and_random_play_little():
+    assert rlxray.evaluate(catcher(), 500).mean == 1
+    assert 0.1 < rlxray.evaluate(_random(catcher()), 1500).mean < 0.2
+
+
+def test_the_masks_are_exactly_the_lit_pixels():
+    played = rlxray.rollout(catcher(), episodes=10)
+    for frame, masks in zip(played.observations[..., 0], played.objects, strict=True):
+        assert (masks["ball"].sum(), masks["paddle"].sum()) == (16, 36)
+        assert np.array_equal(masks["ball"] | masks["paddle"], frame == 255)
+        assert np.array_equal(masks["distractors"], (frame > 0) & (frame < 255))
+    assert (played.objects[0]["distractors"] != played.objects[1]["distractors"]).any()
+
+
+@pytest.mark.parametrize(
+    ("name", "colours"),
+    [
+        (
+            "pong_gru",
+            {"ball": (236, 236, 236), "paddle": (92, 186, 92), "opponent": (213, 130, 74)},
+        ),
+        ("breakout_cnn", {"ball": (200, 72, 72), "paddle": (200, 72, 72)}),
+    ],
+)
+def test_boxes_from_atari_memory_lie_on_the_drawn_objects(shared, name, colours):
+    played = rlxray.rollout(
+        rlxray.load_agent(f"{shared}/public_agents.py:{name}"), frames=200, skip=30
+    )
+    for thing, colour in colours.items():
+        covered = []
+        for screen, found in zip(played.screens, played.objects, strict=True):
+            mask = as_mask(found[thing], (210, 160), (0, 210, 0, 160), (210, 160)) > 0
+            if mask.any():
+                covered.append((decode_picture(screen)[mask] == colour).all(1).mean())
+        assert len(covered) > 100 and np.mean(covered) > 0.7, (thing, np.mean(covered))

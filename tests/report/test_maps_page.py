@@ -1,0 +1,114 @@
+"""Attention, the choice of saliency, the trust panel and the studies, in a real browser."""
+
+import re
+
+import av
+import numpy as np
+import pytest
+import torch
+from playwright.sync_api import expect
+from toys import Brightest, Spot, balancer, catcher
+
+import rlxray
+
+YELLOW_CENTRE = """canvas => {
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  let [mass, x, y] = [0, 0, 0];
+  for (let i = 0; i < data.length / 4; i++) {
+    const yellow = Math.max(0, data[4 * i] - data[4 * i + 2]);
+    mass += yellow;
+    x += yellow * (i % canvas.width + 0.5);
+    y += yellow * (Math.floor(i / canvas.width) + 0.5);
+  }
+  return [y / mass / canvas.height, x / mass / canvas.width];
+}"""
+CROP = (30, 150, 20, 140)
+CELL_CENTRE = (30 + 120 * 2.5 / 8, 20 + 120 * 5.5 / 8)
+
+
+def attentive(name="<b>one"):
+    """It attends to cell (2, 5) of 8 × 8."""
+    weights = torch.zeros(8, 8)
+    weights[2, 5] = 1
+    return rlxray.wrap(
+        Brightest(),
+        ("logits", "value", "attention"),
+        forward=lambda module, x: (*module(x), weights.expand(len(x), 8, 8)),
+        make_env=lambda: Spot(CROP),
+        crop=CROP,
+        name=name,
+    )
+
+
+def explained(agent, **options):
+    return rlxray.explain_agent(agent, 4, replay_episodes=0, **options)
+
+
+@pytest.fixture(scope="module")
+def s3ta_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("s3ta") / "run"
+    rlxray.train("a3c", "rlxray/Catch-v0", folder, network="s3ta", total_steps=240, centre=False)
+    return folder
+
+
+def test_attention_lies_on_its_cell_beside_a_saliency_that_can_be_changed(open_page, tmp_path):
+    page = open_page(rlxray.write_report(tmp_path / "a.html", explained(attentive())))
+    saliency, attention = page.locator(".sides .film").all()
+    expect(attention).to_have_attribute("data-frame", "0")
+    centre = np.multiply(attention.evaluate(YELLOW_CENTRE), (160, 200))
+    assert centre == pytest.approx(CELL_CENTRE, abs=0.5)
+    assert saliency.bounding_box()["y"] == attention.bounding_box()["y"]
+    assert page.locator(".sides .judged").last.inner_text().startswith("Unsupported")
+    pictures = set()
+    for title in ("Saliency", "Action-specific", "Jacobian"):
+        page.get_by_label("Kind of saliency").select_option(title)
+        expect(saliency).to_have_attribute("data-frame", "0")
+        pictures.add(saliency.evaluate("canvas => canvas.toDataURL()"))
+    assert len(pictures) == 3
+
+
+def test_a_film_of_several_agents_has_attention_below_saliency(tmp_path):
+    found = [explained(attentive(name), trust=False) for name in "abc"]
+    with av.open(str(rlxray.write_report(tmp_path / "a.mp4", found))) as video:
+        frame = next(video.decode(video=0)).to_ndarray(format="rgb24").astype(int)
+    assert frame.shape == (2 * (26 + 320), 3 * 406, 3)
+    third = frame[26 + 320 + 26 :, 2 * 406 + 3 : -3]
+    yellow = (third[..., 0] - third[..., 2] - 30).clip(0)
+    centre = [((axis + 0.5) * yellow).sum() / yellow.sum() / 2 for axis in np.indices(yellow.shape)]
+    assert centre == pytest.approx(CELL_CENTRE, abs=1)
+
+
+def test_a_run_shows_its_heads_its_memory_and_its_checkpoints(cli, open_page, tmp_path, s3ta_run):
+    cli("explain", s3ta_run, "--frames", 4, "--stride", 12, "--replay-episodes", 0, "-o", "a.html")
+    page = open_page(tmp_path / "a.html")
+    expect(page.locator("#player .tag")).to_have_text(
+        [re.compile(f"Head {k}: (what|where)") for k in range(1, 5)]
+    )
+    assert page.locator(".memory .track").count() == 1
+    expect(page.locator("#learning h3")).to_have_text(["run at step 80", "run at step 241"])
+    expect(page.locator("#learning .film[data-frame='0']")).to_have_count(10)
+
+
+def test_a_dragged_box_is_given_in_pixels_of_the_observation(open_page, tmp_path):
+    page = open_page(rlxray.write_report(tmp_path / "a.html", explained(attentive())))
+    film = page.locator(".film").first
+    expect(film).to_have_attribute("data-frame", "0")
+    box = film.bounding_box()
+    for step, (row, column) in enumerate([(120, 110), (45, 50)]):
+        page.mouse.move(
+            box["x"] + column / 200 * box["width"], box["y"] + row / 160 * box["height"]
+        )
+        (page.mouse.up if step else page.mouse.down)()
+    expect(page.locator(".region code")).to_have_text("rlxray evaluate AGENT --hide 10,60,20,60")
+
+
+def test_the_panel_and_a_hidden_region_show_their_figures(open_page, tmp_path):
+    found = rlxray.explain_agent(
+        balancer(), 60, replay_episodes=0, earlier=[balancer(name="early")]
+    )
+    hidden = rlxray.hide_region(catcher(), (81, 84, 0, 84))
+    page = open_page(rlxray.write_report(tmp_path / "a.html", found, hidden))
+    row = page.locator("#trust tr", has_text="SARFA").first
+    assert f"{found.trust.faithfulness['sarfa']:.2f}" in row.inner_text()
+    assert str(hidden) in page.inner_text("#hidden")
+    assert "pole angle" in page.inner_text("#learning")

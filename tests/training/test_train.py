@@ -1,0 +1,122 @@
+import subprocess
+import sys
+import time
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from toys import Sides, catcher
+
+import rlxray
+from rlxray.training import resuming
+
+QUICK = {
+    "stack": 1,
+    "n_envs": 8,
+    "batch_size": 16,
+    "learning_starts": 64,
+    "exploration_steps": 200,
+    "target_every": 100,
+    "buffer_size": 2000,
+    "total_steps": 600,
+}
+CATCH = "--env rlxray/Catch-v0 --network cnn -o run --set learning_starts=64 --set batch_size=8"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"network": "ife", "total_steps": 3000},
+        {"network": "cnn", "n_step": 1, "dueling": False, "priority_exponent": 0},
+        {"network": "cnn", "noisy": True, "atoms": 51},
+        {"network": "cnn", "robust": "sa", "robust_ramp": 200},
+        {"network": "cnn", "robust": "radial", "robust_ramp": 200},
+    ],
+    ids=str,
+)
+def test_rainbow_learns_the_side(tmp_path, options):
+    trained = rlxray.train("rainbow", Sides, tmp_path / "run", **QUICK | options)
+    assert rlxray.evaluate(trained.agent, 20).mean == 1
+
+
+def test_the_lstm_actor_critic_remembers_the_side_and_stops_once_it_has_solved(tmp_path):
+    options = {"network": "cnn", "stop_at": 0.9, "total_steps": 30_000, "learning_rate": 2e-3}
+    trained = rlxray.train("a3c", partial(Sides, delay=1), tmp_path / "run", **options)
+    assert trained.solved and trained.steps < 30_000
+    assert rlxray.evaluate(trained.agent, 20).mean == 1
+    returns = rlxray.open_run(tmp_path / "run").episodes["return"].to_numpy()
+    assert returns[-200:].mean() == pytest.approx(trained.recent_return)
+
+
+def test_a_seed_gives_the_same_weights_and_leaves_the_global_generator_alone(tmp_path):
+    before = torch.get_rng_state()
+    first, same, other = (
+        rlxray.train(
+            "a3c",
+            "rlxray/Catch-v0",
+            tmp_path / name,
+            network="s3ta",
+            total_steps=160,
+            seed=seed,
+            centre=False,
+        )
+        for name, seed in (("a", 1), ("b", 1), ("c", 2))
+    )
+    assert torch.equal(before, torch.get_rng_state())
+    assert first.path.read_bytes() == same.path.read_bytes() != other.path.read_bytes()
+
+
+def test_a_killed_training_goes_on_from_its_save(cli, tmp_path):
+    code = (
+        "import rlxray.training.workbench as w, "
+        "rlxray.cli.main as m; w.SAVE_SECONDS = 0.2; m.main()"
+    )
+    file = tmp_path / "run" / resuming.FILE
+    with subprocess.Popen(
+        [sys.executable, "-c", code, "train", "rainbow", *CATCH.split()]
+    ) as first:
+        while not (file.exists() and resuming.read_contents(file)[0].network_options["step"] > 200):
+            assert first.poll() is None
+            time.sleep(0.1)
+        first.kill()
+    card, saved = resuming.read_contents(file)
+    step = card.network_options["step"]
+
+    result = cli("train", "rainbow", *CATCH.split(), "--steps", step + 64)
+    assert f"resumed from {step:,}" in result.stdout
+    after = resuming.read_contents(file)[1]
+    assert after["adam.step.actor.weight"] == saved["adam.step.actor.weight"] + 1
+    assert 0 < (after["actor.weight"] - saved["actor.weight"]).abs().max() < 0.005
+    assert torch.equal(after["mean_frame"], saved["mean_frame"])
+    assert cli("evaluate", "run/agent.safetensors").stdout.count("Mean return") == 1
+    assert "Done already" in cli("train", "rainbow", *CATCH.split(), "--steps", 1).stdout
+    refused = cli("train", "rainbow", *CATCH.split(), "--seed", 3)
+    assert refused.exit_code == 2 and "seed was 0, and is now 3" in refused.stderr
+
+
+def test_what_cannot_be_trained_is_refused_before_anything_is_written(cli, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "agent.safetensors").write_text("mine")
+    for words, message in [
+        ("rainbow --env rlxray/Catch-v0 -o mine", "holds no training"),
+        ("rainbow --env Pendulum-v1 -o run", "Discrete actions"),
+        ("a3c --env rlxray/Catch-v0 -o run --robust sa", "no a3c setting 'robust'"),
+        ("a3c --env rlxray/Catch-v0 -o run --device moon", "Cannot use the device"),
+        ("a3c --env rlxray/Catch-v0 -o run --set gamma", "NAME=VALUE"),
+    ]:
+        result = cli("train", *words.split())
+        assert result.exit_code == 2 and message in result.stderr
+    assert [path.name for path in tmp_path.rglob("*")] == ["mine", "agent.safetensors"]
+
+
+def test_distilling_into_ife_reports_the_agreement_that_play_shows(tmp_path):
+    distilled = rlxray.distill(catcher(), tmp_path / "s.safetensors", "ife", rounds=1, frames=208)
+    played = rlxray.rollout(distilled.student, episodes=30, film=False)
+    wanted = catcher()(played.observations[:, -1, ..., None]).actor.argmax(1).numpy()
+    assert distilled.agreement == pytest.approx(np.mean(played.actions == wanted), abs=0.25)
+    assert rlxray.attention_maps(distilled.student, played.observations).weights.shape[1:] == (
+        1,
+        14,
+        14,
+    )
