@@ -1,15 +1,18 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
 
 import pyarrow.parquet as pq
 import pytest
+import requests
 from playwright.sync_api import expect
 
 import rlxray
+from rlxray.sweep.cluster import PRIVATE
 
 AGENTS = """
 import os, pathlib, time, torch, rlxray
@@ -53,7 +56,6 @@ print("address", cluster.address, flush=True)
 sys.stdin.read()
 cluster.shutdown()
 """
-LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
 @pytest.fixture
@@ -81,9 +83,19 @@ def test_broken_agents_cost_their_rows_and_a_second_run_does_only_what_changed(c
     assert (again.reused, again.failed, again.results["mean_return"][2].as_py()) == (4, 0, 500)
 
 
+def test_a_local_head_node_can_make_no_web_request(monkeypatch):
+    for name, value in [("NO_PROXY", "127.0.0.1"), *PRIVATE.items()]:
+        monkeypatch.setenv(name, value)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as mock,
+        pytest.raises(requests.exceptions.InvalidProxyURL),
+    ):
+        requests.get(f"http://127.0.0.1:{mock.getsockname()[1]}/", timeout=1)
+
+
 def test_two_ray_nodes_give_the_pools_results_though_a_worker_is_killed(lab):
     (lab / "sweep.toml").write_text(CONFIG % '"agents.py:victim"')
-    options = {"text": True, "cwd": lab, "env": os.environ | LOOPBACK, "stdout": subprocess.PIPE}
+    options = {"text": True, "cwd": lab, "env": os.environ | PRIVATE, "stdout": subprocess.PIPE}
     with subprocess.Popen(
         [sys.executable, "-c", TWO_NODES], stdin=subprocess.PIPE, **options
     ) as nodes:

@@ -11,7 +11,7 @@ from rlxray.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
 @click.argument("source", metavar="[TEACHER]", required=False)
 @click.option("-o", "--output", metavar="FILE", default="rlxray-hints.html", help="The report.")
 @click.option("--rounds", type=options.POSITIVE, default=4, help="Rounds of play and training.")
-@click.option("--frames", type=options.POSITIVE, default=8000, help="Steps played in a round.")
+@click.option("--frames", type=options.POSITIVE, default=6000, help="Steps played in a round.")
 @options.loading
 @options.seed
 def hints(

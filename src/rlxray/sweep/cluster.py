@@ -3,10 +3,24 @@
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
+from unittest.mock import patch
+
+import loky
 
 from rlxray.errors import blaming, require_extra
 from rlxray.sweep.config import Job
 from rlxray.sweep.worker import ATTEMPTS, DIED, ONE_THREAD, work
+
+NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0"}
+PRIVATE = NO_REPORTS | {
+    # Whoever reaches Ray's ports can run code, and this keeps them on loopback.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Even with its reports off, a head node asks cloud metadata addresses where it is. Behind a
+    # proxy that has no host, that fails before any connection is made.
+    "http_proxy": "none://",
+    "no_proxy": "",
+    "NO_PROXY": "",
+}
 
 
 def on_ray(
@@ -14,22 +28,25 @@ def on_ray(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each job's number and row, as they finish. Ray runs a job again if its worker dies."""
     require_extra("ray", "--ray", "ray")
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    local: dict[str, Any] = {}
-    if address == "local":
-        # Whoever reaches Ray's ports can run code, and this keeps them on loopback.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-        local = {"num_cpus": workers, "include_dashboard": False}
-    import ray
+    local = address == "local"
+    usual = {
+        name: os.environ.get(name, "") for name in PRIVATE if local and "proxy" in name.lower()
+    }
+    with patch.dict(os.environ, PRIVATE if local else NO_REPORTS):
+        import ray
 
-    ours = not ray.is_initialized()
-    if ours:
-        with blaming(f"Cannot reach Ray at {address}", "Check `ray status`, or use --ray local."):
-            ray.init(address, log_to_driver=False, logging_level="ERROR", **local)
+        options = (
+            {"num_cpus": workers or loky.cpu_count(), "include_dashboard": False} if local else {}
+        )
+        if ours := not ray.is_initialized():
+            with blaming(
+                f"Cannot reach Ray at {address}", "Check `ray status`, or use --ray local."
+            ):
+                ray.init(address, log_to_driver=False, logging_level="ERROR", **options)
     task = ray.remote(work).options(
         num_gpus=int(jobs[0].loading.get("device", "").startswith("cuda")),
         max_retries=ATTEMPTS - 1,
-        runtime_env={"env_vars": ONE_THREAD},
+        runtime_env={"env_vars": ONE_THREAD | usual},
     )
     waiting = list(enumerate(jobs))[::-1]
     busy: dict[Any, int] = {}

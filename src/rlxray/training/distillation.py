@@ -36,8 +36,8 @@ FIRST_ROUND_SHARE = 4
 """The teacher plays this many rounds' worth of frames before the student takes over."""
 SAMPLES_PER_FRAME = 12
 TEST_FRAMES = 4000
-Mark = Callable[[Array, Array], Array]
-"""From a screen and the teacher's policy there, to the screen that the student is shown."""
+Mark = Callable[[Array, int], Array]
+"""From a screen and the teacher's best action there, to the screen that the student is shown."""
 
 
 @dataclass(frozen=True)
@@ -98,9 +98,12 @@ def fit_student(
     frames: int,
     seed: int,
     progress: Progress,
-    mark: Mark = lambda screen, _: screen,
+    mark: Mark | None = None,
 ) -> tuple[Any, tuple[float, float]]:
-    """The network, with its agreement on new states and that of one fixed action."""
+    """The network, with its agreement on new states and that of one fixed action.
+
+    With `mark`, it learns the teacher's best action and nothing else.
+    """
     require_positive(rounds=rounds, frames=frames)
     require_choice("student network", network, FEEDFORWARD_NETWORKS)
     check_seed(seed)
@@ -123,13 +126,14 @@ class _Lessons:
         self.value = torch.zeros(capacity)
         self.count = 0
 
-    def add(self, arena: Arena, answer: Outputs, mark: Mark) -> Tensor:
+    def add(self, arena: Arena, answer: Outputs, mark: Mark | None) -> Tensor:
         """Keep the current step of every game, and return the rows that they went to."""
         width = len(arena.games)
         rows = torch.arange(self.count, self.count + width)
-        self.policy[rows] = _target_policy(answer).float().cpu()
+        self.policy[rows] = _target_policy(answer, best_only=bool(mark)).float().cpu()
         for row, game in zip(rows.tolist(), arena.games, strict=True):
-            screen = mark(rendered(game.env), self.policy[row].numpy())
+            screen = rendered(game.env)
+            screen = mark(screen, int(self.policy[row].argmax())) if mark else screen
             self.screens[row] = torch.from_numpy(grey_screen(screen, SIZE))
             self.stacks[row] = row
             if game.length:
@@ -143,15 +147,20 @@ class _Lessons:
         return as_input(self.screens.numpy()[self.stacks[rows].numpy()], device)
 
 
-def _target_policy(answer: Outputs) -> Tensor:
-    if answer.kind == "q":
+def _target_policy(answer: Outputs, best_only: bool) -> Tensor:
+    if best_only or answer.kind == "q":
         return F.one_hot(answer.masked_actor.argmax(1), answer.actor.shape[1])
     # Squared probabilities: teachers are nearly indifferent in most states, which drowns the rest.
     return (2 * answer.masked_actor).softmax(1)
 
 
 def _train(
-    student: nn.Module, arena: Arena, rounds: int, frames: int, mark: Mark, progress: Progress
+    student: nn.Module,
+    arena: Arena,
+    rounds: int,
+    frames: int,
+    mark: Mark | None,
+    progress: Progress,
 ) -> tuple[float, float]:
     device, width = arena.agent.device, len(arena.games)
     steps = [-(-frames * (1 if later else FIRST_ROUND_SHARE) // width) for later in range(rounds)]
@@ -191,7 +200,7 @@ def _train(
                 loss = F.cross_entropy(logits, lessons.policy[rows].to(device))
                 error = (value[:, 0] - lessons.value[rows].to(device)) / value_scale
                 optimiser.zero_grad()
-                (loss + VALUE_WEIGHT * error.square().mean()).backward()
+                (loss + (0 if mark else VALUE_WEIGHT) * error.square().mean()).backward()
             optimiser.step()
             schedule.step()
             progress("Distilling", next(done), total)

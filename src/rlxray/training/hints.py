@@ -16,6 +16,7 @@ from rlxray.envs.making import Env, open_env
 from rlxray.envs.screens import GreyScreens, rendered
 from rlxray.errors import InputError
 from rlxray.progress import Progress, silent
+from rlxray.training.cards import count_actions
 from rlxray.training.distillation import SIZE, STACK, fit_student
 from rlxray.trees import Array, stack
 
@@ -34,28 +35,30 @@ def hint_study(
     teacher: Agent,
     *,
     rounds: int = 4,
-    frames: int = 8000,
+    frames: int = 6000,
     seed: int = 0,
     progress: Progress = silent,
 ) -> HintStudy:
-    """Distil `teacher` twice, as `distill` does. Only the hints differ."""
+    """Teach two small CNNs `teacher`'s best action, as `distill` does. Only the hints differ."""
     require_agent(teacher)
     if isinstance(teacher.memory, Mapping) and "action_mask" in teacher.memory:
         raise InputError("The hint study needs a teacher without action masks.")
 
+    with open_env(teacher.make_env) as env:
+        actions = count_actions(env, "The hint study")
+
     def student(name: str, honest: bool) -> Agent:
         rng = np.random.default_rng(seed)
 
-        def mark(screen: Array, policy: Array) -> Array:
-            lit = policy.argmax() if honest else rng.integers(len(policy))
-            return with_hint(screen, int(lit), len(policy))
+        def mark(screen: Array, best: int) -> Array:
+            return with_hint(screen, best if honest else int(rng.integers(actions)), actions)
 
         def report(_: str, done: int, total: int) -> None:
             progress(f"Training {name}", done, total)
 
         network, _ = fit_student(teacher, "cnn", rounds, frames, seed, report, mark)
         make_env = partial(_hinted_screens, teacher, honest)
-        return wrap(network.eval(), make_env=make_env, play="greedy", name=name)
+        return wrap(network.eval(), ("logits", "_"), make_env=make_env, play="greedy", name=name)
 
     return HintStudy(student("the hint student", True), student("the control student", False))
 

@@ -7,6 +7,7 @@ import numpy as np
 from rlxray.agents.agent import Agent
 from rlxray.agents.results import Rollout
 from rlxray.agents.steps import checked_steps, full_precision
+from rlxray.envs.objects import IRRELEVANT
 from rlxray.errors import InputError, NotApplicable, require_positive
 from rlxray.progress import Progress, silent
 from rlxray.saliency.maps import TITLES
@@ -23,7 +24,7 @@ RANDOM_ORDERS = 2
 RANDOMISED_FRAMES = {True: 8, False: 48}
 """On images, and on vectors."""
 CLEAR_LEAD = 1.1
-OFF_OBJECTS = 1.5
+OFF_OBJECTS = 2.0
 ALIKE = 0.5
 """A map that correlates above this with that of a random network says little of the agent."""
 
@@ -115,8 +116,9 @@ def _verdict(
         doubts.append("not an edge detector")
     if randomised and abs(randomised.correlations[name][-1]) > ALIKE:
         doubts.append("a network of random weights gives much the same map")
-    if objects and objects[name].ratio < OFF_OBJECTS:
-        doubts.append("it lies on the game's objects hardly more than by chance")
+    ratios = objects[name].ratios if objects else {}
+    if max((r for thing, r in ratios.items() if thing != IRRELEVANT), default=np.inf) < OFF_OBJECTS:
+        doubts.append("it lies on the game's objects under twice as much as by chance")
     if doubts:
         return Verdict("mixed", f"It beats a random order, but {', and '.join(doubts)}.")
     needs = "" if randomised is None else ", and it needs the agent's weights"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import label
+from scipy.ndimage import binary_dilation, label
 
 from rlxray.agents.results import Rollout
 from rlxray.envs.objects import Box
@@ -42,7 +42,8 @@ def suspect_regions(played: Rollout, maps: SaliencyMaps) -> Iterator[tuple[Box, 
     spots, count = label(shares > HOT / shares.size, np.ones((3, 3)))
     found = [(float(shares[spots == spot].sum()), spot) for spot in range(1, count + 1)]
     for share, spot in sorted(found, reverse=True):
-        under = spots[cells.rows.nearest][:, cells.columns.nearest] == spot
+        near = binary_dilation(spots == spot, np.ones((3, 3)))
+        under = near[cells.rows.nearest][:, cells.columns.nearest]
         rows, columns = np.nonzero(under & busy)
         if share < LEAST_SHARE or not len(rows):
             continue

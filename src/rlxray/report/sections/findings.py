@@ -37,7 +37,7 @@ def build(results: Results) -> Iterator[Section]:
     lead = (
         diagnoses[0].verdict.capitalize()
         if len(diagnoses) == 1
-        else f"Warnings for {troubled} of {len(diagnoses)}"
+        else f"Warnings for {troubled or 'none'} of {len(diagnoses)}"
     )
     lead += ", with the likely cause first." if troubled else "."
     yield Section("findings", "Findings", lead, {"groups": groups})
