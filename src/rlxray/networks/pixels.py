@@ -87,14 +87,18 @@ class PixelNetwork(FrameNetwork):
         )
 
     def forward(self, frames: Tensor, memory: Tree = None) -> tuple[Any, ...]:
-        features, *rest = self.encode(frames)
+        features, *attention = self.encode(frames)
+        return *self.decide(features, memory), *attention
+
+    def decide(self, features: Tensor, memory: Tree) -> tuple[Any, ...]:
+        carried = []
         if self.lstm is not None:
-            rest.insert(0, self.lstm(self.neck(features), memory))
-            features = rest[0][0]
+            carried.append(self.lstm(self.neck(features), memory))
+            features = carried[0][0]
         if self.options["q"]:
-            return self.expectation(self.scores(features)), *rest
+            return self.expectation(self.scores(features)), *carried
         assert self.critic is not None
-        return self.actor(features), self.critic(features), *rest
+        return self.actor(features), self.critic(features), *carried
 
     def encode(self, frames: Tensor) -> tuple[Any, ...]:
         """The features, and the attention if there is one."""

@@ -49,7 +49,13 @@ class S3ta(FrameNetwork):
         self.register_buffer("basis", _spatial_basis(self.side))
 
     def forward(self, frames: Tensor, memory: dict[str, Tensor]) -> tuple[Any, ...]:
-        seen = torch.cat([self.body(self.centred(frames)), memory["vision_hidden"]], 1)
+        return self.decide(self.encode(frames)[0], memory)
+
+    def encode(self, frames: Tensor) -> tuple[Tensor]:
+        return (self.body(self.centred(frames)),)
+
+    def decide(self, features: Tensor, memory: dict[str, Tensor]) -> tuple[Any, ...]:
+        seen = torch.cat([features, memory["vision_hidden"]], 1)
         admit, keep, show, news = self.gates(seen).chunk(4, 1)
         vision_cell = keep.sigmoid() * memory["vision_cell"] + admit.sigmoid() * news.tanh()
         vision_hidden = show.sigmoid() * vision_cell.tanh()

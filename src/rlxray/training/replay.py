@@ -90,7 +90,8 @@ class Replay:
     def prioritise(self, batch: Batch, errors: Array) -> None:
         rows, games = batch.places
         priorities = (errors.astype(float) + LEAST_ERROR) ** self._settings.priority_exponent
-        self._priorities[rows, games] = priorities
+        # A row may have been given up since it was drawn.
+        self._priorities[rows, games] = priorities * (self._priorities[rows, games] > 0)
         self._row_sums[rows] = self._priorities[rows].sum(1)
         self._highest = max(self._highest, priorities.max())
 

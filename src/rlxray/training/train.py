@@ -26,7 +26,8 @@ from rlxray.training.cards import count_actions, registered_as
 from rlxray.training.games import ATARI_SKIP, SIZE, Games, Stacked, vector_of
 from rlxray.training.inputs import ready_to_train
 from rlxray.training.rainbow import train_rainbow
-from rlxray.training.settings import RainbowSettings, choose_settings
+from rlxray.training.settings import RainbowSettings, Settings, choose_settings
+from rlxray.training.updates import Updates, second_thread
 from rlxray.training.workbench import Workbench
 
 TRAINERS: dict[str, Callable[[Workbench, Any], None]] = {
@@ -102,22 +103,32 @@ def train(
         save(first_step, solved=False)
 
         agent = agent_from_card(card, network, folder.name, own_env)
-        with Recorder(folder, agent, settings=described, first_step=first_step) as recorder:
+        with (
+            Recorder(folder, agent, settings=described, first_step=first_step) as recorder,
+            second_thread(device.type == "cpu" and _can_overlap(settings)) as beside,
+            torch.no_grad(),
+        ):
             watched = recorder.watch(Stacked(envs, settings.stack))
             games = Games(watched, card.preprocessing == "atari", seed)
+            updates = Updates(optimiser, settings.max_grad_norm, beside)
             keep = partial(save, solved=False)
-            bench = Workbench(
-                agent, optimiser, games, recorder, settings, first_step, keep, progress
-            )
+            bench = Workbench(agent, updates, games, recorder, settings, first_step, keep, progress)
             try:
                 TRAINERS[algorithm](bench, settings)
             except (KeyboardInterrupt, SystemExit):
                 keep(bench.step)
                 raise
+            updates.finish()
         write_agent_file(path, card, network.state_dict())
         save(bench.step, bench.solved)
     agent = replace(read_agent_file(path, own_env), name=folder.name)
     return Trained(agent, path, bench.step, first_step, bench.solved, bench.recent_return)
+
+
+def _can_overlap(settings: Settings) -> bool:
+    """Noise and PGD draw from torch's generator, and spectral norm writes to the network."""
+    draws = isinstance(settings, RainbowSettings) and (settings.noisy or settings.robust)
+    return not (draws or settings.full)
 
 
 def _card(env: Env, settings: Any) -> Card:

@@ -1,7 +1,7 @@
-"""What every trainer works with: its games, its network and optimiser, and its record."""
+"""What every trainer works with: its games, its network and updates, and its record."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from rlxray.agents.agent import Agent
-from rlxray.errors import InputError
 from rlxray.progress import Progress
 from rlxray.recording.recorder import Recorder
 from rlxray.training.games import Games, Step
 from rlxray.training.inputs import as_input
 from rlxray.training.settings import Settings
+from rlxray.training.updates import Lesson, Updates
 from rlxray.trees import Array
 
 SAVE_SECONDS = 20.0
@@ -26,7 +26,7 @@ class Workbench:
     def __init__(
         self,
         agent: Agent,
-        optimiser: torch.optim.Optimizer,
+        updates: Updates,
         games: Games,
         recorder: Recorder,
         settings: Settings,
@@ -34,13 +34,12 @@ class Workbench:
         save: Callable[[int], None],
         progress: Progress,
     ) -> None:
-        self.agent, self.games, self.recorder, self.step = agent, games, recorder, step
+        self.agent, self.games, self._recorder, self.step = agent, games, recorder, step
         self.network: Any = agent.module
         self.device = agent.device
         self.rng = np.random.default_rng([settings.seed, step])
         self.solved = False
-        self._optimiser, self._settings = optimiser, settings
-        self._weights: list[Any] = list(self.network.parameters())
+        self._updates, self._settings = updates, settings
         self._save, self._progress = save, progress
         self._next_save, self._next_log = time.monotonic() + SAVE_SECONDS, step
 
@@ -63,25 +62,18 @@ class Workbench:
     def as_input(self, frames: Array) -> Tensor:
         return as_input(frames, self.device)
 
+    def as_tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
     def play(self, actions: Array) -> Step:
         self.step += len(actions)
         return self.games.step(actions)
 
-    def improve(self, loss: Tensor) -> None:
-        self._optimiser.zero_grad()
-        loss.backward()
-        size = torch.nn.utils.get_total_norm([w.grad for w in self._weights], foreach=True)
-        if not size.isfinite():
-            raise InputError(
-                f"The gradient became NaN or infinite at step {self.step:,}. Check the "
-                "environment's rewards, or lower learning_rate and train into a new folder."
-            )
-        if size > (limit := self._settings.max_grad_norm):
-            torch.nn.utils.clip_grads_with_norm_(self._weights, limit, size, foreach=True)
-        self._optimiser.step()
-
-    def log(self, figures: Mapping[str, Any], batch: Array | None = None) -> None:
-        due = self.step >= self._next_log
-        self.recorder.log(figures if due else None, batch=batch)
+    def learn(self, make: Callable[[], Lesson], frames: Array) -> None:
+        """Apply the last update, and begin one on `frames`. It is applied by the next call."""
+        lesson = self._updates.finish()
+        self._updates.begin(make)
+        due = lesson and self.step >= self._next_log
+        self._recorder.log(lesson.figures if lesson and due else None, batch=frames)
         if due:
             self._next_log = self.step + max(LOG_EVERY, self.step // 2000)
