@@ -84,7 +84,7 @@ _HOMES = {
     "write_report": "report.writing",
 }
 __all__ = list(_HOMES)
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 gymnasium.register("rlxray/Catch-v0", "rlxray.envs.catch:Catch", reward_threshold=0.95)
 

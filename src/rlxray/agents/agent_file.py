@@ -71,6 +71,8 @@ def _blaming_file(path: Path) -> AbstractContextManager[None]:
 def read_agent_file(path: Path, env: str | MakeEnv | None, supplied: Any = None) -> Agent:
     """`supplied` is the user's agent or module, for a checkpoint of a network of their own."""
     card, weights = read_contents(path)
+    if card.network == "resume":
+        raise InputError(f"{path.name} is for resuming a training. Give its folder instead.")
     if card.network == "sb3":
         require_extra("sb3", "This checkpoint", "stable_baselines3")
         from rlxray.agents.sb3.checkpoint import agent_from_checkpoint

@@ -15,6 +15,7 @@ from rlxray.errors import blaming
 from rlxray.trees import Array
 
 SIZE, ATARI_SKIP = 84, 4
+ATARI_OPTIONS = {"repeat_action_probability", "full_action_space", "frameskip", "obs_type"}
 
 
 def vector_of(make_env: MakeEnv, preprocessing: str, count: int) -> Any:

@@ -23,7 +23,7 @@ from rlxray.recording.recorder import Recorder
 from rlxray.training import resuming
 from rlxray.training.a3c import train_a3c
 from rlxray.training.cards import count_actions, registered_as
-from rlxray.training.games import ATARI_SKIP, SIZE, Games, Stacked, vector_of
+from rlxray.training.games import ATARI_OPTIONS, ATARI_SKIP, SIZE, Games, Stacked, vector_of
 from rlxray.training.inputs import ready_to_train
 from rlxray.training.rainbow import train_rainbow
 from rlxray.training.settings import RainbowSettings, Settings, choose_settings
@@ -139,17 +139,13 @@ def _card(env: Env, settings: Any) -> Card:
         options["q"] = True
     elif settings.network != "s3ta":
         options["biases"] = False
-    view = (
-        "atari" if is_atari(env) else f"grey-{'observations' if observes_image(env) else 'screens'}"
-    )
-    repeat = ATARI_SKIP if is_atari(env) else 1
-    return Card(
-        settings.network,
-        options,
-        *registered_as(env, bare=True),
-        view,
-        {"size": SIZE, "stack": settings.stack, "repeat": repeat},
-    )
+    environment, environment_options = registered_as(env, bare=True)
+    view, repeat = "grey-observations" if observes_image(env) else "grey-screens", 1
+    # AtariVectorEnv knows nothing of the user's wrappers, or of other modes of a game.
+    if is_atari(env) and environment and environment_options.keys() <= ATARI_OPTIONS:
+        view, repeat = "atari", ATARI_SKIP
+    screens = {"size": SIZE, "stack": settings.stack, "repeat": repeat}
+    return Card(settings.network, options, environment, environment_options, view, screens)
 
 
 def _mean_frame(envs: Any, seed: int) -> torch.Tensor:
