@@ -23,6 +23,8 @@ AGENTS = {
 def cell(trust, name):
     if name not in trust.faithfulness:
         return ""
+    if name == "random_critic":
+        return f"{trust.faithfulness[name]:.2f}"
     correlations = trust.randomisation.correlations
     correlation = f"{correlations[name][-1]:.2f}" if name in correlations else "–"
     ratios = trust.objects[name].ratios
@@ -38,9 +40,6 @@ def main():
     print_header("Map", *AGENTS)
     for name, title in TITLES.items():
         print_row(title, *(cell(trust, name) for trust in panels))
-    print_row(
-        "Random map, for the critic", *(f"{t.faithfulness['random_critic']:.2f}" for t in panels)
-    )
 
 
 if __name__ == "__main__":

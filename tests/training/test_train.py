@@ -72,7 +72,7 @@ def test_a_killed_training_goes_on_from_its_save(cli, tmp_path):
         "import rlxray.training.workbench as w, "
         "rlxray.cli.main as m; w.SAVE_SECONDS = 0.2; m.main()"
     )
-    file = tmp_path / "run" / resuming.FILE
+    file = tmp_path / "run" / resuming.RESUME_FILE
     with subprocess.Popen(
         [sys.executable, "-c", code, "train", "rainbow", *CATCH.split()]
     ) as first:
@@ -95,13 +95,23 @@ def test_a_killed_training_goes_on_from_its_save(cli, tmp_path):
     assert refused.exit_code == 2 and "seed was 0, and is now 3" in refused.stderr
 
 
+def test_another_environment_cannot_resume_nor_a_student_replace_a_training(cli, tmp_path):
+    options = {"network": "cnn", "total_steps": 80, "centre": False}
+    trained = rlxray.train("a3c", Sides, tmp_path / "run", **options)
+    with pytest.raises(rlxray.InputError, match="environment was"):
+        rlxray.train("a3c", lambda: Sides(3), tmp_path / "run", **options)
+    with pytest.raises(rlxray.InputError, match="belongs to a training"):
+        rlxray.distill(catcher(), trained.path)
+    assert "its teacher" in cli("distill", "a.safetensors", "-o", "./a.safetensors").stderr
+
+
 def test_what_cannot_be_trained_is_refused_before_anything_is_written(cli, tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "agent.safetensors").write_text("mine")
     for words, message in [
         ("rainbow --env rlxray/Catch-v0 -o mine", "holds no training"),
         ("rainbow --env Pendulum-v1 -o run", "Discrete actions"),
-        ("a3c --env rlxray/Catch-v0 -o run --robust sa", "no a3c setting 'robust'"),
+        ("a3c --env rlxray/Catch-v0 -o run --robust sa", "are for rainbow"),
         ("a3c --env rlxray/Catch-v0 -o run --device moon", "Cannot use the device"),
         ("a3c --env rlxray/Catch-v0 -o run --set gamma", "NAME=VALUE"),
     ]:

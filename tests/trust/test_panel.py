@@ -106,3 +106,11 @@ def test_json_gives_the_two_areas(cli):
 def test_too_few_frames_leave_the_panel_out_with_a_reason():
     found = rlxray.explain_agent(balancer(), 2, replay_episodes=0)
     assert found.trust is None and "3 frames" in found.played.labels.notes[0]
+
+
+def test_a_continuous_sb3_agent_is_randomised_and_an_own_map_is_judged_alike(zoo):
+    agent = rlxray.load_agent(zoo / "sac" / "Pendulum-v1_1")
+    own = {"mine": lambda *steps: rlxray.saliency_maps(*steps).actor}
+    trust = rlxray.trust_panel(agent, rlxray.rollout(agent, frames=60, film=False), own=own)
+    found = trust.randomisation.correlations
+    assert found["mine"].tolist() == found["actor"].tolist() and found["actor"].min() < 0.99

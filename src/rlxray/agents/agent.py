@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from rlxray.agents.outputs import Outputs, interpret
+from rlxray.agents.results import PlayStyle
 from rlxray.envs.making import MakeEnv, open_env
 from rlxray.errors import InputError, blaming
 from rlxray.runs.scores import TrainingScores
@@ -22,7 +23,6 @@ from rlxray.trees import Tree, map_leaves, named_leaves
 if TYPE_CHECKING:
     from rlxray.agents.agent_file import Card
 
-PlayStyle = Literal["greedy", "sample", "epsilon-greedy"]
 Crop = tuple[int, int, int, int]
 
 

@@ -16,8 +16,9 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from rlxray.agents.agent import Agent, PlayStyle
+from rlxray.agents.agent import Agent
 from rlxray.agents.normalising import pop_statistics, with_normaliser
+from rlxray.agents.results import PlayStyle
 from rlxray.agents.wrapping import wrap
 from rlxray.envs.making import Env, MakeEnv, env_maker, make_registered, open_env
 from rlxray.envs.screens import PREPROCESSING

@@ -7,8 +7,9 @@ import gymnasium as gym
 import numpy as np
 import torch
 
-from rlxray.agents.agent import Agent, PlayStyle
+from rlxray.agents.agent import Agent
 from rlxray.agents.outputs import Outputs, squashed
+from rlxray.agents.results import PlayStyle
 from rlxray.errors import InputError
 from rlxray.trees import Array
 

@@ -8,8 +8,9 @@ from typing import Any, Literal
 import torch
 
 from rlxray.agents import hub
-from rlxray.agents.agent import Agent, PlayStyle
+from rlxray.agents.agent import Agent
 from rlxray.agents.agent_file import read_agent_file
+from rlxray.agents.results import PlayStyle
 from rlxray.agents.sb3.finding import zip_in
 from rlxray.agents.wrapping import playing
 from rlxray.envs.making import MakeEnv, env_maker

@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from rlxray.notebook import Displayable
 from rlxray.trees import Array
+
+PlayStyle = Literal["greedy", "sample", "epsilon-greedy"]
+PLAY_STYLES = get_args(PlayStyle)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """`rollout`: play an agent and keep everything that it saw and did."""
 
-import copy
 from collections import defaultdict
 from dataclasses import replace
 from itertools import count
@@ -15,7 +14,7 @@ from rlxray.agents.results import Rollout
 from rlxray.agents.summarising import DecisionLog, labels_in
 from rlxray.envs.camera import Camera
 from rlxray.envs.making import Env
-from rlxray.envs.objects import FindObjects, known_objects
+from rlxray.envs.objects import FindObjects, checked_marks, known_objects
 from rlxray.errors import InputError, blaming, require_positive
 from rlxray.progress import Progress, silent
 from rlxray.trees import map_leaves, over_time, stack
@@ -105,5 +104,7 @@ def rollout(
 
 
 def _objects_now(objects: FindObjects, env: Env) -> dict[str, Any]:
-    with blaming("The function for objects failed", "It must return a dict of names to boxes."):
-        return {str(name): copy.deepcopy(found) for name, found in objects(env).items()}
+    with blaming(
+        "The function for objects failed", "It takes the environment, and returns a dict of boxes."
+    ):
+        return {str(name): checked_marks(name, found) for name, found in objects(env).items()}

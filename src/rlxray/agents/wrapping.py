@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 import gymnasium as gym
 import torch
 from torch import Tensor, nn
 
-from rlxray.agents.agent import Agent, Crop, PlayStyle
+from rlxray.agents.agent import Agent, Crop
 from rlxray.agents.outputs import check_names
+from rlxray.agents.results import PLAY_STYLES, PlayStyle
 from rlxray.envs.making import MakeEnv, env_maker
 from rlxray.errors import InputError, blaming
 from rlxray.trees import Tree, map_leaves
@@ -88,8 +89,8 @@ def wrap(
 
 def playing(agent: Agent, play: PlayStyle | None, epsilon: float | None = None) -> Agent:
     """`agent` with another way of playing. None keeps what it has."""
-    if play is not None and play not in get_args(PlayStyle):
-        raise InputError(f"play={play!r} is not one of: {', '.join(get_args(PlayStyle))}.")
+    if play is not None and play not in PLAY_STYLES:
+        raise InputError(f"play={play!r} is not one of: {', '.join(PLAY_STYLES)}.")
     if epsilon is not None and not 0 <= epsilon <= 1:
         raise InputError(f"epsilon must be between 0 and 1, but it is {epsilon}.")
     epsilon = agent.epsilon if epsilon is None else epsilon

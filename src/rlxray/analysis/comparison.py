@@ -32,6 +32,11 @@ class Estimate:
     high: float | None
     """A 95% interval, or None with too few seeds."""
 
+    def __format__(self, style: str) -> str:
+        if self.low is None or self.high is None:
+            return format(self.value, style)
+        return f"{self.value:{style}} ({self.low:{style}} to {self.high:{style}})"
+
 
 @dataclass(frozen=True)
 class Group:

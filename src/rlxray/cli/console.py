@@ -14,21 +14,28 @@ from rlxray.progress import Progress
 
 if TYPE_CHECKING:
     from rlxray.agents.results import Labels
+    from rlxray.analysis.comparison import Comparison
     from rlxray.diagnosis.finding import Diagnosis
     from rlxray.stability.results import StressTest
     from rlxray.trust.results import Trust
 
 LOG_EVERY_SECONDS = 10
+MOST_PAIRS = 6
 
 
 @contextmanager
-def working() -> Iterator[Progress]:
+def working(resumable: bool = False) -> Iterator[Progress]:
     """Show progress. What the user's code prints goes to stderr too, so that stdout stays clean."""
     with redirect_stdout(sys.stderr):
-        if sys.stderr.isatty():
-            yield from _bars()
-        else:
-            yield _lines()
+        try:
+            if sys.stderr.isatty():
+                yield from _bars()
+            else:
+                yield _lines()
+        except KeyboardInterrupt:
+            if resumable:
+                click.echo("The work so far is kept, and the same command goes on from it.")
+            raise
 
 
 def describe(labels: "Labels") -> None:
@@ -66,6 +73,16 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
                 click.secho(line, dim=len(diagnosis.checks) > 1)
 
 
+def show_comparison(comparison: "Comparison") -> None:
+    for group in comparison.groups:
+        score = f"interquartile mean {group.iqm:.4g}" if group.iqm else "no score"
+        click.echo(f"{group.name}: {len(group.runs)} run(s), {score}")
+    for each in comparison.improvements[:MOST_PAIRS]:
+        click.echo(f"A seed of {each.better} beats one of {each.worse}: {each.probability:.0%}")
+    for note in comparison.notes:
+        click.echo(f"Note: {note}")
+
+
 def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
     if test is None:
         click.echo(f"The stress test is not applicable. {not_applicable}")
@@ -90,16 +107,20 @@ def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
 def show_trust(trust: "Trust") -> None:
     from rlxray.saliency.maps import TITLES
 
-    randomised = trust.randomisation.correlations if trust.randomisation else {}
-    click.echo(f"{'':22}{'faithfulness':>12}{'randomised':>12}{'on objects':>12}")
-    for name in (*trust.verdicts, "random"):
-        figures = (
-            f"{trust.faithfulness[name]:.2f}",
-            f"{randomised[name][-1]:.2f}" if name in randomised else "",
-            f"{trust.objects[name].ratio:.1f}x" if trust.objects else "",
-        )
-        level = "" if name in ("edges", "random") else trust.verdicts[name].level
-        click.echo(f"{TITLES[name]:22}{''.join(f'{f:>12}' for f in figures)}  {level}".rstrip())
+    columns = {"faithfulness": {name: f"{area:.2f}" for name, area in trust.faithfulness.items()}}
+    if trust.randomisation:
+        found = trust.randomisation.correlations
+        columns["random weights"] = {name: f"{stages[-1]:z.2f}" for name, stages in found.items()}
+    if trust.objects:
+        columns["on objects"] = {name: f"{on.ratio:.1f}x" for name, on in trust.objects.items()}
+    click.echo(f"{'':24}" + "".join(f"{heading:>15}" for heading in columns))
+    for name in trust.faithfulness:
+        figures = "".join(f"{column.get(name, ''):>15}" for column in columns.values())
+        verdict = None if name == "edges" else trust.verdicts.get(name)
+        why = f": {verdict.text}" if verdict and verdict.level != "supported" else ""
+        click.echo(f"{TITLES[name]:24}{figures}  {verdict.level if verdict else ''}{why}".rstrip())
+    for note in trust.notes:
+        click.echo(f"Note: {note}")
 
 
 def announce(path: Path, err: bool = False) -> None:

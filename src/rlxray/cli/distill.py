@@ -25,6 +25,9 @@ from rlxray.networks.names import FEEDFORWARD_NETWORKS
 @options.seed
 def distill(source: str, output: str, **settings: Any) -> None:
     """Fit a small student, which sees the screen, to TEACHER's choices."""
+    if Path(source).expanduser().resolve() == Path(output).expanduser().resolve():
+        raise click.UsageError("The student would overwrite its teacher. Give another -o.")
+
     import rlxray
 
     with working() as progress:

@@ -7,8 +7,11 @@ from rlxray.cli import options
 from rlxray.cli.console import describe, show_diagnosis, working
 
 
-def _region(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+def _region(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
     """Numbers are a box, and anything else is the name of a feature."""
+    if len(texts) > 1:
+        raise click.BadParameter("Hide one region at a time.")
+    text = texts[0] if texts else None
     edges = re.split(r"[,:;\s]+", (text or "").strip("()[] "))
     return tuple(map(int, edges)) if all(re.fullmatch(r"-?[0-9]{1,9}", e) for e in edges) else text
 
@@ -20,6 +23,7 @@ def _region(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 @click.option(
     "--hide",
     metavar="REGION",
+    multiple=True,
     callback=_region,
     help="Also score it without TOP,BOTTOM,LEFT,RIGHT of its observation, or without a feature.",
 )
@@ -29,6 +33,9 @@ def _region(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 @options.as_json
 def evaluate(source: str, hide: Any, hide_in: str | None, as_json: bool, **given: Any) -> None:
     """Score AGENT on whole, seeded episodes."""
+    if hide_in is not None and hide is None:
+        raise click.UsageError("--hide-in needs --hide.")
+
     import rlxray
     from rlxray.explain.replay import check_against_log
     from rlxray.report.numbers import diagnosis_numbers, evaluation_numbers, hidden_numbers

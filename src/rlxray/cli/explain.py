@@ -68,6 +68,10 @@ def explain(
 
     Without -o or --json, the report goes to rlxray-NAME.html.
     """
+    if same_frames and len(sources) < 2:
+        raise click.UsageError("--same-frames needs two agents or more.")
+    if given["objects"] and not given["trust"]:
+        raise click.UsageError("--objects is for the trust panel, so leave out --no-trust.")
     suffixes = PAGE_SUFFIXES + FILM_SUFFIXES
     target = None if output is None else check_target(output, suffixes)
     loading = {
@@ -110,13 +114,16 @@ def explain(
     for each in () if as_json else found:
         describe(each.played.labels)
         show_diagnosis(each.findings)
+        for stage in each.learning.stages[:-1] if each.learning else ():
+            alike = "" if stage.agreement is None else f", and chose alike on {stage.agreement:.0%}"
+            click.echo(f"{stage.name} saw the same frames{alike}.")
         if each.trust:
             show_trust(each.trust)
         if given["stress"] or each.stress:
             show_stress(each.stress, each.not_applicable)
     for ours, theirs in () if as_json else permutations([each.weak for each in found], 2):
         if ours and theirs and ours.comparable(theirs):
-            pair = f"{theirs.labels.agent}'s direction on {ours.labels.agent}"
+            pair = f"{theirs.labels.agent}'s unstable direction on {ours.labels.agent}"
             click.echo(f"Quotient of {pair}: {ours.quotient(theirs):.2f}")
     if target:
         announce(target, err=as_json)

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from rlxray.agents.results import PLAY_STYLES
+
 Command = Callable[..., Any]
 POSITIVE = click.IntRange(min=1)
 
@@ -23,7 +25,7 @@ _LOADING = [
     env,
     click.option(
         "--play",
-        type=click.Choice(["greedy", "sample", "epsilon-greedy"]),
+        type=click.Choice(PLAY_STYLES),
         help="How actions are picked.  [default: greedy, except on Atari]",
     ),
     click.option(

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, show_diagnosis, working
+from rlxray.cli.console import announce, show_comparison, show_diagnosis, working
 from rlxray.errors import InputError, blaming
 from rlxray.files import PAGE_SUFFIXES, check_target
 from rlxray.user_code import find_function
@@ -54,11 +54,14 @@ def report(
                 charts += one if isinstance(one, list | tuple) else [one]
             if not all(isinstance(chart, rlxray.Chart) for chart in charts):
                 raise InputError(f"{name} must return a rlxray.Chart, or a list of them.")
+        comparison = rlxray.compare(runs) if len(runs) > 1 and not as_json else None
         if target:
-            rlxray.write_report(target, runs, diagnoses, charts)
+            rlxray.write_report(target, runs, diagnoses, comparison, charts)
     if as_json:
         click.echo(plain_json(report_numbers(runs, diagnoses)))
-    elif len(runs) == 1:
+    elif comparison:
+        show_comparison(comparison)
+    else:
         show_diagnosis(diagnoses[0], runs[0].remarks, checks=False)
     if target:
         announce(target, err=as_json)

@@ -20,17 +20,24 @@ def sweep(config: str, as_json: bool, **given: Any) -> None:
     import rlxray
     from rlxray.report.packing import plain_json
 
-    with working() as progress:
+    with working(resumable=True) as progress:
         done = rlxray.run_sweep(config, progress=progress, **given)
     rows = done.results.to_pylist()
     if as_json:
         click.echo(plain_json({"results": rows, "reused": done.reused, "failed": done.failed}))
     else:
         for row in rows:
-            score = "done" if row["mean_return"] is None else f"{row['mean_return']:.5g}"
-            click.echo(f"{row['agent']}: {'failed. ' + row['error'] if row['error'] else score}")
+            click.echo(f"{row['agent']}: {_outcome(row)}")
         ran = len(rows) - done.reused - done.failed
         click.echo(f"{ran} done, {done.reused} reused, {done.failed} failed.")
     for name in ("results.parquet", "index.html"):
         announce(done.folder / name, err=as_json)
     raise SystemExit(int(done.failed > 0))
+
+
+def _outcome(row: dict[str, Any]) -> str:
+    if row["error"] or row["mean_return"] is None:
+        return f"failed. {row['error']}" if row["error"] else "done"
+    error = "" if row["standard_error"] is None else f" ± {row['standard_error']:.3g}"
+    cut = f", {row['cut_episodes']} cut at max_steps" if row["cut_episodes"] else ""
+    return f"mean return {row['mean_return']:.5g}{error} over {row['episodes']} episode(s){cut}"

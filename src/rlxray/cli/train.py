@@ -52,17 +52,24 @@ def train(
 
     After a stop or a kill, the same command goes on from the last save.
     """
+    if algorithm != "rainbow" and (plain or distributional or given["noisy"] or given["robust"]):
+        raise click.UsageError("--plain, --noisy, --distributional and --robust are for rainbow.")
+
     import rlxray
 
     settings: dict[str, Any] = (PLAIN if plain else {}) | ({"atoms": 51} if distributional else {})
     settings |= {name: value for name, value in given.items() if value is not None} | changes
-    with working() as progress:
+    with working(resumable=True) as progress:
         trained = rlxray.train(algorithm, env, output, progress=progress, **settings)
     if trained.steps == trained.first_step:
         click.echo(f"Done already, at step {trained.steps:,}. Raise --steps or --stop-at to go on.")
         return
     resumed = f", resumed from {trained.first_step:,}" if trained.first_step else ""
     click.echo(f"{'Solved' if trained.solved else 'Stopped'} at step {trained.steps:,}{resumed}.")
-    if trained.recent_return is not None:
-        click.echo(f"The last training episodes scored {trained.recent_return:.4g} on average.")
+    if trained.recent_return is None:
+        click.echo("No episode ended.")
+    else:
+        click.echo(f"The last training episodes, up to 200, averaged {trained.recent_return:.4g}.")
+    if not trained.updates:
+        click.echo("It learned nothing: the steps ran out before learning_starts. Raise --steps.")
     announce(trained.path)

@@ -49,21 +49,32 @@ def known_objects(env: Env) -> FindObjects | None:
     return {"pong": _pong, "breakout": _breakout}.get(str(game))
 
 
-def as_mask(found: Any, screen: tuple[int, int], area: Box, size: tuple[int, int]) -> Array:
-    """The share that `found` covers of each pixel, in an image of `size` that shows `area`."""
-    marks = np.asarray([] if found is None else found)
-    mask = np.zeros(screen, np.float32)
-    if marks.dtype == bool and marks.shape == screen:
-        mask[marks] = 1
-    elif marks.size == 0 or (
-        marks.shape[-1:] == (4,) and marks.dtype.kind in "iuf" and np.isfinite(marks).all()
-    ):
-        for top, bottom, left, right in marks.reshape(-1, 4).round().clip(0).astype(int):
-            mask[top:bottom, left:right] = 1
-    else:
+def checked_marks(name: str, found: Any) -> Array:
+    """A copy: a mask, or a row for each box."""
+    marks = np.array([] if found is None else found)
+    if marks.dtype == bool and marks.ndim == 2:
+        return marks
+    boxes = marks.shape[-1:] == (4,) and marks.dtype.kind in "iuf" and np.isfinite(marks).all()
+    if not (boxes or marks.size == 0):
         raise InputError(
-            f"An object is an array of {marks.dtype} with shape {marks.shape}. Give a box as (top, "
-            f"bottom, left, right), a list of boxes, or a boolean mask of shape {screen}."
+            f"The object {name!r} is an array of {marks.dtype} "
+            f"with shape {marks.shape}. Give a box "
+            "as (top, bottom, left, right), a list of boxes, or a boolean mask of the screen."
         )
+    return marks.reshape(-1, 4).round().clip(0).astype(int)
+
+
+def as_mask(
+    marks: Array | None, screen: tuple[int, int], area: Box, size: tuple[int, int]
+) -> Array:
+    """The share that `marks` cover of each pixel, in an image of `size` that shows `area`."""
+    mask = np.zeros(screen, np.float32)
+    if marks is not None and marks.dtype == bool:
+        if marks.shape != screen:
+            raise InputError(f"An object's mask is {marks.shape}, but the screen is {screen}.")
+        mask[marks] = 1
+    else:
+        for top, bottom, left, right in () if marks is None else marks:
+            mask[top:bottom, left:right] = 1
     top, bottom, left, right = area
     return cv2.resize(mask[top:bottom, left:right], size[::-1], interpolation=cv2.INTER_AREA)

@@ -56,8 +56,8 @@ def learning_study(
 
 
 def check_same_view(agents: Sequence[Agent]) -> None:
-    if not agents:
-        raise InputError("Give at least one agent to replay the frames through.")
+    if not (isinstance(agents, Sequence) and agents):
+        raise InputError("Give a list of agents to replay the frames through.")
     for agent in agents:
         require_agent(agent)
         for ours, theirs in zip(agent.spaces, agents[-1].spaces, strict=True):

@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.outputs import Outputs
+from rlxray.agents.twins import twin_of
 from rlxray.trees import Tree
 
 _ACTIVATIONS = {"relu", "leaky_relu", "elu", "gelu", "silu", "selu", "mish", "tanh", "sigmoid"}
@@ -24,7 +25,7 @@ class Shadow:
 
     def __init__(self, agent: Agent, prepare: Callable[[Tree], Tree] | None) -> None:
         self._twins: dict[nn.Module, nn.Module] = {}
-        self.agent = replace(agent, module=self._twin(agent.module))
+        self.agent = replace(agent, module=twin_of(agent.module, self._twins))
         self._prepare = prepare
         self._buffered = [(m, twin) for m, twin in self._twins.items() if m._buffers]
         self._gpus = [agent.device] if agent.device.type == "cuda" else []
@@ -56,20 +57,6 @@ class Shadow:
         finally:
             for hook in hooks:
                 hook.remove()
-
-    def _twin(self, module: nn.Module) -> nn.Module:
-        if module not in self._twins:
-            twin = self._twins[module] = object.__new__(type(module))
-            children = {
-                name: None if m is None else self._twin(m) for name, m in module._modules.items()
-            }
-            hooks = {
-                name: value.copy()
-                for name, value in vars(module).items()
-                if name.startswith("_forward_") and isinstance(value, dict)
-            }
-            vars(twin).update(vars(module), **hooks, training=False, _modules=children)
-        return self._twins[module]
 
 
 class ActivationSpy(TorchFunctionMode):

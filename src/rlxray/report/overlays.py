@@ -75,6 +75,8 @@ def full_scale(scores: Array) -> float:
 
 def _overlay(kind: str, title: str, grids: Mapping[str, Grid]) -> Overlay:
     scales = {colour: full_scale(grid.values) for colour, grid in grids.items()}
+    if "attention" in grids:  # A flat mask must look faint, and not as if it lit everything.
+        scales["attention"] = max(scales["attention"], 10 * float(grids["attention"].values.mean()))
     strength = {
         colour: (255 * (grid.values / scales[colour]).clip(0, 1)).round().astype(np.uint8)
         for colour, grid in grids.items()

@@ -20,6 +20,7 @@ TITLES = {
     "weighted": "Attention × features",
     "edges": "Edge detector",
     "random": "Random map",
+    "random_critic": "Random, for the critic",
 }
 
 

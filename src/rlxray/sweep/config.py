@@ -10,6 +10,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from rlxray.agents.results import PLAY_STYLES
 from rlxray.errors import InputError, blaming, require_choice
 from rlxray.files import PathLike
 from rlxray.training.settings import choose_settings
@@ -19,6 +20,7 @@ MOST_BYTES, MOST_JOBS = 4_000_000, 100_000
 ANALYSES = ("evaluate", "explain")
 _LEAST = {"episodes": 1, "max_steps": 1, "frames": 1, "seed": 0, "replay_episodes": 0}
 _LOADING = ("env", "play", "agent", "device")
+_NAMED = ("games", "networks", "seeds", "algorithm")
 _KEYS = ("agents", "analyses", "output", "train", *_LEAST, *_LOADING)
 
 
@@ -58,6 +60,11 @@ def read_config(path: PathLike, output: PathLike | None = None) -> list[Job]:
     for key in config:
         require_choice("sweep setting", key, _KEYS)
     analyses = [name.lower() for name in _many(config, "analyses", str, ["evaluate"])]
+    if not analyses and "agents" in config:
+        raise InputError('analyses is empty. Give "evaluate", "explain" or both.')
+    if isinstance(config.get("agent"), list):
+        raise InputError("Write agents = [...]. `agent` names a function that makes your network.")
+    require_choice("way to play", config.get("play", "greedy"), PLAY_STYLES)
     for name in analyses:
         require_choice("analysis", name, ANALYSES)
     shared: dict[str, Any] = {key: _one(config, key, int) for key in _LEAST.keys() & config.keys()}
@@ -76,10 +83,13 @@ def read_config(path: PathLike, output: PathLike | None = None) -> list[Job]:
     sources: dict[str, str | Training] = {}
     for pattern in _many(config, "agents", str, []):
         sources |= _agents(file.parent, pattern)
-    for grid in _many(config, "train", dict, []):
-        for name, training in _trainings(file.parent, _lower_keys(grid), len(sources)):
-            if sources.setdefault(name, training) != training:
-                sources[f"{name} ({len(sources) + 1})"] = training
+    grids = [_lower_keys(grid) for grid in _many(config, "train", dict, [])]
+    for grid in grids:
+        # Rows of different tables are told apart by the settings in which the tables differ.
+        own = {k: v for k, v in grid.items() if any(other.get(k) != v for other in grids)}
+        mark = "".join(f", {key} {own[key]}" for key in own if key not in _NAMED)
+        for name, training in _trainings(file.parent, grid, len(sources)):
+            sources[name + mark] = training
     if not sources:
         raise InputError(f'{path} names no work. Add agents = ["runs/*"], or a [train] table.')
     _within_limit(len(sources))

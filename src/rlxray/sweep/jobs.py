@@ -22,12 +22,12 @@ from rlxray.errors import InputError
 from rlxray.explain.pipeline import explain_agent
 from rlxray.files import replacing
 from rlxray.report.packing import plain_json
+from rlxray.report.privacy import without_places
 from rlxray.report.writing import write_report
 from rlxray.runs.opening import open_run
 from rlxray.runs.reader import is_run_folder
 from rlxray.sweep.atari_scores import human_normalised
 from rlxray.sweep.config import Job, Training
-from rlxray.training.resuming import FREE_TO_CHANGE
 from rlxray.training.train import train
 from rlxray.user_code import names_code
 
@@ -61,10 +61,7 @@ def _figures(job: Job) -> Row:
         row |= {"run": folder.relative_to(job.output).as_posix()}
         loading["env"], source = source.game, str(folder)
     given: Any = loading
-    agent = replace(
-        load_agent(source, **given),
-        name=Path(job.name).name if Path(job.name).is_absolute() else job.name,
-    )
+    agent = replace(load_agent(source, **given), name=without_places(job.name))
     if is_run_folder(Path(source)):
         row["curve"] = _curve(Path(source))
     identity = _identity(agent, [source, *loading.values()])
@@ -91,7 +88,7 @@ def _kept(folder: Path) -> Row | None:
     except (FileNotFoundError, ValueError):
         return None
     files = [folder / Path(figures[key]).name for key in ("report", "film") if figures.get(key)]
-    return figures if all(map(Path.is_file, files)) else None
+    return figures if figures and all(map(Path.is_file, files)) else None
 
 
 def _evaluate(agent: Agent, folder: Path, **options: int) -> Row:
@@ -167,15 +164,10 @@ def _digest(*parts: Any) -> str:
 
 
 def _folder_of(training: Training) -> str:
-    """A larger budget goes on in the same folder. Any other change starts a new one."""
-    settings = sorted(item for item in training.settings.items() if item[0] not in FREE_TO_CHANGE)
-    game = training.game
-    content = Path(game.rpartition(":")[0]).read_bytes() if names_code(game) else None
-    game = game.rpartition("/")[2]
-    name = f"{game}-{training.settings['network']}-{training.settings['seed']}"
-    key = _digest(
-        training.algorithm, training.preset, (content and game) or training.game, content, settings
-    )
+    game, code = training.game, names_code(training.game)
+    content = Path(game.rpartition(":")[0]).read_bytes() if code else game
+    name = f"{Path(game).name}-{training.settings['network']}-{training.settings['seed']}"
+    key = _digest(training.algorithm, training.preset, content, sorted(training.settings.items()))
     return f"{re.sub(r'[^A-Za-z0-9_.-]+', '-', name)[:100]}-{key[:8]}"
 
 
@@ -183,7 +175,7 @@ def _curve(folder: Path) -> list[list[float]] | None:
     episodes = open_run(folder).current.episodes.select(["step", "return"]).drop_null()
     if not len(episodes):
         return None
-    parts = min(CURVE_POINTS, len(episodes))
+    parts = min(len(episodes), int(np.clip(len(episodes) // 20, 10, CURVE_POINTS)))
     return [
         [float(p.mean()) for p in np.array_split(c.to_numpy(), parts)] for c in episodes.columns
     ]

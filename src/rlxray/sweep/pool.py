@@ -9,6 +9,8 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 from rlxray.sweep.config import Job
 from rlxray.sweep.worker import ATTEMPTS, DIED, ONE_THREAD, work
 
+SAVE_SECONDS = 10
+
 
 def on_pool(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each job's number and row, as they finish."""
@@ -29,6 +31,9 @@ def on_pool(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, dict[str, 
                     waiting.append((number, attempt + 1))
                 else:
                     yield number, DIED if died else future.result()
+    except KeyboardInterrupt:
+        wait(busy, SAVE_SECONDS)  # The workers got it too, and are saving their trainings.
+        raise
     finally:
         for process in (*idle, *(process for process, _, _ in busy.values())):
             process.shutdown(kill_workers=True)

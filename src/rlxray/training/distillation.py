@@ -20,13 +20,14 @@ from rlxray.agents.results import Evaluation
 from rlxray.envs.describing import frames_per_step, is_atari
 from rlxray.envs.making import open_env
 from rlxray.envs.screens import grey_screen, rendered
-from rlxray.errors import require_choice, require_positive
+from rlxray.errors import InputError, require_choice, require_positive
 from rlxray.files import PathLike, check_target
 from rlxray.networks.catalogue import build_network
 from rlxray.networks.names import FEEDFORWARD_NETWORKS
 from rlxray.progress import Progress, silent
 from rlxray.training.cards import count_actions, registered_as
 from rlxray.training.inputs import as_input, ready_to_train
+from rlxray.training.resuming import AGENT_FILE, RESUME_FILE
 from rlxray.trees import Array
 
 SIZE, STACK = 84, 4
@@ -71,6 +72,8 @@ def distill(
     require_positive(episodes=episodes)
     require_agent(teacher)
     target = check_target(path, [".safetensors"])
+    if target.name in (AGENT_FILE, RESUME_FILE) and target.with_name(RESUME_FILE).exists():
+        raise InputError(f"{target} belongs to a training. Give the student another name.")
     with open_env(teacher.make_env) as env:
         environment, repeat = registered_as(env, bare=False), 1
         if environment[0] and is_atari(env):

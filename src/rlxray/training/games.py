@@ -49,6 +49,7 @@ class Stacked(gym.vector.VectorWrapper):
 
     def reset(self, **options: Any) -> Any:
         frames, info = self.env.reset(**options)
+        self._scores = np.zeros(self.num_envs)
         self._frames, self._over = frames.repeat(self._stack, 1), np.zeros(self.num_envs, bool)
         return self._frames, info
 
@@ -56,7 +57,10 @@ class Stacked(gym.vector.VectorWrapper):
         frames, rewards, terminated, truncated, info = self.env.step(actions)
         self._frames = np.concatenate([self._frames[:, 1:], frames], 1)
         self._frames[self._over] = frames[self._over]
+        self._scores = self._scores * ~self._over + rewards
         self._over = terminated | truncated
+        # As RecordEpisodeStatistics would, unless the user has one below a wrapper of their own.
+        info = {"episode": {"r": self._scores}} | info
         return self._frames, rewards, terminated, truncated, info
 
 
@@ -82,7 +86,6 @@ class Games:
             self.frames, info = envs.reset(seed=seed)
         self._over = np.zeros(envs.num_envs, bool)
         self._lives = info.get("lives")
-        self._scores = np.zeros(envs.num_envs)
         self.returns: list[float] = []
         """The true score of each episode so far."""
 
@@ -92,9 +95,8 @@ class Games:
                 actions + self._first_action
             )
         idle, self._over = self._over, terminal | truncated
-        self._scores += rewards
-        self.returns += self._scores[self._over].tolist()
-        self._scores[self._over] = 0
+        if self._over.any():
+            self.returns += info["episode"]["r"][self._over].tolist()
         if self._atari:
             terminal = terminal | ((info["lives"] < self._lives) & ~idle)
             rewards, self._lives = np.sign(rewards), info["lives"]

@@ -1,7 +1,7 @@
 """`hint_study`: a student that plays well for the wrong reason (Greydanus et al., 2018)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -58,7 +58,9 @@ def hint_study(
 
         network, _ = fit_student(teacher, "cnn", rounds, frames, seed, report, mark)
         make_env = partial(_hinted_screens, teacher, honest)
-        return wrap(network.eval(), ("logits", "_"), make_env=make_env, play="greedy", name=name)
+        agent = wrap(network.eval(), ("logits", "_"), make_env=make_env, play="greedy", name=name)
+        shown = "the teacher's best action" if honest else "a random action"
+        return replace(agent, notes=(f"The lit slot at the top left of its screen shows {shown}.",))
 
     return HintStudy(student("the hint student", True), student("the control student", False))
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from rlxray.agents.agent_file import Card, read_contents, write_agent_file
 from rlxray.errors import InputError, blaming
 
-FILE = "resume.safetensors"
+AGENT_FILE, RESUME_FILE = "agent.safetensors", "resume.safetensors"
 FREE_TO_CHANGE = {"total_steps", "stop_at"}
 
 
@@ -23,9 +23,13 @@ class Saved:
     settings: dict[str, Any]
     tensors: dict[str, Tensor]
 
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        return {name: each for name, each in self.tensors.items() if not name.startswith("adam.")}
+
     def restore(self, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-        with blaming(f"{FILE} does not fit the network", "Train into a new folder."):
-            network.load_state_dict({name: self.tensors[name] for name in network.state_dict()})
+        with blaming(f"{RESUME_FILE} does not fit the network", "Train into a new folder."):
+            network.load_state_dict(self.weights)
         for name, weight in network.named_parameters():
             if f"adam.step.{name}" in self.tensors:
                 # Fused Adam needs its averages laid out as the weight is.
@@ -52,19 +56,19 @@ def save(
         for part, tensor in optimiser.state.get(weight, {}).items()
     }
     card = Card("resume", {"step": step, "solved": solved, "settings": dict(settings)}, None)
-    write_agent_file(folder / FILE, card, network.state_dict() | adam)
+    write_agent_file(folder / RESUME_FILE, card, network.state_dict() | adam)
 
 
 def load(folder: Path, settings: Mapping[str, Any]) -> Saved | None:
     """None for a new training. Anything else that is in the way is an error."""
-    if not (folder / FILE).exists():
+    if not (folder / RESUME_FILE).exists():
         if folder.exists() and not (folder.is_dir() and _is_empty(folder)):
             raise InputError(
                 f"{folder} is there already, and holds no training. Give a new folder."
             )
         return None
-    card, tensors = read_contents(folder / FILE)
-    with blaming(f"{folder / FILE} is damaged", "Train into a new folder."):
+    card, tensors = read_contents(folder / RESUME_FILE)
+    with blaming(f"{folder / RESUME_FILE} is damaged", "Train into a new folder."):
         saved = Saved(**card.network_options, tensors=tensors)
     now = json.loads(json.dumps(dict(settings)))
     changes = [

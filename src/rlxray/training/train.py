@@ -45,6 +45,8 @@ class Trained:
     steps: int
     first_step: int
     """Above zero if the training was resumed."""
+    updates: int
+    """Since `first_step`."""
     solved: bool
     """It stopped early, because it reached `stop_at`."""
     recent_return: float | None
@@ -70,16 +72,17 @@ def train(
         given = {"stop_at": sample.spec and sample.spec.reward_threshold, **given}
         settings = choose_settings(algorithm, preset, is_atari(sample), given)
         card = _card(sample, settings)
-        name = sample.spec.id if sample.spec else type(sample.unwrapped).__name__
-    described = {"algorithm": algorithm, "environment": name, **vars(settings)}
+        described = {"algorithm": algorithm, **_about(sample, card, env), **vars(settings)}
     saved = resuming.load(folder, described)
-    path, first_step = folder / "agent.safetensors", saved.step if saved else 0
+    path, first_step = folder / resuming.AGENT_FILE, saved.step if saved else 0
     own_env = None if card.environment else make_env
-    if saved and path.exists():
+    if saved:
         solved = saved.solved and saved.settings["stop_at"] == settings.stop_at
         if solved or first_step >= settings.total_steps:
-            agent = read_agent_file(path, own_env)
-            return Trained(agent, path, first_step, first_step, solved, None)
+            # A training that was cut short has none yet, or an earlier one.
+            write_agent_file(path, card, saved.weights)
+            agent = replace(read_agent_file(path, own_env), name=folder.name)
+            return Trained(agent, path, first_step, first_step, 0, solved, None)
 
     assert card.preprocessing is not None
     with (
@@ -122,7 +125,20 @@ def train(
         write_agent_file(path, card, network.state_dict())
         save(bench.step, bench.solved)
     agent = replace(read_agent_file(path, own_env), name=folder.name)
-    return Trained(agent, path, bench.step, first_step, bench.solved, bench.recent_return)
+    return Trained(
+        agent, path, bench.step, first_step, updates.count, bench.solved, bench.recent_return
+    )
+
+
+def _about(env: Env, card: Card, given: str | MakeEnv) -> dict[str, str]:
+    """What must stay the same for a training to resume."""
+    if card.environment:
+        return {
+            "environment": card.environment,
+            "environment_options": str(card.environment_options),
+        }
+    name = Path(given).name if isinstance(given, str) else getattr(given, "__name__", "a function")
+    return {"environment": f"{name}, which makes {env}"}
 
 
 def _can_overlap(settings: Settings) -> bool:

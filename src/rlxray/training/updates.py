@@ -28,6 +28,7 @@ class Updates:
     ) -> None:
         self._optimiser, self._max_norm, self._beside = optimiser, max_norm, beside
         self._weights = optimiser.param_groups[0]["params"]
+        self.count = 0
         self._begun: Future[Lesson] | Lesson | None = None
 
     def begin(self, make: Callable[[], Lesson]) -> None:
@@ -38,6 +39,7 @@ class Updates:
         lesson = begun.result() if isinstance(begun, Future) else begun
         if lesson:
             self._optimiser.step()
+            self.count += 1
             lesson.afterwards()
         return lesson
 

@@ -48,7 +48,7 @@ def hide_region(
         layout, column = ImageLayout(1, 1, len(names), 1), names.index(region)
         box = (0, 1, column, column + 1)
     else:
-        part, layout, box = _checked_box(region, frames, part)
+        part, layout, box = _checked_box(region, frames, part, sample.labels)
     seen = named_leaves(frames)[part].reshape(-1, *layout.shape)
     typical = np.quantile(seen, 0.5, axis=0, method="lower")
     controls = control_boxes(box, layout.size, episodes, np.random.default_rng(seed))
@@ -115,9 +115,14 @@ def _within(box: Box) -> tuple[slice, ...]:
     return np.s_[:, box[0] : box[1], box[2] : box[3]]
 
 
-def _checked_box(region: Any, frames: Tree, part: str | None) -> tuple[str, ImageLayout, Box]:
+def _checked_box(
+    region: Any, frames: Tree, part: str | None, labels: Labels
+) -> tuple[str, ImageLayout, Box]:
     if not (images := image_parts(frames)):
-        raise InputError("This agent sees no image. Give the name of a feature to hide.")
+        names = [name for names in _feature_names(frames, labels).values() for name in names]
+        raise InputError(f"This agent sees no image. Name a feature: {', '.join(names[:40])}.")
+    if part is not None and "" in images:
+        raise InputError(f"The observation is one image, with no part {part!r}. Leave that out.")
     part = next(iter(images)) if part is None else part
     require_choice("image", part, images)
     layout = images[part][1]
@@ -131,13 +136,16 @@ def _checked_box(region: Any, frames: Tree, part: str | None) -> tuple[str, Imag
     )
 
 
-def _features_with(feature: str, frames: Tree, labels: Labels) -> tuple[str, list[str]]:
-    vectors = {
+def _feature_names(frames: Tree, labels: Labels) -> dict[str, list[str]]:
+    return {
         part: labels.names_of(part, leaf.shape[1:])
         for part, leaf in named_leaves(frames).items()
         if part not in image_parts(frames)
     }
-    if not vectors:
+
+
+def _features_with(feature: str, frames: Tree, labels: Labels) -> tuple[str, list[str]]:
+    if not (vectors := _feature_names(frames, labels)):
         raise InputError(
             f"{feature!r} is not a region. Give TOP,BOTTOM,LEFT,RIGHT, in whole pixels of the "
             "observation, such as 0,10,20,40."

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_gradient_magnitude
+from torch import Tensor
 
 from rlxray.agents.agent import Agent
+from rlxray.agents.choosing import as_array
 from rlxray.agents.steps import is_categorical
 from rlxray.errors import InputError, NotApplicable, blaming
 from rlxray.layouts import ImageLayout, image_layout, image_parts
@@ -63,8 +65,14 @@ class Methods:
             if attention.weighted is not None:
                 grids["weighted"] = attention.grid(weighted=True)
         for name, method in self.own.items():
-            with blaming(f"The map {name!r} failed", "It takes (agent, observations, memory)."):
-                values = np.asarray(method(agent, frames, memory), np.float32)
+            with blaming(
+                f"The map {name!r} failed",
+                "It takes (agent, observations, memory), and returns an array.",
+            ):
+                made = method(agent, frames, memory)
+                values = np.asarray(
+                    as_array(made) if isinstance(made, Tensor) else made, np.float32
+                )
             grids[name] = self._own_grid(name, values, len(maps))
         if self.is_image:
             grids["edges"] = Grid.even(self._edges(frames), self.layout.size).pooled(self.stride)
@@ -76,9 +84,11 @@ class Methods:
 
     def _own_grid(self, name: str, values: Array, frames: int) -> Grid:
         values = values[:, None] if values.ndim == 2 and not self.is_image else values
-        if values.ndim != 3 or len(values) != frames or not np.isfinite(values).all():
+        if not np.isfinite(values).all():
+            raise InputError(f"The map {name!r} holds NaN or infinity.")
+        if values.ndim != 3 or len(values) != frames:
             raise InputError(
-                f"The map {name!r} has shape {values.shape} or is not finite. For {frames} "
+                f"The map {name!r} has shape {values.shape}. For {frames} "
                 f"observations it needs ({frames}, rows, columns), or ({frames}, features)."
             )
         strided = Grid.strided(np.abs(values), self.layout.size, self.stride)

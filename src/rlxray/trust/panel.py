@@ -47,7 +47,9 @@ def trust_panel(
     require_positive(frames=frames, stride=stride, sigma=sigma)
     if not isinstance(played, Rollout):
         raise InputError("trust_panel takes an agent and the result of rlxray.rollout.")
-    if taken := (own or {}).keys() & {*TITLES, "random_critic"}:
+    if not isinstance(own, Mapping | None):
+        raise InputError('Give each map a name, as in own={"mine": function}.')
+    if taken := (own or {}).keys() & TITLES.keys():
         raise InputError(f"The name {min(taken)!r} is taken. Give your map another.")
     seen, memory, count = checked_steps(agent, played.observations, played.memory)
     if min(count, frames) < 3:
@@ -80,7 +82,7 @@ def trust_panel(
         )
     progress("Testing the maps", 2, 3)
     try:
-        if methods.is_image:
+        if methods.is_image or played.objects:
             masks, every = object_masks(played, steps), grids | {"random": delete.random_map()}
             objects = {name: on_objects(grid, masks) for name, grid in every.items()}
     except NotApplicable as error:

@@ -1,6 +1,5 @@
 """The randomisation check (Adebayo et al., 2018): a map of the agent must need its weights."""
 
-import copy
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,9 +10,9 @@ from scipy.stats import rankdata
 from torch import nn
 
 from rlxray.agents.agent import Agent
+from rlxray.agents.twins import with_own_weights
 from rlxray.errors import NotApplicable
 from rlxray.saliency.grids import Grid
-from rlxray.saliency.maps import SCORES
 from rlxray.trees import Array, Tree, take
 from rlxray.trust.results import Randomisation
 
@@ -29,10 +28,10 @@ def randomisation_check(
 ) -> Randomisation:
     """In a copy, each weight is drawn from a normal of its tensor's spread, and biases are 0."""
     try:
-        broken = replace(agent, module=copy.deepcopy(agent.module))
+        broken = replace(agent, module=with_own_weights(agent.module))
         layers = _layers_as_run(broken, take(frames, slice(1)), take(memory, slice(1)))[::-1]
     except Exception as error:
-        raise NotApplicable(f"The network cannot be copied and traced ({error}).") from error
+        raise NotApplicable(f"A copy of the network fails ({type(error).__name__}).") from error
     if not layers:
         raise NotApplicable("The network runs no layer with weights.")
     # The first stage is the two last layers, since an actor and a critic each have one.
@@ -46,7 +45,9 @@ def randomisation_check(
     correlations = {}
     for name, grid in true.items():
         # Blurring flat ground changes nothing for any network, which would pass for agreement.
-        used = true["actor"].values != 0 if name in SCORES else np.ones(grid.values.shape, bool)
+        used = true["actor"].values != 0
+        if used.shape != grid.values.shape or grid.values[~used].any():
+            used = np.ones(grid.values.shape, bool)
         found = [rank_correlation(grid.values, stage[name].values, used) for stage in stages]
         correlations[name] = np.array(found)
     return Randomisation(tuple(layers[end - 1][0] for end in ends), correlations)

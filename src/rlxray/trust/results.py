@@ -73,8 +73,7 @@ class Hidden(Displayable):
     def name(self) -> str:
         if isinstance(self.region, str):
             return self.region
-        top, bottom, left, right = self.region
-        return f"rows {top} to {bottom - 1}, columns {left} to {right - 1}"
+        return f"the box {','.join(map(str, self.region))}"
 
     @property
     def costs(self) -> bool:
@@ -90,19 +89,15 @@ class Hidden(Displayable):
         if self.change.low is None:
             verdict = "An interval needs 3 episodes or more."
         elif self.costs:
-            verdict = "The agent needs it" + (
-                "." if self.matters else ", though not clearly more than the control."
+            verdict = (
+                "The agent needs it."
+                if self.matters
+                else "It costs return, but not clearly more than the control."
             )
         else:
             verdict = "These episodes do not show that the agent needs it."
         return (
             f"Hiding {self.name} changes the return of {self.clean.mean:.4g} by "
-            f"{_written(self.change)}; hiding {other}, "
-            f"by {_written(self.control_change)}. {verdict}"
+            f"{self.change:+.3g}; hiding {other}, "
+            f"by {self.control_change:+.3g}. {verdict}"
         )
-
-
-def _written(change: Estimate) -> str:
-    if change.low is None:
-        return f"{change.value:+.3g}"
-    return f"{change.value:+.3g} ({change.low:+.3g} to {change.high:+.3g})"

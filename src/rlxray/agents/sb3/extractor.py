@@ -41,8 +41,9 @@ class InterpretableExtractor(BaseFeaturesExtractor):
         shape = observation_space.shape if isinstance(observation_space, spaces.Box) else ()
         if len(shape) != 3 or min(shape[1:]) < SMALLEST_SIDE or observation_space.dtype != "uint8":
             raise InputError(
-                f"InterpretableExtractor needs uint8 images of {SMALLEST_SIDE} pixels a side or "
-                f"more, under a CnnPolicy, not {observation_space}."
+                f"InterpretableExtractor needs uint8 images with three axes and {SMALLEST_SIDE} "
+                f"pixels a side or more, not {observation_space}. Use a CnnPolicy, and stack "
+                "frames with VecFrameStack."
             )
         self.centre = centre
         # SB3 copies buffers that are named so into a target network.

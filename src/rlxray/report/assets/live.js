@@ -60,7 +60,9 @@ async function hide(film, part, region, node) {
 export async function start() {
   document.body.append(status);
   globalThis.rlxrayLive = { explain, hide, focus: (name) => (focus = name) };
+  say("Reading the runs…");
   await update();
+  say();
   (async () => {
     for (let lost = false; ; await pause(POLL_MS)) {
       try {

@@ -22,7 +22,7 @@ export function panes(reel, overlays, look, side) {
   const several = drawn.length > 1;
   return {
     node: el("div", { class: several ? "heads" : null },
-      drawn.map(([overlay, canvas]) => el("div", { class: "pane" }, canvas, several && el("span", { class: "tag" }, overlay.title)))),
+      drawn.map(([overlay, canvas]) => el("div", { class: "pane" }, several && el("span", { class: "tag" }, overlay.title), canvas))),
     draw: (frame) => drawn.forEach(([overlay, canvas]) => drawReel(canvas, reel, overlay, frame, look, several ? side / 2 : side)),
   };
 }

@@ -12,7 +12,7 @@ export function selectRegions({ sizes, job }, look, redraw, click) {
     if (job) return globalThis.rlxrayLive.hide(job, part, region, node);
     const named = Object.keys(sizes).length > 1 ? ` --hide-in ${JSON.stringify(part)}` : "";
     node.replaceChildren(el("p", { class: "hint" }, "To hide this box and score the agent, run ",
-      el("code", {}, `rlxray evaluate AGENT --hide ${region.join(",")}${named}`)));
+      el("code", {}, `rlxray evaluate AGENT --hide ${region.join(",")}${named}`), " with your agent in place of AGENT."));
   };
 
   const attach = (canvas, { part, area, width, height }) => {

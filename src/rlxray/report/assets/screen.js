@@ -3,6 +3,11 @@ import { el, format, menu, verdictLine } from "rlxray/dom.js";
 import { lookOf, panes } from "rlxray/reel.js";
 import { selectRegions } from "rlxray/regions.js";
 
+const ABOUT = {
+  advantage: "How much a blur lowers the best action's lead over the others. ",
+  sarfa: "How much a blur lowers the best action's probability, and that one alone. ",
+  jacobian: "The size of the best action's gradient. Nothing is blurred. ",
+};
 const FADERS = { actor: "Actor", critic: "Critic", attention: "Attention" };
 
 export function screen(data, playhead) {
@@ -26,7 +31,7 @@ export function screen(data, playhead) {
     sides.querySelectorAll("canvas").forEach((canvas) => regions.attach(canvas, reel));
     tabs.forEach((tab, index) => tab.setAttribute("aria-pressed", index === chosen.reel));
     const scales = groups.flatMap((group) => Object.entries(group[0]?.full_scale ?? {})).map(([head, scale]) => `${format(scale)} (${head})`);
-    note.textContent = reel.note ?? (scales.length ? `Full colour is a score of ${scales.join(" or ")}, in every frame.` : "");
+    note.textContent = reel.note ?? (scales.length ? `${ABOUT[saliency[0]?.kind] ?? ""}Full colour is a score of ${scales.join(" or ")}, in every frame.` : "");
     draw();
   };
 

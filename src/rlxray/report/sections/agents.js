@@ -23,7 +23,8 @@ function screens(data) {
   const one = ({ player, labels, frames, scores }) => {
     const score = el("span");
     const column = el("div", { class: "column" },
-      el("h3", {}, el("a", { href: `#${player}` }, labels.agent)), el("p", { class: "hint" }, labels.environment, " · score ", score));
+      el("h3", {}, el("a", { href: `#${player}` }, labels.agent)), el("p", { class: "hint" }, labels.environment, " · score ", score),
+      labels.notes.slice(-1).map((note) => el("p", { class: "hint" }, note)));
     playerOf(player).promise.then((film) => {
       const [reel] = film.reels;
       const { saliency = [], attention = [] } = film.overlays[reel?.part] ?? {};

@@ -10,8 +10,8 @@ function block({ text, player, region, name, change, control_change: control, ep
   const range = extent([0, ...[change, control].flatMap(Object.values).filter((value) => value !== null)]);
   const node = el("div", { class: "hidden" }, el("div", {},
     el("p", {}, text),
-    table(["Hidden", `Change in return, ${episodes} episodes`, "95% interval"],
-      [[name, change], ["control", control]].map(([label, estimate]) => [label, written(estimate, format), interval(estimate, range)])),
+    table(["Hidden", `Change in return, ${episodes} episodes`, `95% interval, on a scale from ${format(range[0])} to ${format(range[1])}`],
+      [[name, change], [Array.isArray(region) ? "a box of that shape, placed anew each episode" : "another feature", control]].map(([label, estimate]) => [label, written(estimate, format), interval(estimate, range)])),
     notes.map((note) => el("p", { class: "hint" }, note))));
   if (player && Array.isArray(region)) {
     playerOf(player).promise.then((data) => {

@@ -13,10 +13,10 @@ export function render(root, { player, stages, features }) {
       const shown = [saliency, attention].filter(({ length }) => length).map((group) => panes(reel, group, lookOf(data), 420));
       playhead.watch((frame) => shown.forEach(({ draw }) => draw(frame)));
       return el("div", { class: "column" }, el("h3", {}, name),
-        agreement !== null && el("p", { class: "hint" }, `${percent(agreement)} of actions as the last`), shown.map(({ node }) => node));
+        agreement !== null && el("p", { class: "hint" }, `chooses as the last agent on ${percent(agreement)} of frames`), shown.map(({ node }) => node));
     };
     body.prepend(transport(playhead), el("div", { class: "screens" }, stages.map(column)),
-      el("p", { class: "hint" }, "Each column has its own colour scale, so compare places and not strengths."));
+      el("p", { class: "hint" }, "Saliency is on top, and any attention below it. Each picture has its own colour scale, so compare places and not strengths."));
   });
 }
 
@@ -24,6 +24,6 @@ function featureTable(stages, features) {
   const cell = (share) => el("div", { class: "share", style: `--share: ${share}` }, percent(share));
   return table(["Share of the actor's saliency", ...stages.map(({ name }) => name)], [
     ...features.map(([name, shares]) => [name, ...shares.map(cell)]),
-    ...(stages[0].agreement === null ? [] : [[el("b", {}, "Actions as the last"), ...stages.map(({ agreement }) => percent(agreement))]]),
+    ...(stages[0].agreement === null ? [] : [[el("b", {}, "Chooses as the last agent"), ...stages.map(({ agreement }) => percent(agreement))]]),
   ]);
 }

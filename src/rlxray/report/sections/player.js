@@ -85,9 +85,9 @@ function policyTracks({ actions, decisions: { kind, policy }, play, colours, fra
 }
 
 function memoryTrack(values, playhead) {
-  const line = track(playhead, "Memory", curve(values, { tone: "actor", height: 34 }), (frame) => format(values[frame]));
-  line.title = "How much the policy moves when its memory is scaled by 0.99. Peaks are where it leans on the past.";
-  return el("div", { class: "tracks memory" }, line);
+  const line = track(playhead, "Memory", curve(values, { tone: "actor", height: 44 }), (frame) => format(values[frame]));
+  return group("Memory saliency", "How far the policy moves if its memory fades by 1%. Peaks are where it leans on the past.",
+    el("div", { class: "tracks memory" }, line));
 }
 
 function featureTracks({ features: { names, total, values, views }, colours, frames, verdicts }, playhead) {

@@ -3,7 +3,7 @@ import { el, format, percent, table } from "rlxray/dom.js";
 
 const COLUMNS = [
   ["agent", "Agent"], ["environment", "Environment"], ["steps", "Steps", format], ["mean_return", "Mean return", format],
-  ["standard_error", "Standard error", format], ["human_normalised", "Human-normalised", percent], ["cut_episodes", "Episodes cut", format],
+  ["standard_error", "Standard error", format], ["human_normalised", "Human-normalised", percent], ["episodes", "Episodes", format], ["cut_episodes", "Cut short", format],
   ["faithfulness", "Faithfulness", format], ["random_faithfulness", "Of a random map", format],
   ["attention_on_objects", "Attention on objects", (ratio) => `${format(ratio)}×`], ["findings", "Findings"], ["error", "Error"],
 ];
