@@ -13,13 +13,13 @@ from rlxray.agents.choosing import choice_sizes
 from rlxray.agents.convolutions import QuickConvolutions
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.steps import full_precision, is_categorical
+from rlxray.allocator import keep_freed_memory
 from rlxray.errors import NotApplicable
 from rlxray.trees import Tree, from_leaves, named_leaves, split
 
 CHUNK_NUMBERS = {"cpu": 1_900_000, "cuda": 30_000_000}
 """On a CPU, a chunk's activations then stay in the cache."""
 MOST_ROWS = {"cpu": 64, "cuda": 4096}
-RETAINED_BYTES = 31 << 20
 NO_GRADIENT = (
     "No gradient reaches the observation: the network detaches it, rounds it or leaves torch."
 )
@@ -43,8 +43,7 @@ class FlatPolicy:
         device = agent.device.type if agent.device.type in MOST_ROWS else "cpu"
         most = MOST_ROWS[device] if self.width > 1000 else 4096
         self.chunk = max(1, min(most, CHUNK_NUMBERS[device] // self.width))
-        # After freeing a block this large, glibc keeps freed pages, and chunks reuse them.
-        torch.empty(RETAINED_BYTES, dtype=torch.uint8)
+        keep_freed_memory()
         space = agent.spaces[1]
         self._sizes = None if space is None else list(choice_sizes(space))
         self._quick = agent.device.type == "cpu" and any(len(s) > 1 for s in self.shapes.values())

@@ -9,6 +9,7 @@ from rlxray.agents.agent import Agent
 from rlxray.agents.checking import check_rows_independent
 from rlxray.agents.steps import answers, checked_steps, full_precision, is_categorical
 from rlxray.agents.summarising import DecisionLog, own_labels
+from rlxray.allocator import keep_freed_memory
 from rlxray.errors import InputError, NotApplicable, require_positive
 from rlxray.layouts import image_layout
 from rlxray.progress import Progress, silent
@@ -49,6 +50,7 @@ def saliency_maps(
     require_positive(stride=stride, sigma=sigma)
     frames, memory, count = checked_steps(agent, observations, memory)
     agent = agent.on(device)
+    keep_freed_memory()
     parts = named_leaves(frames)
     if count == 1 and not any(image_layout(part.shape[1:]) for part in parts.values()):
         raise InputError(

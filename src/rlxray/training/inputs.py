@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlxray.allocator import keep_freed_memory
 from rlxray.trees import Array
 
 
@@ -19,7 +20,5 @@ def as_input(frames: Array, device: torch.device) -> Tensor:
 
 
 def ready_to_train(network: Any, device: torch.device) -> Any:
-    # Once it has freed a block this large, glibc stops handing each batch's memory back to the
-    # system, which would make every update fault its pages in again.
-    np.empty(31 << 20, np.uint8)
+    keep_freed_memory()
     return network.to(device, memory_format=torch.channels_last)

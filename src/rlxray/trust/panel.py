@@ -115,12 +115,12 @@ def _verdict(
         return Verdict("unsupported", "Its order moves the output no more than a random order.")
     doubts = []
     if "edges" in areas and name not in ("critic", "edges") and not beats("edges"):
-        doubts.append("not an edge detector")
+        doubts.append("an edge detector does as well")
     if randomised and abs(randomised.correlations[name][-1]) > ALIKE:
         doubts.append("a network of random weights gives much the same map")
     ratios = objects[name].ratios if objects else {}
     if max((r for thing, r in ratios.items() if thing != IRRELEVANT), default=np.inf) < OFF_OBJECTS:
-        doubts.append("it lies on the game's objects under twice as much as by chance")
+        doubts.append("it hardly favours the game's objects")
     if doubts:
         return Verdict("mixed", f"It beats a random order, but {', and '.join(doubts)}.")
     needs = "" if randomised is None else ", and it needs the agent's weights"

@@ -33,7 +33,8 @@ def suspect_regions(played: Rollout, maps: SaliencyMaps) -> Iterator[tuple[Box, 
     cells = Grid.strided(scores, layout.size, maps.stride)
     pictures = layout.newest(frames[steps]).astype(np.float32)
     differs = np.abs(pictures - np.median(pictures, 0)).max(3) > np.ptp(pictures) / 20
-    busy = differs.mean(0) >= BUSY
+    # A flash of the whole screen says nothing about any one place.
+    busy = (differs & (differs.mean((1, 2), keepdims=True) < 0.5)).mean(0) >= BUSY
     try:
         in_play = what_matters(object_masks(played, steps))
     except NotApplicable:
