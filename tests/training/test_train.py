@@ -130,3 +130,20 @@ def test_distilling_into_ife_reports_the_agreement_that_play_shows(tmp_path):
         14,
         14,
     )
+
+
+class Fickle(Sides):
+    """Pays 1 for each of its first 30 episodes, whatever is done, and nothing after."""
+
+    episodes = 0
+
+    def step(self, action):
+        self.episodes += 1
+        return super().step(action)[0], float(self.episodes <= 30), True, False, {}
+
+
+def test_a_good_stretch_that_the_still_weights_do_not_repeat_is_no_solution(tmp_path):
+    options = QUICK | {"network": "cnn", "stop_at": 0.9, "total_steps": 1200, "centre": False}
+    trained = rlxray.train("rainbow", Fickle, tmp_path / "run", **options)
+    assert not trained.solved and trained.steps == 1200
+    assert trained.updates == pytest.approx((1200 - 64 - 400) / 16, abs=2)

@@ -41,7 +41,8 @@ def train_a3c(bench: Workbench, settings: A3cSettings) -> None:
         assert outputs.value is not None
         frames = np.concatenate([move.frames for move in moves])
         lesson = partial(_lesson, bench, settings, frames, moves, first_memory, outputs.value)
-        bench.learn(lesson, frames)
+        if bench.learning:
+            bench.learn(lesson, frames)
 
 
 def _lesson(

@@ -34,6 +34,8 @@ def train_rainbow(bench: Workbench, settings: RainbowSettings) -> None:
             actions[greedy] = q.argmax(1).numpy(force=True)
         replay.add(actions, bench.play(actions), games.frames[:, -1])
 
+        if not bench.learning:
+            next_update = bench.step + settings.train_every
         while replay.ready and bench.step >= next_update:
             next_update += settings.train_every
             done = min(1.0, bench.step / settings.total_steps)

@@ -20,6 +20,8 @@ from rlxray.trees import Array
 SAVE_SECONDS = 20.0
 LOG_EVERY = 500
 RECENT_EPISODES = 200
+FEWEST_EPISODES, TRIAL_STEPS = 20, 20_000
+"""Where episodes are long, a trial of the weights ends after this many of each."""
 
 
 class Workbench:
@@ -39,6 +41,8 @@ class Workbench:
         self.device = agent.device
         self.rng = np.random.default_rng([settings.seed, step])
         self.solved = False
+        self._trial: tuple[int, int] | None = None
+        """The step and the episode at which the weights were stopped, to be judged."""
         self._updates, self._settings = updates, settings
         self._save, self._progress = save, progress
         self._next_save, self._next_log = time.monotonic() + SAVE_SECONDS, step
@@ -55,9 +59,25 @@ class Workbench:
         if time.monotonic() >= self._next_save:
             self._save(self.step)
             self._next_save = time.monotonic() + SAVE_SECONDS
-        if may_stop and goal is not None and len(self.games.returns) >= RECENT_EPISODES:
-            self.solved = (self.recent_return or 0) >= goal
+        if may_stop and goal is not None:
+            self._judge(goal)
         return self.step < total and not self.solved
+
+    @property
+    def learning(self) -> bool:
+        return self._trial is None
+
+    def _judge(self, goal: float) -> None:
+        """A policy changes with every update, so the weights must pass while they stand still."""
+        returns = self.games.returns
+        if self._trial:
+            step, first = self._trial
+            played = len(returns) - first
+            if played >= (FEWEST_EPISODES if self.step > step + TRIAL_STEPS else RECENT_EPISODES):
+                self.solved, self._trial = bool(np.mean(returns[first:]) >= goal), None
+        elif len(returns) >= RECENT_EPISODES and (self.recent_return or 0) >= goal:
+            self._updates.finish()
+            self._trial = self.step, len(returns)
 
     def as_input(self, frames: Array) -> Tensor:
         return as_input(frames, self.device)
