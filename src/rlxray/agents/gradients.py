@@ -91,9 +91,10 @@ def gradient(
     of: Tensor, flat: Tensor, weights: Tensor | None = None, again: bool = False
 ) -> Tensor:
     """Each row's gradient of (`of` · `weights`). No weight of the network gets one."""
-    weights = torch.ones_like(of) if weights is None else weights.to(of)
+    # One number, since handing torch the weights makes it import SymPy.
+    total = (of if weights is None else of * weights.detach().to(of)).sum()
     found = (
-        torch.autograd.grad(of, flat, weights, retain_graph=again, allow_unused=True)[0]
+        torch.autograd.grad(total, flat, retain_graph=again, allow_unused=True)[0]
         if of.requires_grad
         else None
     )

@@ -13,13 +13,14 @@ from rlxray.cli.console import show_diagnosis, working
 def check(paths: tuple[str, ...], step: str | None, as_json: bool, **checking: Any) -> None:
     """Say what is wrong with RUN. The exit code is 1 if there is a warning or an error."""
     import rlxray
-    from rlxray.report.numbers import checks_numbers
-    from rlxray.report.packing import plain_json
 
     with working():
         runs = rlxray.open_runs(*paths, step=step)
         diagnoses = [rlxray.diagnose(run, **checking) for run in runs]
     if as_json:
+        from rlxray.report.numbers import checks_numbers
+        from rlxray.report.packing import plain_json
+
         click.echo(plain_json(checks_numbers(runs, diagnoses)))
     for run, diagnosis in () if as_json else zip(runs, diagnoses, strict=True):
         click.secho(f"{run.name}: {diagnosis.verdict}.", bold=True)

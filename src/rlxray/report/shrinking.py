@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from io import BytesIO
 
 import cv2
+from PIL import Image
 
 from rlxray.envs.camera import decode_picture
 
@@ -39,7 +41,10 @@ def _mean_size(pictures: Sequence[bytes]) -> float:
 
 
 def _webp(png: bytes, scale: float, quality: int) -> bytes:
-    picture = cv2.cvtColor(decode_picture(png), cv2.COLOR_RGB2BGR)
+    picture = decode_picture(png)
     if scale < 1:
         picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".webp", picture, [cv2.IMWRITE_WEBP_QUALITY, quality])[1].tobytes()
+    packed = BytesIO()
+    # The quickest method takes a third of the usual one's time, for a slightly larger file.
+    Image.fromarray(picture).save(packed, "WEBP", quality=quality, method=0)
+    return packed.getvalue()

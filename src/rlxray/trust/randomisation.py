@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.stats import rankdata
 from torch import nn
 
 from rlxray.agents.agent import Agent
@@ -58,9 +57,15 @@ def rank_correlation(true: Array, other: Array, used: Array) -> float:
     found = []
     for ours, theirs, cells in zip(true, other, used, strict=True):
         if cells.any() and np.ptp(ours[cells]):
-            ranks = rankdata([ours[cells], theirs[cells]], axis=1)
+            ranks = _ranks(ours[cells]), _ranks(theirs[cells])
             found.append(np.corrcoef(ranks)[0, 1] if np.ptp(ranks[1]) else 0)
     return float(np.mean(found)) if found else float("nan")
+
+
+def _ranks(values: Array) -> Array:
+    """Ties share their mean rank. Importing SciPy's takes longer than the whole check."""
+    _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return (sizes.cumsum() - sizes / 2)[group]
 
 
 def _layers_as_run(agent: Agent, frames: Tree, memory: Tree) -> list[tuple[str, nn.Module]]:
