@@ -7,8 +7,9 @@ BIN := .venv/bin
 demo: .venv/.plain
 	$(BIN)/rlxray demo
 
+# Threads that spin while they wait would starve the other test process.
 test: .venv/.dev browser
-	$(BIN)/pytest $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

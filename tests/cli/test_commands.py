@@ -124,7 +124,8 @@ main()
     subprocess.run(words, cwd=tmp_path, env=os.environ | {"PYTHONPATH": paths}, check=True)
     assert (tmp_path / "demo.html").stat().st_size < 25e6
     page = open_page(tmp_path / "demo.html")
-    assert page.locator(".place").inner_text() == "frame 0 / 299"
+    assert page.locator("#player .place").inner_text() == "frame 0 / 199"
+    assert page.locator("#player-2 .sides .film").count() == 2
     assert page.locator(".finding code").first.inner_text() == "misleading-reward"
     assert "CartPole, healthy: no problem found" in page.inner_text("#findings")
     assert "baby-a3c" in page.locator("#player").inner_text()

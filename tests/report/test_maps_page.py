@@ -85,7 +85,7 @@ def test_a_run_shows_its_heads_its_memory_and_its_checkpoints(cli, open_page, tm
         [re.compile(f"Head {k}: (what|where)") for k in range(1, 5)]
     )
     assert page.locator(".memory .track").count() == 1
-    expect(page.locator("#learning h3")).to_have_text(["run at step 80", "run at step 241"])
+    expect(page.locator("#learning h3")).to_have_text(["run at step 160", "run at step 241"])
     expect(page.locator("#learning .film[data-frame='0']")).to_have_count(10)
 
 

@@ -121,7 +121,7 @@ def _checked_box(
     if not (images := image_parts(frames)):
         names = [name for names in _feature_names(frames, labels).values() for name in names]
         raise InputError(f"This agent sees no image. Name a feature: {', '.join(names[:40])}.")
-    if part is not None and "" in images:
+    if part and "" in images:
         raise InputError(f"The observation is one image, with no part {part!r}. Leave that out.")
     part = next(iter(images)) if part is None else part
     require_choice("image", part, images)
