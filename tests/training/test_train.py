@@ -1,7 +1,9 @@
+import shutil
 import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -147,3 +149,12 @@ def test_a_good_stretch_that_the_still_weights_do_not_repeat_is_no_solution(tmp_
     trained = rlxray.train("rainbow", Fickle, tmp_path / "run", **options)
     assert not trained.solved and trained.steps == 1200
     assert trained.updates == pytest.approx((1200 - 64 - 400) / 16, abs=2)
+
+
+def test_a_training_stored_in_version_1_still_opens_and_goes_on(tmp_path):
+    stored = Path(__file__).parents[1] / "fixtures" / "resume-v1.safetensors"
+    shutil.copy(stored, tmp_path / resuming.RESUME_FILE)
+    train = partial(rlxray.train, "a3c", "rlxray/Catch-v0", tmp_path, network="s3ta", lstm=4)
+    values = rlxray.rollout(train(total_steps=160).agent, frames=3, film=False).decisions.value
+    assert values == pytest.approx([-0.162, -0.206, -0.2305], abs=1e-4)
+    assert (train(total_steps=240).first_step, train(total_steps=240).steps) == (160, 240)
