@@ -96,7 +96,7 @@ CASES = [
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=8)
+    parser.add_argument("--seconds", type=float, default=6)
     seconds = parser.parse_args().seconds
     rlxray.train  # noqa: B018 (importing it registers the Atari games)
     print_header("Trainer, game, network", "SB3, steps a second", "rlxray", "Ratio")
