@@ -31,7 +31,7 @@ CATCH = "--env rlxray/Catch-v0 --network cnn -o run --set learning_starts=64 --s
     [
         {"network": "ife", "total_steps": 3000},
         {"network": "cnn", "n_step": 1, "dueling": False, "priority_exponent": 0},
-        {"network": "cnn", "noisy": True, "atoms": 51},
+        {"network": "cnn", "noisy": True, "atoms": 51, "total_steps": 1800},
         {"network": "cnn", "robust": "sa", "robust_ramp": 200},
         {"network": "cnn", "robust": "radial", "robust_ramp": 200},
     ],
