@@ -19,7 +19,7 @@ CREDIT = (
 )
 WALLS = (
     "Its saliency lights the walls, because a blurred edge looks like a new object to it. The "
-    "trust panel shows this, and the Jacobian in the menu does not have that fault."
+    "trust panel shows this. The Jacobian, in the menu, blurs nothing."
 )
 OWN_ATTENTION = "The attention is this student's own. Its teacher may look elsewhere."
 

@@ -112,10 +112,10 @@ def _verdict(
         return (lead.low or 0) > 0 and areas[name].mean() > CLEAR_LEAD * areas[other].mean()
 
     if not beats("random_critic" if name == "critic" else "random"):
-        return Verdict("unsupported", "Its order moves the output no more than a random order.")
+        return Verdict("unsupported", "On these frames it does not clearly beat a random order.")
     doubts = []
     if "edges" in areas and name not in ("critic", "edges") and not beats("edges"):
-        doubts.append("an edge detector does as well")
+        doubts.append("it does not clearly beat an edge detector")
     if randomised and abs(randomised.correlations[name][-1]) > ALIKE:
         doubts.append("a network of random weights gives much the same map")
     ratios = objects[name].ratios if objects else {}
