@@ -18,10 +18,13 @@ MAX_RATIO, RATIO_FROM_BYTES = 200, 64 << 20
 def open_archive(source: Path | IO[bytes], name: str) -> Iterator[zipfile.ZipFile]:
     """Refuses an archive past the limits from its directory alone, before unpacking anything."""
     with (
-        blaming(f"{name} is damaged, or is not a zip archive", "Copy or download it again."),
+        blaming(f"{name} is cut off or damaged", "Copy or download it again."),
         zipfile.ZipFile(source) as archive,
     ):
         members = archive.infolist()
+        if members and min(member.header_offset for member in members) > 0:
+            # Its own directory is gone, and that of an archive inside it was found instead.
+            raise InputError(f"{name} is cut off: its end is missing. Copy or download it again.")
         unpacked = sum(member.file_size for member in members)
         packed = sum(member.compress_size for member in members)
         if len(members) > MAX_MEMBERS:

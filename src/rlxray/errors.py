@@ -1,25 +1,54 @@
 """The one error that means "the input is wrong", and helpers that raise it."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
+
+_NO_MEMORY = re.compile(r"(?i)out of memory|can('t|not) allocate memory|ALLOC_FAILED|bad_alloc")
 
 
 class InputError(ValueError):
     """Something the user gave us cannot be used. The message names the cause and the remedy."""
 
 
+class OutOfMemory(InputError, MemoryError):
+    """The work is too large for this machine. Nothing need be wrong with the input itself."""
+
+
 @contextmanager
-def blaming(what: str, remedy: str) -> Iterator[None]:
-    """Report a failure in the user's code or file as bad input, keeping it as the cause."""
+def blaming(what: str, remedy: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Report a failure in the user's code or file as bad input, keeping it as the cause.
+
+    Around code of ours, name the `kinds` of error that bad input causes, so that a bug stays one.
+    """
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}".rstrip(".: \n")
-        raise InputError(f"{what} ({cause}). {remedy}") from error
+        raise_if_out_of_memory(error)
+        if not isinstance(error, kinds or Exception):
+            raise
+        raise InputError(f"{what} ({_cause(error)}). {remedy}") from error
+
+
+def raise_if_out_of_memory(error: BaseException) -> None:
+    """Python, torch and the system each have an error of their own for it."""
+    if isinstance(error, OutOfMemory):
+        raise error
+    if isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError | OSError) and _NO_MEMORY.search(str(error))
+    ):
+        raise OutOfMemory(
+            f"Ran out of memory ({_cause(error)}). Free some, ask for fewer frames or episodes at "
+            "a time, or use another --device."
+        ) from error
+
+
+def _cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".rstrip(".: \n")
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

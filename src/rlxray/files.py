@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,8 +13,10 @@ PAGE_SUFFIXES = (".html", ".htm")
 FILM_SUFFIXES = (".mp4", ".gif")
 
 
-def check_target(path: PathLike, suffixes: Collection[str]) -> Path:
-    """Fail now, before long work, if `path` has the wrong ending or cannot be written."""
+def check_target(
+    path: PathLike, suffixes: Collection[str], inputs: Iterable[PathLike] = ()
+) -> Path:
+    """Fail now, before long work, if `path` cannot be written, or would replace one of `inputs`."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected the file to write first, not {type(path).__name__}.")
     target = Path(path).expanduser()
@@ -22,6 +24,14 @@ def check_target(path: PathLike, suffixes: Collection[str]) -> Path:
         raise InputError(f"{target} is a folder. Give the name of a file to write.")
     if target.suffix.lower() not in suffixes:
         raise InputError(f"Cannot write {target}: its name must end in {' or '.join(suffixes)}.")
+    # Through a link, a page could otherwise take the place of a log or of weights.
+    if target.resolve().suffix.lower() not in suffixes:
+        raise InputError(f"{target} is a link to {target.resolve().name}. Give another name.")
+    for source in (Path(each).expanduser() for each in inputs) if target.exists() else ():
+        if source.exists() and source.samefile(target):
+            raise InputError(
+                f"{target} is one of the inputs, and would be lost. Give another name."
+            )
     with _draft_beside(target):
         return target
 

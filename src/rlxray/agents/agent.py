@@ -3,10 +3,12 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from uuid import UUID, uuid4
 
 import gymnasium as gym
 import numpy as np
@@ -15,6 +17,7 @@ from torch import Tensor, nn
 
 from rlxray.agents.outputs import Outputs, interpret
 from rlxray.agents.results import PlayStyle
+from rlxray.env_spec import EnvSpec
 from rlxray.envs.making import MakeEnv, open_env
 from rlxray.errors import InputError, blaming
 from rlxray.runs.scores import TrainingScores
@@ -52,6 +55,12 @@ class Agent:
     """What it scored in training, if a log lay beside it."""
     card: "Card | None" = None
     """How its checkpoints describe it, if it is one of rlxray's own networks."""
+    trained_in: EnvSpec | None = None
+    """The environment that it was trained in, as far as its files say."""
+    sources: tuple[Path, ...] = ()
+    """The files that it was read from. No output may replace them."""
+    identity: UUID = field(default_factory=uuid4, repr=False)
+    """Its results carry this, so that a report tells them from those of a namesake."""
 
     def __call__(self, observations: Tree, memory: Tree = None) -> Outputs:
         """Run a batch. Takes arrays or tensors in the environment's units, batch axis first."""

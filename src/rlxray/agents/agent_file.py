@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import safetensors
 import safetensors.torch
@@ -19,15 +20,22 @@ from torch import Tensor, nn
 from rlxray.agents.agent import Agent
 from rlxray.agents.normalising import pop_statistics, with_normaliser
 from rlxray.agents.results import PlayStyle
+from rlxray.agents.twins import load_weights, unwrapped
 from rlxray.agents.wrapping import wrap
-from rlxray.envs.making import Env, MakeEnv, env_maker, make_registered, open_env
+from rlxray.env_spec import EnvSpec
+from rlxray.envs.making import Env, MakeEnv, env_maker, open_env
+from rlxray.envs.rebuilding import obstacle, rebuilt, reward_notes
 from rlxray.envs.screens import PREPROCESSING
 from rlxray.errors import InputError, blaming, require_extra
 from rlxray.files import replacing
 from rlxray.networks.catalogue import build_network
 
-VERSION = 1
+VERSION = 2
 MAX_CARD_BYTES = 4_000_000
+DEFAULTS_ASSUMED = (
+    "This checkpoint does not store its environment's options or wrappers, so none are assumed. "
+    "If it had some, pass its environment as --env file.py:function."
+)
 SCREEN_LIMITS = {"size": 1024, "stack": 64, "repeat": 1000}
 
 
@@ -44,6 +52,12 @@ class Card:
     play: PlayStyle | None = None
     epsilon: float = 0.01
     credit: str = ""
+    wrappers: list[Any] | None = None
+    """Those around the environment, as `EnvSpec` stores them. None if they are unknown."""
+
+    @property
+    def env_spec(self) -> EnvSpec:
+        return EnvSpec.from_json(vars(self))
 
 
 def write_agent_file(
@@ -69,9 +83,19 @@ def _blaming_file(path: Path) -> AbstractContextManager[None]:
     return blaming(f"{path} is damaged, or is not an agent file", "Copy or make it again.")
 
 
-def read_agent_file(path: Path, env: str | MakeEnv | None, supplied: Any = None) -> Agent:
-    """`supplied` is the user's agent or module, for a checkpoint of a network of their own."""
+def read_agent_file(
+    path: Path, env: str | MakeEnv | None, supplied: Any = None, time_limit: int | None = None
+) -> Agent:
+    """`supplied` is the user's agent or module, for a checkpoint of a network of their own.
+
+    `time_limit` is its run's, since a version 1 checkpoint does not store its own.
+    """
     card, weights = read_contents(path)
+    assumed = card.wrappers is None and card.environment and not card.preprocessing and not env
+    if assumed and time_limit:
+        card = replace(
+            card, environment_options={"max_episode_steps": time_limit} | card.environment_options
+        )
     if card.network == "resume":
         raise InputError(f"{path.name} is for resuming a training. Give its folder instead.")
     if card.network == "sb3":
@@ -91,6 +115,9 @@ def read_agent_file(path: Path, env: str | MakeEnv | None, supplied: Any = None)
             agent = agent_from_card(card, _built(card, weights), path.stem, env)
         else:
             agent = _filled(supplied, card, weights, env)
+        if env is None and not getattr(supplied, "make_env", None):
+            notes = (DEFAULTS_ASSUMED,) if assumed else reward_notes(card.env_spec)
+            agent = replace(agent, notes=agent.notes + notes)
         return with_normaliser(agent, statistics[""]) if statistics else agent
 
 
@@ -113,12 +140,19 @@ def _filled(
     with blaming(
         "The checkpoint does not fit the --agent network", "Supply the one that was trained."
     ):
-        module = copy.deepcopy(supplied.module)
-        module.load_state_dict(weights)
-    make_env = supplied.make_env if env is None else env_maker(env)
-    if make_env is None and card.environment:
-        make_env = partial(make_registered, card.environment, card.environment_options)
-    return replace(supplied, module=module, make_env=make_env)
+        module = copy.deepcopy(unwrapped(supplied.module))
+        load_weights(module, weights)
+    make_env = _env_for(card.env_spec, supplied.make_env if env is None else env)
+    return replace(
+        supplied, module=module, make_env=make_env, trained_in=card.env_spec, identity=uuid4()
+    )
+
+
+def _env_for(trained: EnvSpec, given: str | MakeEnv | None) -> MakeEnv | None:
+    """The id that it was trained on stands for that very environment, with its options."""
+    if trained.id and (given is None or (given == trained.id and not obstacle(trained))):
+        return partial(rebuilt, trained)
+    return None if given is None else env_maker(given)
 
 
 def agent_from_card(card: Card, network: Any, name: str, env: str | MakeEnv | None = None) -> Agent:
@@ -128,13 +162,10 @@ def agent_from_card(card: Card, network: Any, name: str, env: str | MakeEnv | No
     for option, number in card.preprocessing_options.items():
         if not 1 <= number <= SCREEN_LIMITS[option]:
             raise InputError(f"The agent file's {option} is outside 1 to {SCREEN_LIMITS[option]}.")
-    make_given = None if env is None else env_maker(env)
+    make_bare = _env_for(card.env_spec, env)
 
     def make_env() -> Env:
-        if make_given is None and card.environment is not None:
-            made = make_registered(card.environment, card.environment_options)
-        else:
-            made = open_env(make_given)
+        made = open_env(make_bare)
         if card.preprocessing is None:
             return made
         return PREPROCESSING[card.preprocessing](made, **card.preprocessing_options)
@@ -142,13 +173,13 @@ def agent_from_card(card: Card, network: Any, name: str, env: str | MakeEnv | No
     agent = wrap(
         network,
         network.outputs,
-        make_env=make_env if make_given or card.environment else None,
+        make_env=make_env if make_bare else None,
         memory=network.first_memory(),
         play=card.play,
         epsilon=card.epsilon,
         name=name,
     )
-    return replace(agent, card=card)
+    return replace(agent, card=card, trained_in=card.env_spec)
 
 
 def _card(path: Path, text: str | None) -> Card:

@@ -5,9 +5,11 @@ import torch
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.choosing import as_array
-from rlxray.agents.outputs import Outputs
+from rlxray.agents.outputs import Outputs, check_logits
 from rlxray.errors import InputError
-from rlxray.trees import Tree, map_leaves, named_leaves, take
+from rlxray.trees import Tree, named_leaves, take
+
+PROBED_NUMBERS, MOST_PROBED_ROWS = 1 << 15, 64
 
 
 def check_finite(outputs: Outputs, observations: Tree, where: str) -> None:
@@ -35,34 +37,48 @@ def require_agent(agent: object) -> None:
         )
 
 
-def _check_kind(agent: Agent, outputs: Outputs) -> None:
-    actor = outputs.actor.float()
+def check_kind(agent: Agent, outputs: Outputs) -> None:
     if "probabilities" in agent.outputs:
-        totals = actor.exp().sum(1)
+        totals = outputs.actor.float().exp().sum(1)
         if not torch.allclose(totals, totals.round().clamp_min(1), atol=0.02):
             raise InputError("The 'probabilities' output does not sum to 1. Is it 'logits' or 'q'?")
-    elif "logits" in agent.outputs and not torch.equal(actor[0], actor[1]):
-        sums_to_one = torch.allclose(actor.sum(1), torch.ones(1).to(actor), atol=1e-6)
-        if sums_to_one and (actor > 0).all():
-            raise InputError("The 'logits' output always sums to 1. Name it 'probabilities'.")
+    elif "logits" in agent.outputs:
+        check_logits(as_array(outputs.actor))
 
 
 def check_rows_independent(agent: Agent, observations: Tree, memory: Tree) -> None:
     """Analyses batch unrelated inputs, so an answer must depend on its own row alone."""
-    first = take(observations, slice(1))
-    dimmed = map_leaves(lambda leaf: np.concatenate([leaf, leaf // 2]), first)
-    alone = agent(first, take(memory, slice(1)))
-    among = agent(dimmed, take(memory, [0, 0]))
-    _check_kind(agent, among)
-    for one, other in ((alone.masked_actor, among.masked_actor), (alone.value, among.value)):
+    leaves = list(named_leaves(observations).values())
+    count = np.clip(PROBED_NUMBERS // sum(leaf[0].size for leaf in leaves), 2, MOST_PROBED_ROWS)
+    rows = np.append(np.linspace(0, len(leaves[0]) - 1, count - 1).astype(int), 0)
+    batch, memory = take(observations, rows), take(memory, rows)
+    for leaf in named_leaves(batch).values():
+        # A dimmer last row shows a network that scales by the whole batch.
+        leaf[-1] = leaf[-1] // 2 if leaf.dtype.kind in "iu" else leaf[-1] / 2
+    first, again = agent(batch, memory), agent(batch, memory)
+    check_kind(agent, first)
+    # The same call gives the same bits, so even faint noise shows.
+    if _differ(first, again, slice(None), 0 if agent.device.type == "cpu" else 1e-5):
+        raise InputError(
+            "The network's answer to the same observations changes between calls. Turn off its "
+            "noise in eval mode (F.dropout needs training=self.training), and pass any state as "
+            "`memory`."
+        )
+    last = slice(-1, None)
+    if _differ(first, agent(take(batch, last), take(memory, last)), last, 2e-3):
+        raise InputError(
+            "The network's answer to one observation changes with the rest of the batch. Treat "
+            "each row alone, and pass any state as `memory`."
+        )
+
+
+def _differ(whole: Outputs, part: Outputs, rows: slice, tolerance: float) -> bool:
+    """By more than rounding, relative to the outputs' own size."""
+    for one, other in ((whole.masked_actor, part.masked_actor), (whole.value, part.value)):
         if one is None or other is None:
             continue
-        size = 1 + float(one.nan_to_num(neginf=0).abs().max())
-        tolerance = max(2e-3, 8 * torch.finfo(one.dtype).eps) * size
-        if not torch.allclose(one[0], other[0], rtol=0, atol=tolerance, equal_nan=True):
-            raise InputError(
-                "The network's answer to one observation changes "
-                "between calls, or with the rest of "
-                "the batch. Turn off its noise, treat each row alone, "
-                "and pass any state as `memory`."
-            )
+        size = float(one.nan_to_num(posinf=0, neginf=0).abs().max()) + 0.01 * bool(tolerance)
+        allowed = max(tolerance, 8 * torch.finfo(one.dtype).eps) * size
+        if not torch.allclose(one[rows], other, rtol=0, atol=allowed, equal_nan=True):
+            return True
+    return False

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from rlxray.agents.agent import Agent
-from rlxray.agents.outputs import Outputs, squashed
+from rlxray.agents.outputs import NAME_IT_PROBABILITIES, Outputs, squashed, sum_to_one
 from rlxray.agents.results import PlayStyle
 from rlxray.errors import InputError
 from rlxray.trees import Array
@@ -45,6 +45,7 @@ class Chooser:
         self._agent = agent
         self._space: Any = space
         self._width = gym.spaces.flatdim(space)
+        self._rows_to_check = 3 if "logits" in agent.outputs else 0
 
     def __str__(self) -> str:
         if self.style == "epsilon-greedy":
@@ -65,6 +66,7 @@ class Chooser:
             return action.clip(self._space.low, self._space.high).astype(self._space.dtype)
         scores = as_array(outputs.masked_actor)
         if self.style == "sample":
+            self._check_logits(outputs)
             scores = scores + np.array([rng.gumbel(size=self._width) for rng in generators])
         elif self.style == "epsilon-greedy":
             scores = scores.copy()
@@ -75,6 +77,14 @@ class Chooser:
             return scores.argmax(1).reshape(shape) + self._space.start
         choices = np.split(scores, np.cumsum(self.sizes)[:-1], axis=1)
         return np.stack([c.argmax(1) for c in choices], axis=1).reshape(shape) + self._space.start
+
+    def _check_logits(self, outputs: Outputs) -> None:
+        """Sampled as logits, probabilities play nearly at random. One row could be chance."""
+        if self._rows_to_check > 0:
+            suspect = sum_to_one(as_array(outputs.actor))
+            self._rows_to_check -= len(outputs.actor) if suspect else self._rows_to_check
+            if suspect and self._rows_to_check <= 0:
+                raise InputError(NAME_IT_PROBABILITIES)
 
     def _continuous(self, outputs: Outputs, generators: Sequence[np.random.Generator]) -> Array:
         if self.style == "greedy":

@@ -2,11 +2,19 @@
 
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from rlxray.errors import InputError, blaming, require_extra
 
-_ADDRESS = re.compile(r"hf://([\w.-]+/[\w.-]+)(?:@([\w.-]+))?(?:/(.*))?")
-_AGENT_FILES = ["*.zip", "*.safetensors", "*norm*.pkl", "*.yml", "results.json", "README.md"]
+_ADDRESS = re.compile(
+    r"hf://([\w.-]+/[\w.-]+)(?:@(refs/(?:pr|convert|heads|tags)/[\w.-]+|[\w.%-]+))?(?:/(.*))?"
+)
+_AGENT_FILES = [
+    *("*.zip", "*.safetensors", "*.[pP][kK][lL]", "*.yml", "*README.md"),
+    *("*results.json", "*monitor.csv", "*evaluations.npz"),
+]
+_REPLAY_BUFFERS = ["*[bB]uffer*.pkl"]
+"""They can take gigabytes. Any other pickle may be the normaliser, whatever its name."""
 
 
 def download(address: str) -> Path:
@@ -22,5 +30,10 @@ def download(address: str) -> Path:
     repository, revision, file = parts.groups()
     remedy = "Check its name and the connection; for a private one, run `hf auth login`."
     with blaming(f"Could not fetch {repository} from the Hub", remedy):
-        folder = snapshot_download(repository, revision=revision, allow_patterns=_AGENT_FILES)
+        folder = snapshot_download(
+            repository,
+            revision=revision and unquote(revision),
+            allow_patterns=_AGENT_FILES,
+            ignore_patterns=_REPLAY_BUFFERS,
+        )
     return Path(folder, file or "")

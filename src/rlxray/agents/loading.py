@@ -10,6 +10,7 @@ import torch
 from rlxray.agents import hub
 from rlxray.agents.agent import Agent
 from rlxray.agents.agent_file import read_agent_file
+from rlxray.agents.file_kinds import require_zip
 from rlxray.agents.results import PlayStyle
 from rlxray.agents.sb3.finding import zip_in
 from rlxray.agents.wrapping import playing
@@ -19,8 +20,10 @@ from rlxray.errors import InputError, blaming, require_extra
 from rlxray.files import PathLike
 from rlxray.runs.following import Follower
 from rlxray.runs.reader import is_run_folder, read_run_folder
+from rlxray.runs.run import Run
 from rlxray.runs.schema import CHECKPOINT_FILE
 from rlxray.runs.scores import scores_before
+from rlxray.runs.trainings import choose, numbered, split_address
 from rlxray.user_code import find_function, names_code
 
 
@@ -40,7 +43,7 @@ def load_agent(
 
     Args:
         source: An SB3 zip, zoo folder or live model; `hf://owner/repo`; an rlxray agent file,
-            checkpoint or run folder; or
+            checkpoint or run folder (`runs/ppo@1` for the first of several trainings in it); or
             `file.py:function` for a function that returns an agent or an SB3 model.
         env: A Gymnasium id, `file.py:function` or a function, in place of the agent's own.
         agent: For a checkpoint of a network of your own: an agent, a module, or a function or
@@ -56,11 +59,12 @@ def load_agent(
     }
     for_zip = {name: value for name, value in for_zip.items() if value is not None}
     with torch.random.fork_rng([]):
-        path = _local_path(source)
+        path, chosen = _local_path(source)
         ours = path is not None and path.suffix.lower() == ".safetensors"
         if agent is not None and not ours:
             raise InputError("--agent is only for a checkpoint of a recorded run.")
         if path and not ours:
+            require_zip(path)
             require_extra("sb3", "Opening a Stable-Baselines3 agent", "stable_baselines3")
             from rlxray.agents.sb3.opening import from_zip
 
@@ -68,75 +72,86 @@ def load_agent(
         elif for_zip:
             raise InputError(f"{' and '.join(for_zip)} can only be used with an SB3 zip.")
         elif path:
-            agent = _with_its_run(read_agent_file(path, env, _supplied(agent)), path)
+            agent = _from_agent_file(path, env, _supplied(agent))
         elif isinstance(source, str | Path):
             agent = _from_code(str(source), env)
         else:
             agent = _from_object(source, env, "load_agent was given")
-    notes = tuple(dict.fromkeys(agent.notes + retirement_notes(env)))
-    agent = replace(agent, notes=notes, feature_names=feature_names or agent.feature_names)
+    agent = replace(
+        agent,
+        notes=tuple(dict.fromkeys(chosen + agent.notes + retirement_notes(env))),
+        feature_names=feature_names or agent.feature_names,
+        sources=(path, *agent.sources) if path else agent.sources,
+    )
     return playing(agent, play).on(device)
 
 
 def earlier_checkpoints(source: Any, count: int) -> list[Path]:
     """Up to `count` of a recorded run, evenly spread before its last. Empty for anything else."""
-    folder = Path(source).expanduser()
+    folder, number = split_address(source)
     if not is_run_folder(folder):
         return []
-    kept = read_run_folder(folder, Follower()).current.checkpoints
+    kept = _training_in(folder, number)[0].current.checkpoints
     targets = [kept[-1].step * share / count for share in range(count)] if kept[:-1] else []
     nearest = [min(kept[:-1], key=lambda c: abs(c.step - step)).path for step in targets]
     return list(dict.fromkeys(nearest))
 
 
-def _local_path(source: Any) -> Path | None:
+def _local_path(source: Any) -> tuple[Path | None, tuple[str, ...]]:
+    """The file to open, and a note if it was one choice among several."""
     if not isinstance(source, str | Path):
-        return None
+        return None, ()
     if str(source).startswith("hf://"):
-        path = hub.download(str(source))
+        path, number = hub.download(str(source)), None
     elif names_code(str(source)):
-        return None
+        return None, ()
     else:
-        path = Path(source).expanduser()
+        path, number = split_address(source)
+    if is_run_folder(path):
+        run, notes = _training_in(path, number)
+        if not run.current.checkpoints:
+            raise InputError(
+                f"{source} has no checkpoint. The Recorder needs your network to make them; "
+                f"if it had it, `rlxray check` says why it stopped. {' '.join(notes)}".rstrip()
+            )
+        return run.current.checkpoints[-1].path, notes
+    path = path if number is None else Path(source).expanduser()
     # SB3 adds the ending when it saves, so people leave it off.
     if not path.exists() and Path(f"{path}.zip").is_file():
-        return Path(f"{path}.zip")
+        return Path(f"{path}.zip"), ()
     if not path.exists():
         raise InputError(f"There is no file {path}. Give an agent's path, or file.py:function.")
-    if is_run_folder(path):
-        checkpoints = read_run_folder(path, Follower()).current.checkpoints
-        if not checkpoints:
-            raise InputError(
-                f"{path} has no checkpoint. The Recorder needs your network to make them; "
-                "if it had it, `rlxray check` says why it stopped."
-            )
-        return checkpoints[-1].path
     if path.is_dir():
         ours = path / "agent.safetensors"
-        return ours if ours.is_file() else zip_in(path)
-    if path.suffix.lower() in (".pt", ".pth", ".pkl", ".ckpt", ".cleanrl_model"):
-        raise InputError(
-            f"rlxray cannot tell which network {path} holds. Load it in a function that returns "
-            "rlxray.wrap(...), and pass that as file.py:function."
-        )
-    return path
+        return ours if ours.is_file() else zip_in(path), ()
+    return path, ()
 
 
-def _with_its_run(agent: Agent, path: Path) -> Agent:
-    """A checkpoint takes its name from its run, and what it scored there."""
+def _training_in(folder: Path, number: int | None) -> tuple[Run, tuple[str, ...]]:
+    trainings = numbered(read_run_folder(folder, Follower()))
+    run = choose(trainings, number, folder)
+    return run, run.notes[:1] if number is None and trainings[1:] else ()
+
+
+def _from_agent_file(path: Path, env: str | MakeEnv | None, supplied: Any) -> Agent:
+    """A checkpoint takes its name from its training, and what it scored there."""
     folder, named = path.resolve().parent.parent, CHECKPOINT_FILE.fullmatch(path.name)
-    if not (named and is_run_folder(folder)):
-        return agent
-    start, step = int(named[1]), int(named[2])
-    rows = (
-        read_run_folder(folder, Follower())
-        .episodes.select(["start", "step", "return", "length"])
-        .drop_null()
-    )
+    start, step = (int(named[1]), int(named[2])) if named else (0, 0)
+    trainings = read_run_folder(folder, Follower()) if named and is_run_folder(folder) else []
+    run = next((each.run for each in numbered(trainings) if start in each.run.starts), None)
+    if run is None:
+        return read_agent_file(path, env, supplied)
+    agent = read_agent_file(path, env, supplied, run.about.get("time_limit"))
+    rows = run.episodes.select(["start", "step", "return", "length"]).drop_null()
     starts, steps, returns, lengths = (column.to_numpy() for column in rows.columns)
-    own = starts == start
+    # Earlier starts count up to where the next one took over.
+    own = starts <= start
+    for later, first_step in run.starts.items():
+        own &= (starts >= later) | (steps <= first_step) | (later > start)
     logged = scores_before(step, steps[own], returns[own], lengths[own], "its recorded episodes")
-    return replace(agent, name=f"{folder.name} at step {step:,}", logged=logged)
+    if env is None and agent.trained_in and agent.trained_in.reward_wrappers:
+        logged = None
+    return replace(agent, name=f"{run.name} at step {step:,}", logged=logged)
 
 
 def _supplied(given: Any) -> Any:

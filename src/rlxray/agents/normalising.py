@@ -9,12 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from rlxray.agents.agent import Agent
+from rlxray.env_spec import EnvSpec
+from rlxray.envs.capturing import layers_of
 from rlxray.envs.making import Env, open_env
 from rlxray.errors import InputError
 from rlxray.trees import Array
 
 _IN_FILES = "rlxray.normaliser."
-USUAL_CLIP = 10.0
 
 
 @dataclass(frozen=True)
@@ -69,19 +70,20 @@ def pop_statistics(weights: dict[str, Tensor]) -> dict[str, Statistics]:
     return {part: Statistics(**fields) for part, fields in parts.items()}
 
 
-def gymnasium_statistics(env: Any) -> dict[str, Statistics]:
+def gymnasium_statistics(env: Any, spec: EnvSpec) -> dict[str, Statistics]:
     """Those of a NormalizeObservation around `env`, or the mean of those of its members."""
-    layers = [env]
-    while hasattr(layers[-1], "env"):
-        layers.append(layers[-1].env)
+    if "NormalizeObservation" not in spec.wrapper_names:
+        return {}
+    layers = layers_of(env)
     found = [vars(layer)["obs_rms"] for layer in layers if "obs_rms" in vars(layer)][:1]
-    members = hasattr(layers[-1], "call") and hasattr(layers[-1], "get_attr")
-    if not found and members and all(layers[-1].call("has_wrapper_attr", "obs_rms")):
+    if not found and all(layers[-1].call("has_wrapper_attr", "obs_rms")):
         found = layers[-1].get_attr("obs_rms")
     if not found:
         return {}
     mean, variance = np.mean([(each.mean, each.var) for each in found], axis=0, dtype=float)
-    return {"": Statistics(mean, np.sqrt(variance + 1e-8), USUAL_CLIP)}
+    epsilon = spec.options_of("NormalizeObservation").get("epsilon", 1e-8)
+    clip = spec.options_of("ClipObservation").get("clip", np.inf)
+    return {"": Statistics(mean, np.sqrt(variance + epsilon), clip)}
 
 
 def with_normaliser(agent: Agent, statistics: Statistics) -> Agent:

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, distributions
 
 from rlxray.errors import InputError, did_you_mean
-from rlxray.trees import Tree
+from rlxray.trees import Array, Tree
 
 Kind = Literal["logits", "q", "mean"]
 POLICY_OUTPUTS = ("logits", "probabilities", "q", "mean", "distribution")
 OUTPUT_NAMES = (*POLICY_OUTPUTS, "log_std", "value", "memory", "attention", "_")
+NAME_IT_PROBABILITIES = "The 'logits' output always sums to 1. Name it 'probabilities'."
 MASKED_BELOW = -1e7
 """Libraries mask an action by setting its logit to −1e8, to the lowest float, or to −∞."""
 
@@ -99,6 +101,18 @@ def interpret(
     if name == "q" and value is None:
         value = actor.masked_fill(~allowed, -torch.inf).amax(1)
     return Outputs("q" if name == "q" else "logits", actor, value, allowed, **rest)
+
+
+def sum_to_one(actor: Array) -> bool:
+    """Whether these rows look like probabilities. Even ones would act the same as logits."""
+    rounding = 1e-5 if actor.dtype.itemsize > 2 else 4e-3
+    return bool((actor >= 0).all() and (abs(actor.sum(1) - 1) < rounding).all() and np.ptp(actor))
+
+
+def check_logits(actor: Array) -> None:
+    """A rule may well mark its choice with ones and zeros, or always give the same numbers."""
+    if sum_to_one(actor) and np.ptp(actor, axis=0).any() and (actor % 1).any():
+        raise InputError(NAME_IT_PROBABILITIES)
 
 
 def squashed(action: Tensor, bounds: tuple[Tensor, Tensor] | None) -> Tensor:

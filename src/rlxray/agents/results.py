@@ -28,6 +28,8 @@ class Labels:
     steps_per_second: float = 15.0
     crop: tuple[int, int, int, int] | None = None
     notes: tuple[str, ...] = ()
+    identity: object = field(default=None, compare=False, repr=False)
+    """The agent's. Two agents may share a name."""
 
     def names_of(self, part: str, shape: tuple[int, ...]) -> list[str]:
         """A name for each number of a vector. Known names repeat over stacked frames."""

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from rlxray.agents.agent import Agent, shapes_of
-from rlxray.agents.checking import check_finite, require_agent
+from rlxray.agents.checking import check_finite, check_rows_independent, require_agent
 from rlxray.agents.choosing import as_array
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.results import Rollout
@@ -19,12 +19,15 @@ from rlxray.trees import Tree, map_leaves, named_leaves, parts_of, take
 
 
 def checked_steps(agent: Agent, observations: Any, memory: Any) -> tuple[Tree, Tree, int]:
-    """Both as arrays, and the number of steps."""
+    """Both as arrays, and the number of steps. The agent must answer them repeatably."""
     require_agent(agent)
     if isinstance(observations, Rollout):
         raise InputError("Pass played.observations and played.memory, not the rollout itself.")
     frames, memory = _as_arrays(observations), _as_arrays(memory)
-    return frames, memory, _check_steps(agent, frames, memory)
+    count = _check_steps(agent, frames, memory)
+    with agent.analysing(), full_precision():
+        check_rows_independent(agent, frames, memory)
+    return frames, memory, count
 
 
 def _as_arrays(steps: Any) -> Tree:

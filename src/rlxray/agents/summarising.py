@@ -9,7 +9,7 @@ from scipy.special import softmax
 from rlxray.agents.agent import Agent
 from rlxray.agents.arena import Arena
 from rlxray.agents.choosing import as_array, choice_sizes
-from rlxray.agents.outputs import Kind, Outputs
+from rlxray.agents.outputs import Kind, Outputs, check_logits
 from rlxray.agents.results import Decisions, Labels
 from rlxray.errors import InputError
 from rlxray.trees import Array, named_leaves
@@ -24,6 +24,7 @@ def own_labels(agent: Agent) -> Labels:
         features=names if isinstance(names, Mapping) else {"": names},
         crop=agent.crop,
         notes=agent.notes,
+        identity=agent.identity,
     )
 
 
@@ -85,6 +86,7 @@ class DecisionLog:
         sizes = tuple(sizes or actor.shape[1:])
         if self._kind == "q":
             return Decisions("q", np.where(np.isfinite(actor), actor, np.nan), value, sizes)
+        check_logits(actor)
         choices = np.split(actor, np.cumsum(sizes)[:-1], axis=1)
         policy = np.hstack([softmax(choice, axis=1) for choice in choices])
         return Decisions("probabilities", policy, value, sizes)

@@ -1,30 +1,126 @@
 """Copies of a module's tree. `deepcopy` fails on one that has kept a tensor with its graph."""
 
-from torch import nn
+import copy
+import inspect
+import random
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlxray.errors import InputError
+
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random, torch.Generator)
+_WRAPPERS = {
+    "OptimizedModule": "_orig_mod",
+    "DistributedDataParallel": "module",
+    "DataParallel": "module",
+}
+"""What torch.compile and data parallelism put around a network, and where they keep it."""
+_TORCHS_OWN = frozenset(vars(nn.Module()))
+_LIBRARIES = ("torch.", "numpy", "gymnasium.", "builtins", "logging", "threading")
+MOST_ENTRIES, MOST_NUMBERS = 256, 1 << 16
+"""Anything larger, such as a replay buffer, is no state of a forward pass, and stays shared."""
+
+
+def wrapped_name(module: nn.Module) -> str | None:
+    kinds = [kind.__name__ for kind in type(module).__mro__]
+    if "FullyShardedDataParallel" in kinds or "FSDPModule" in kinds:
+        raise InputError("The network is sharded with FSDP, so no one process can run it alone.")
+    return next((_WRAPPERS[kind] for kind in kinds if kind in _WRAPPERS), None)
+
+
+def unwrapped(module: Any) -> Any:
+    name = wrapped_name(module)
+    return module if name is None else unwrapped(module._modules[name])
 
 
 def twin_of(module: nn.Module, twins: dict[nn.Module, nn.Module]) -> nn.Module:
-    """In eval mode, with its own hooks and the same weights. `twins` gains each part's twin."""
-    if module not in twins:
-        twin = twins[module] = object.__new__(type(module))
-        children = {
-            name: None if m is None else twin_of(m, twins) for name, m in module._modules.items()
-        }
-        hooks = {
-            name: value.copy()
-            for name, value in vars(module).items()
-            if name.startswith("_forward_") and isinstance(value, dict)
-        }
-        vars(twin).update(vars(module), **hooks, training=False, _modules=children)
-    return twins[module]
+    """In eval mode, uncompiled and on one device. It shares the weights, and nothing that a forward
+    pass may write to. `twins` gains each part's twin."""
+    if module in twins:
+        return twins[module]
+    if name := wrapped_name(module):
+        twin = twins[module] = twin_of(getattr(module, name), twins)
+        if not hasattr(twin, name):  # The user's own `forward` may reach through the wrapper.
+            vars(twin)[name] = twin
+        return twin
+    twin = twins[module] = object.__new__(type(module))
+    state = vars(twin)
+    state.update(vars(module), training=False)
+    state["_modules"] = {
+        k: m if m is None else twin_of(m, twins) for k, m in module._modules.items()
+    }
+    state["_buffers"] = own_buffers(module)
+    state.pop("_compiled_call_impl", None)
+    for name, value in state.items():
+        if name.startswith("_forward_") and isinstance(value, dict):
+            state[name] = value.copy()
+        elif name not in _TORCHS_OWN:
+            state[name] = _private(value, twins, depth=2)
+    return twin
+
+
+def own_buffers(module: nn.Module) -> dict[str, Tensor | None]:
+    """A running normaliser may update its buffers even in eval mode."""
+    return {name: b if b is None else b.detach().clone() for name, b in module._buffers.items()}
+
+
+def _private(value: Any, twins: dict[nn.Module, nn.Module], depth: int) -> Any:
+    if value is None or isinstance(value, int | float | str | type | nn.Parameter):
+        return value
+    if isinstance(value, nn.Module):  # SB3 keeps its critics in a plain list too.
+        return twin_of(value, twins)
+    if isinstance(value, GENERATORS):
+        return copy.deepcopy(value)
+    if isinstance(value, Tensor):
+        return value.detach().clone() if value.numel() <= MOST_NUMBERS else value
+    if isinstance(value, np.ndarray):
+        return value.copy() if value.size <= MOST_NUMBERS else value
+    if not depth or callable(value):
+        return value
+    if isinstance(value, deque):
+        return value.copy() if len(value) <= MOST_ENTRIES else value
+    if type(value) in (list, tuple) and len(value) <= MOST_ENTRIES:
+        return type(value)(_private(part, twins, depth - 1) for part in value)
+    if type(value) is dict and len(value) <= MOST_ENTRIES:
+        return {key: _private(part, twins, depth - 1) for key, part in value.items()}
+    plain = inspect.getattr_static(type(value), "__new__") is object.__new__ and not any(
+        getattr(type(value), special, None) for special in ("__del__", "__slots__")
+    )
+    if plain and hasattr(value, "__dict__") and not type(value).__module__.startswith(_LIBRARIES):
+        other = object.__new__(type(value))
+        vars(other).update(_private(vars(value), twins, depth))
+        return other
+    return value
+
+
+def weights_of(module: nn.Module) -> dict[str, Tensor]:
+    """Its `state_dict`, under the names of the plain network, so that one can load it."""
+    return twin_of(module, {}).state_dict()
 
 
 def with_own_weights(module: nn.Module) -> nn.Module:
     twins: dict[nn.Module, nn.Module] = {}
     whole = twin_of(module, twins)
-    for twin in twins.values():
+    copies: dict[Tensor, nn.Parameter] = {}  # Tied weights stay tied.
+    for twin in set(twins.values()):
+        for weight in twin._parameters.values():
+            if weight is not None and weight not in copies:
+                copies[weight] = nn.Parameter(weight.detach().clone(), weight.requires_grad)
         twin._parameters = {
-            name: None if weight is None else nn.Parameter(weight.detach().clone(), False)
-            for name, weight in twin._parameters.items()
+            name: w if w is None else copies[w] for name, w in twin._parameters.items()
         }
     return whole
+
+
+def load_weights(module: nn.Module, weights: Mapping[str, Tensor]) -> None:
+    """Either of the two may come from a compiled or a parallel network."""
+    own = {name.replace("_orig_mod.", ""): name for name in module.state_dict()}
+    named = {name.replace("_orig_mod.", ""): weight for name, weight in weights.items()}
+    if not named.keys() & own.keys():
+        named = {name.removeprefix("module."): weight for name, weight in named.items()}
+    module.load_state_dict({own.get(name, name): weight for name, weight in named.items()})

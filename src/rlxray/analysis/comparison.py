@@ -12,6 +12,7 @@ import numpy as np
 
 from rlxray.analysis.charts import Chart, Line
 from rlxray.notebook import Displayable
+from rlxray.privacy import HIDDEN, without_places
 from rlxray.runs.importers.progress import flattened
 from rlxray.runs.run import Curve, Run
 from rlxray.trees import Array
@@ -167,7 +168,11 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    return {key: value for key, value in flattened(run.settings) if not _INCIDENTAL.fullmatch(key)}
+    return {
+        key: value
+        for key, value in flattened(run.settings)
+        if not _INCIDENTAL.fullmatch(key) and str(value) != HIDDEN
+    }
 
 
 def _told_apart(runs: list[Run]) -> dict[str, list[Run]]:
@@ -193,7 +198,7 @@ def _names(groups: list[list[Run]], settings: list[dict[str, Any]], keys: list[s
     algorithms = [str(own.get("algorithm") or own.get("algo") or "") for own in settings]
     options = [
         algorithms if len(keys) > 3 else [],
-        [", ".join(f"{key}={own.get(key)}" for key in keys) for own in settings]
+        [without_places(", ".join(f"{key}={own.get(key)}" for key in keys)) for own in settings]
         if len(keys) <= 3
         else [],
         [" / ".join(dict.fromkeys(map(_unseeded, group))) for group in groups],

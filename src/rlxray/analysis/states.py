@@ -50,9 +50,7 @@ def state_map(run: Run) -> StateMap | None:
     states = states.filter(finite)
     steps = states["step"].to_numpy()
     if len(steps) > MOST_POINTS:
-        # Recording thins out over time, so the early states are thinned here.
-        even = np.linspace(steps[0], steps[-1], MOST_POINTS)
-        states = states.take(np.unique(np.searchsorted(steps, even).clip(max=len(steps) - 1)))
+        states = states.take(_even_in_time(steps, MOST_POINTS))
         steps = states["step"].to_numpy()
     features = rows_of(states["features"]).astype(float)
     pictures = None if states["picture"].null_count else states["picture"].to_pylist()
@@ -67,6 +65,10 @@ def state_map(run: Run) -> StateMap | None:
             fitted.explained_variance_ratio_,
         )
 
+    # Where states were kept more densely, more cells would be found, and the rest would look flat.
+    late = int((steps >= steps[-1] - (steps[-1] - steps[0]) / 4).sum())
+    even = _even_in_time(steps, max(3, 4 * late))
+
     def flags(name: str) -> Array:
         return states[name].cast("float32").to_numpy()
 
@@ -80,9 +82,18 @@ def state_map(run: Run) -> StateMap | None:
         flags("value"),
         flags("exploring"),
         flags("trained"),
-        Curve(steps, cells_visited(points)),
+        Curve(steps[even], cells_visited(points[even])),
         int((~finite).sum()),
     )
+
+
+def _even_in_time(steps: Array, count: int) -> Array:
+    """Up to `count` rows. Recording thins out over time, so the early states are thinned here."""
+    times, sizes = np.unique(steps, return_counts=True)
+    if len(times) < 2:
+        return np.arange(min(count, len(steps)))
+    rows = np.interp(np.linspace(times[0], times[-1], count), times, sizes.cumsum() - 1)
+    return np.unique(rows.round().astype(int))
 
 
 def cells_visited(points: Array) -> Array:

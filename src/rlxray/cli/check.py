@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import show_diagnosis, working
+from rlxray.cli.console import print_json, say, show_diagnosis, working
 
 
 @click.command()
@@ -19,10 +19,9 @@ def check(paths: tuple[str, ...], step: str | None, as_json: bool, **checking: A
         diagnoses = [rlxray.diagnose(run, **checking) for run in runs]
     if as_json:
         from rlxray.report.numbers import checks_numbers
-        from rlxray.report.packing import plain_json
 
-        click.echo(plain_json(checks_numbers(runs, diagnoses)))
+        print_json(checks_numbers(runs, diagnoses))
     for run, diagnosis in () if as_json else zip(runs, diagnoses, strict=True):
-        click.secho(f"{run.name}: {diagnosis.verdict}.", bold=True)
+        say(f"{run.name}: {diagnosis.verdict}.", bold=True)
         show_diagnosis(diagnosis, run.remarks, checks=len(runs) == 1)
     raise SystemExit(int(any(f.severity != "info" for each in diagnoses for f in each)))

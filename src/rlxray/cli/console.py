@@ -1,15 +1,17 @@
 """Progress on stderr, results on stdout."""
 
+import re
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from rlxray.privacy import without_secrets
 from rlxray.progress import Progress
 
 if TYPE_CHECKING:
@@ -21,6 +23,23 @@ if TYPE_CHECKING:
 
 LOG_EVERY_SECONDS = 10
 MOST_PAIRS = 6
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """Without secrets, and with what would steer a terminal spelled out, such as \\x1b."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], without_secrets(str(text)))
+
+
+def say(text: object, **style: Any) -> None:
+    """The one way to the terminal. `style` is as for `click.secho`."""
+    (click.secho if style.keys() - {"err"} else click.echo)(printable(text), **style)
+
+
+def print_json(data: Any) -> None:
+    from rlxray.report.packing import plain_json
+
+    click.echo(plain_json(data))
 
 
 @contextmanager
@@ -34,32 +53,31 @@ def working(resumable: bool = False) -> Iterator[Progress]:
                 yield _lines()
         except KeyboardInterrupt:
             if resumable:
-                click.echo("The work so far is kept, and the same command goes on from it.")
+                say("The work so far is kept, and the same command goes on from it.")
             raise
 
 
 def describe(labels: "Labels") -> None:
-    click.echo(f"{labels.agent} on {labels.environment}, {labels.play} play")
+    say(f"{labels.agent} on {labels.environment}, {labels.play} play")
     if labels.protocol:
-        click.echo(f"Protocol: {labels.protocol}")
+        say(f"Protocol: {labels.protocol}")
     for note in labels.notes:
-        click.echo(f"Note: {note}")
+        say(f"Note: {note}")
 
 
 def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bool = True) -> None:
     for note in notes:
-        click.echo(f"Note: {note}")
+        say(f"Note: {note}")
     colours = {"info": "blue", "warning": "yellow", "error": "red"}
     for finding in diagnosis:
         indent = "  " if finding.cause else ""
-        heading = click.style(
-            f"{finding.severity}: {finding.code}", colours[finding.severity], bold=True
-        )
+        heading = f"{indent}{finding.severity}: {finding.code}"
+        say(heading, fg=colours[finding.severity], bold=True, nl=False)
         steps = " (steps {:,} to {:,})".format(*finding.steps) if finding.steps else ""
         symptom = f" (likely from {finding.cause})" if finding.cause else ""
-        click.echo(f"{indent}{heading}{symptom}{steps}\n{indent}  {finding.message}")
+        say(f"{symptom}{steps}\n{indent}  {finding.message}")
         if finding.advice and not finding.cause:
-            click.echo(f"  Try: {finding.advice}")
+            say(f"  Try: {finding.advice}")
     alike = defaultdict(list)
     for check in diagnosis.checks if checks else ():
         alike[check.status, check.text].append(check.code)
@@ -70,38 +88,38 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
         for (outcome, text), codes in alike.items():
             if outcome == status:
                 line = f"{heading.format(', '.join(codes))} {text}".rstrip()
-                click.secho(line, dim=len(diagnosis.checks) > 1)
+                say(line, dim=len(diagnosis.checks) > 1)
 
 
 def show_comparison(comparison: "Comparison") -> None:
     for group in comparison.groups:
         score = f"interquartile mean {group.iqm:.4g}" if group.iqm else "no score"
-        click.echo(f"{group.name}: {len(group.runs)} run(s), {score}")
+        say(f"{group.name}: {len(group.runs)} run(s), {score}")
     for each in comparison.improvements[:MOST_PAIRS]:
-        click.echo(f"A seed of {each.better} beats one of {each.worse}: {each.probability:.0%}")
+        say(f"A seed of {each.better} beats one of {each.worse}: {each.probability:.0%}")
     for note in comparison.notes:
-        click.echo(f"Note: {note}")
+        say(f"Note: {note}")
 
 
 def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
     if test is None:
-        click.echo(f"The stress test is not applicable. {not_applicable}")
+        say(f"The stress test is not applicable. {not_applicable}")
         return
-    click.echo(f"{test.verdict}\n{'':15}{'strength':>9}{'quotient':>10}{'changed':>9}{'return':>9}")
+    say(f"{test.verdict}\n{'':15}{'strength':>9}{'quotient':>10}{'changed':>9}{'return':>9}")
     for each in test.disturbances:
         if each.quotient:
             (score,) = (trial.score for trial in each.trials if trial.strength == each.strength)
             strength = "least" if each.strength == float("inf") else f"{each.strength:g}"
             figures = f"{each.quotient.value:10.2f}{each.success_rate:9.0%}{score.value:9.4g}"
-            click.echo(f"{each.name:15}{strength:>9}{figures}")
+            say(f"{each.name:15}{strength:>9}{figures}")
     for reason in dict.fromkeys(each.not_applicable for each in test.disturbances):
         names = [each.name for each in test.disturbances if each.not_applicable == reason]
         if reason:
-            click.echo(f"{', '.join(names)}: not applicable. {reason}")
+            say(f"{', '.join(names)}: not applicable. {reason}")
     for note in test.notes:
-        click.echo(f"Note: {note}")
+        say(f"Note: {note}")
     if test.cut:
-        click.echo(f"Episodes were stopped after {test.max_steps:,} steps.")
+        say(f"Episodes were stopped after {test.max_steps:,} steps.")
 
 
 def show_trust(trust: "Trust") -> None:
@@ -113,29 +131,29 @@ def show_trust(trust: "Trust") -> None:
         columns["random weights"] = {name: f"{stages[-1]:z.2f}" for name, stages in found.items()}
     if trust.objects:
         columns["on objects"] = {name: f"{on.ratio:.1f}x" for name, on in trust.objects.items()}
-    click.echo(f"{'':24}" + "".join(f"{heading:>15}" for heading in columns))
+    say(f"{trust.part:24}" + "".join(f"{heading:>15}" for heading in columns))
     for name in trust.faithfulness:
         figures = "".join(f"{column.get(name, ''):>15}" for column in columns.values())
         verdict = None if name == "edges" else trust.verdicts.get(name)
         why = f": {verdict.text}" if verdict and verdict.level != "supported" else ""
-        click.echo(f"{TITLES[name]:24}{figures}  {verdict.level if verdict else ''}{why}".rstrip())
+        say(f"{TITLES[name]:24}{figures}  {verdict.level if verdict else ''}{why}".rstrip())
     for note in trust.notes:
-        click.echo(f"Note: {note}")
+        say(f"Note: {note}")
 
 
 def announce(path: Path, err: bool = False) -> None:
-    click.echo(f"Wrote {path} ({path.stat().st_size / 1e6:.2f} MB)", err=err)
+    say(f"Wrote {path} ({path.stat().st_size / 1e6:.2f} MB)", err=err)
 
 
 def _bars() -> Iterator[Progress]:
-    from rich import console, progress
+    from rich import console, markup, progress
 
     with progress.Progress(console=console.Console(stderr=True)) as bars:
         tasks: dict[str, progress.TaskID] = {}
 
         def update(stage: str, done: int, total: int) -> None:
             if stage not in tasks:
-                tasks[stage] = bars.add_task(stage)
+                tasks[stage] = bars.add_task(markup.escape(printable(stage)))
             bars.update(tasks[stage], completed=done, total=total)
 
         yield update
@@ -148,6 +166,6 @@ def _lines() -> Progress:
     def update(stage: str, done: int, total: int) -> None:
         if time.monotonic() >= due.get(stage, 0):
             due[stage] = time.monotonic() + LOG_EVERY_SECONDS
-            click.echo(f"{stage}: {done:,} of {total:,}", err=True)
+            say(f"{stage}: {done:,} of {total:,}", err=True)
 
     return update

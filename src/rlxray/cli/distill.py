@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, describe, working
+from rlxray.cli.console import announce, describe, say, working
 from rlxray.networks.names import FEEDFORWARD_NETWORKS
 
 
@@ -25,9 +25,6 @@ from rlxray.networks.names import FEEDFORWARD_NETWORKS
 @options.seed
 def distill(source: str, output: str, **settings: Any) -> None:
     """Fit a small student, which sees the screen, to TEACHER's choices."""
-    if Path(source).expanduser().resolve() == Path(output).expanduser().resolve():
-        raise click.UsageError("The student would overwrite its teacher. Give another -o.")
-
     import rlxray
 
     with working() as progress:
@@ -37,11 +34,11 @@ def distill(source: str, output: str, **settings: Any) -> None:
         teacher = rlxray.load_agent(source, **loading)
         distilled = rlxray.distill(teacher, output, progress=progress, **settings)
     describe(distilled.scores.labels)
-    click.echo(distilled.scores)
-    click.echo(
+    say(distilled.scores)
+    say(
         f"It takes the teacher's best action in {distilled.agreement:.0%} of new states; "
         f"one fixed action would in {distilled.chance_agreement:.0%}."
     )
     if "attention" in distilled.student.outputs:
-        click.echo("Its attention is the student's own. The teacher may look elsewhere.")
+        say("Its attention is the student's own. The teacher may look elsewhere.")
     announce(Path(output).expanduser())

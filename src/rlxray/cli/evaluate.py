@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import describe, show_diagnosis, working
+from rlxray.cli.console import describe, print_json, say, show_diagnosis, working
 
 
 def _region(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
@@ -37,9 +37,8 @@ def evaluate(source: str, hide: Any, hide_in: str | None, as_json: bool, **given
         raise click.UsageError("--hide-in needs --hide.")
 
     import rlxray
-    from rlxray.explain.replay import check_against_log
+    from rlxray.explain.replay import check_scores
     from rlxray.report.numbers import diagnosis_numbers, evaluation_numbers, hidden_numbers
-    from rlxray.report.packing import plain_json
 
     play = {name: given.pop(name) for name in ("episodes", "seed", "max_steps")}
     with working() as progress:
@@ -47,13 +46,13 @@ def evaluate(source: str, hide: Any, hide_in: str | None, as_json: bool, **given
         if hide is not None:
             test = rlxray.hide_region(agent, hide, part=hide_in, progress=progress, **play)
         scores = test.clean if test else rlxray.evaluate(agent, progress=progress, **play)
-    findings = check_against_log(agent, scores)
+        findings = check_scores(agent, scores, play["seed"], progress)
     if as_json:
         hidden = {"hidden": hidden_numbers(test)} if test else {}
-        click.echo(plain_json(evaluation_numbers(scores) | diagnosis_numbers(findings) | hidden))
+        print_json(evaluation_numbers(scores) | diagnosis_numbers(findings) | hidden)
         return
     describe(scores.labels)
-    click.echo(scores)
+    say(scores)
     show_diagnosis(findings)
     if test:
-        click.echo("\nNote: ".join([str(test), *test.notes]))
+        say("\nNote: ".join([str(test), *test.notes]))

@@ -7,8 +7,18 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, describe, show_diagnosis, show_stress, show_trust, working
+from rlxray.cli.console import (
+    announce,
+    describe,
+    print_json,
+    say,
+    show_diagnosis,
+    show_stress,
+    show_trust,
+    working,
+)
 from rlxray.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
+from rlxray.naming import told_apart
 from rlxray.user_code import find_function, names_code
 
 
@@ -73,7 +83,7 @@ def explain(
     if given["objects"] and not given["trust"]:
         raise click.UsageError("--objects is for the trust panel, so leave out --no-trust.")
     suffixes = PAGE_SUFFIXES + FILM_SUFFIXES
-    target = None if output is None else check_target(output, suffixes)
+    target = None if output is None else check_target(output, suffixes, sources)
     loading = {
         key: given.pop(key)
         for key in ("env", "play", "normalizer", "agent", "device", "feature_names")
@@ -83,12 +93,11 @@ def explain(
     from rlxray.agents.loading import earlier_checkpoints
     from rlxray.report.footage import filmable
     from rlxray.report.numbers import explanations_numbers
-    from rlxray.report.packing import plain_json
     from rlxray.report.results import Results
 
     with working() as progress:
         agents = [rlxray.load_agent(source, **loading) for source in sources]
-        names = _named_apart([agent.name for agent in agents], sources)
+        names = told_apart([agent.name for agent in agents], list(map(_place, sources)))
         agents = [replace(agent, name=name) for agent, name in zip(agents, names, strict=True)]
         if not (target or as_json):
             stems = [] if len(agents) > 1 or names_code(sources[0]) else [Path(sources[0]).stem]
@@ -110,32 +119,28 @@ def explain(
         if target:
             rlxray.write_report(target, found, progress=progress)
     if as_json:
-        click.echo(plain_json(explanations_numbers(found)))
+        print_json(explanations_numbers(found))
     for each in () if as_json else found:
         describe(each.played.labels)
         show_diagnosis(each.findings)
         for stage in each.learning.stages[:-1] if each.learning else ():
             alike = "" if stage.agreement is None else f", and chose alike on {stage.agreement:.0%}"
-            click.echo(f"{stage.name} saw the same frames{alike}.")
-        if each.trust:
-            show_trust(each.trust)
+            say(f"{stage.name} saw the same frames{alike}.")
+        for part in each.trust.by_part if each.trust else ():
+            show_trust(part)
         if given["stress"] or each.stress:
             show_stress(each.stress, each.not_applicable)
     for ours, theirs in () if as_json else permutations([each.weak for each in found], 2):
         if ours and theirs and ours.comparable(theirs):
             pair = f"{theirs.labels.agent}'s unstable direction on {ours.labels.agent}"
-            click.echo(f"Quotient of {pair}: {ours.quotient(theirs):.2f}")
+            say(f"Quotient of {pair}: {ours.quotient(theirs):.2f}")
     if target:
         announce(target, err=as_json)
 
 
-def _named_apart(names: list[str], sources: tuple[str, ...]) -> list[str]:
-    """Agents of one name get the parts of their paths that differ, or else a number."""
-    paths = [Path(source).parts for source in sources]
-    shared = set(paths[0]).intersection(*paths[1:])
-    own = ["/".join([part for part in path if part not in shared][-2:]) for path in paths]
-    marks = own if len(set(own)) == len(own) else range(1, len(own) + 1)
-    return [
-        f"{name} ({mark})" if names.count(name) > 1 else name
-        for name, mark in zip(names, marks, strict=True)
-    ]
+def _place(source: str) -> Path:
+    return (
+        Path(source.removeprefix("hf://"))
+        if "://" in source
+        else Path(source).expanduser().resolve()
+    )

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, show_diagnosis, working
+from rlxray.cli.console import announce, say, show_diagnosis, working
 from rlxray.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
 
 
@@ -35,6 +35,6 @@ def hints(
         ]
         rlxray.write_report(target, found, title="Right or wrong reasons", progress=progress)
     for each in found:
-        click.secho(each.findings.subject.capitalize(), bold=True)
+        say(each.findings.subject.capitalize(), bold=True)
         show_diagnosis(each.findings)
     announce(target)

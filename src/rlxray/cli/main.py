@@ -2,12 +2,14 @@
 
 import signal
 import sys
+import traceback
 from typing import Any
 
 import click
 
 from rlxray import __version__
 from rlxray.cli.check import check
+from rlxray.cli.console import printable, say
 from rlxray.cli.demo import demo
 from rlxray.cli.distill import distill
 from rlxray.cli.evaluate import evaluate
@@ -17,7 +19,10 @@ from rlxray.cli.report import report
 from rlxray.cli.sweep import sweep
 from rlxray.cli.train import train
 from rlxray.cli.view import view
-from rlxray.errors import InputError
+from rlxray.errors import InputError, raise_if_out_of_memory
+
+BUG_EXIT_CODE = 3
+"""Python's own 1 would read as a finding of `check`."""
 
 
 class BadInput(click.ClickException):
@@ -27,13 +32,17 @@ class BadInput(click.ClickException):
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            except (MemoryError, RuntimeError, OSError) as error:
+                raise_if_out_of_memory(error)
+                raise
         except InputError as error:
             if ctx.params["traceback"]:
                 raise
-            raise BadInput(str(error)) from error
+            raise BadInput(printable(error)) from error
         except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
+            say("Interrupted.", err=True)
             ctx.exit(128 + signal.SIGINT)
 
 
@@ -42,7 +51,7 @@ class Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="rlxray")
 @click.option("--traceback", is_flag=True, help="Show where in your code an error arose.")
-def rlxray(traceback: bool) -> None:
+def rlxray(**_: bool) -> None:
     """See what a deep RL agent has learned, and what is wrong with it."""
 
 
@@ -53,4 +62,13 @@ for command in (check, demo, distill, evaluate, explain, hints, report, sweep, t
 def main() -> None:
     # Unwind on `kill` as on Ctrl-C, so that drafts are removed and environments closed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    rlxray(prog_name="rlxray")
+    try:
+        rlxray(prog_name="rlxray")
+    except Exception as error:
+        say(traceback.format_exc(), err=True)
+        if isinstance(error, InputError):
+            sys.exit(BadInput.exit_code)
+        say(
+            "rlxray did not expect this error. It is probably a bug, so please report it.", err=True
+        )
+        sys.exit(BUG_EXIT_CODE)

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, show_comparison, show_diagnosis, working
+from rlxray.cli.console import announce, print_json, show_comparison, show_diagnosis, working
 from rlxray.errors import InputError, blaming
 from rlxray.files import PAGE_SUFFIXES, check_target
 from rlxray.user_code import find_function
@@ -34,14 +34,13 @@ def report(
     RUN is a folder that rlxray recorded, another tool's logs, or a folder of such runs.
     """
     target = (
-        check_target(output or "rlxray-report.html", PAGE_SUFFIXES)
+        check_target(output or "rlxray-report.html", PAGE_SUFFIXES, paths)
         if output or not as_json
         else None
     )
 
     import rlxray
     from rlxray.report.numbers import report_numbers
-    from rlxray.report.packing import plain_json
 
     with working():
         runs = rlxray.open_runs(*paths, step=step)
@@ -58,7 +57,7 @@ def report(
         if target:
             rlxray.write_report(target, runs, diagnoses, comparison, charts)
     if as_json:
-        click.echo(plain_json(report_numbers(runs, diagnoses)))
+        print_json(report_numbers(runs, diagnoses))
     elif comparison:
         show_comparison(comparison)
     else:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, working
+from rlxray.cli.console import announce, print_json, say, working
 
 
 @click.command()
@@ -18,18 +18,19 @@ def sweep(config: str, as_json: bool, **given: Any) -> None:
     A second run does only what is missing or has changed. Exits with 1 if a job failed.
     """
     import rlxray
-    from rlxray.report.packing import plain_json
 
     with working(resumable=True) as progress:
         done = rlxray.run_sweep(config, progress=progress, **given)
     rows = done.results.to_pylist()
     if as_json:
-        click.echo(plain_json({"results": rows, "reused": done.reused, "failed": done.failed}))
+        print_json({"results": rows, "reused": done.reused, "failed": done.failed})
     else:
         for row in rows:
-            click.echo(f"{row['agent']}: {_outcome(row)}")
+            say(f"{row['agent']}: {_outcome(row)}")
+            if row["notes"]:
+                say(f"  Note: {row['notes']}")
         ran = len(rows) - done.reused - done.failed
-        click.echo(f"{ran} done, {done.reused} reused, {done.failed} failed.")
+        say(f"{ran} done, {done.reused} reused, {done.failed} failed.")
     for name in ("results.parquet", "index.html"):
         announce(done.folder / name, err=as_json)
     raise SystemExit(int(done.failed > 0))

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, working
+from rlxray.cli.console import announce, say, working
 from rlxray.networks.names import FRAME_NETWORKS
 from rlxray.training.settings import ALGORITHMS, PLAIN, PRESETS, ROBUST_LOSSES
 
@@ -62,14 +62,14 @@ def train(
     with working(resumable=True) as progress:
         trained = rlxray.train(algorithm, env, output, progress=progress, **settings)
     if trained.steps == trained.first_step:
-        click.echo(f"Done already, at step {trained.steps:,}. Raise --steps or --stop-at to go on.")
+        say(f"Done already, at step {trained.steps:,}. Raise --steps or --stop-at to go on.")
         return
     resumed = f", resumed from {trained.first_step:,}" if trained.first_step else ""
-    click.echo(f"{'Solved' if trained.solved else 'Stopped'} at step {trained.steps:,}{resumed}.")
+    say(f"{'Solved' if trained.solved else 'Stopped'} at step {trained.steps:,}{resumed}.")
     if trained.recent_return is None:
-        click.echo("No episode ended.")
+        say("No episode ended.")
     else:
-        click.echo(f"The last training episodes, up to 200, averaged {trained.recent_return:.4g}.")
+        say(f"The last training episodes, up to 200, averaged {trained.recent_return:.4g}.")
     if not trained.updates:
-        click.echo("It learned nothing: the steps ran out before learning_starts. Raise --steps.")
+        say("It learned nothing: the steps ran out before learning_starts. Raise --steps.")
     announce(trained.path)

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
+from rlxray.cli.console import say
 from rlxray.errors import InputError, blaming
 from rlxray.user_code import find_function
 
@@ -49,7 +50,7 @@ def view(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
-    click.echo(f"Watching {place} at {address} (Ctrl-C stops it)")
+    say(f"Watching {place} at {address} (Ctrl-C stops it)")
     if sys.stdout.isatty() if show is None else show:
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
     live = LiveFolder(place, step, {"env": env, "agent": agent}, checking)

@@ -65,7 +65,7 @@ def diagnose(
             Outcome(finding.code, "fired", finding.message) if finding else Outcome(code, "passed")
         )
         findings += [finding] if finding else []
-    return Diagnosis(by_cause(findings), outcomes, run.name)
+    return Diagnosis(by_cause(findings), outcomes, run.name, run.identity)
 
 
 def _measure(run: Run, name: str) -> tuple[str, Curve]:

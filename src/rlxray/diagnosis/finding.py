@@ -39,11 +39,17 @@ class Diagnosis(list[Finding], Displayable):
     """The findings, likeliest cause first. `checks` says what became of every check."""
 
     def __init__(
-        self, findings: Iterable[Finding], checks: Iterable[Outcome], subject: str
+        self,
+        findings: Iterable[Finding],
+        checks: Iterable[Outcome],
+        subject: str,
+        identity: object = None,
     ) -> None:
         super().__init__(findings)
         self.checks = tuple(checks)
         self.subject = subject
+        self.identity = identity
+        """Of the run or the agent, since two may share a name."""
 
     @property
     def verdict(self) -> str:

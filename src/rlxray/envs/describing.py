@@ -7,6 +7,7 @@ import ale_py
 import gymnasium as gym
 import numpy as np
 
+from rlxray.envs.capturing import spec_of
 from rlxray.envs.making import Env
 from rlxray.envs.names import ACTION_NAMES, FEATURE_NAMES
 
@@ -59,10 +60,16 @@ def describe(env: Env) -> Setting:
         return Setting(name, *standard_names(family, env.action_space), pace, None)
     atari: Any = env.unwrapped
     skip = frames_per_step(env)
-    sticky = atari.ale.getFloat("repeat_action_probability")
+    spec_options = spec_of(env).options_of
+    chances = (
+        atari.ale.getFloat("repeat_action_probability"),
+        spec_options("StickyActionEnv").get("action_repeat_probability"),
+        spec_options("StickyAction").get("repeat_action_probability"),
+    )
+    sticky = " and ".join(f"{chance:g}" for chance in chances if chance)
     protocol = (
         f"frame skip {skip if isinstance(skip, int) else f'{skip[0]} to {skip[1]}'}, "
-        + (f"sticky actions {sticky:g}, " if sticky else "no sticky actions, ")
+        + (f"sticky actions {sticky}, " if sticky else "no sticky actions, ")
         + ("a lost life ends the episode" if _ends_on_life_loss(env) else "all lives are played")
     )
     actions = _action_names(env.action_space, tuple(atari.get_action_meanings()))

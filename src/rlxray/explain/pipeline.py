@@ -69,7 +69,9 @@ def explain_agent(
         except NotApplicable as error:
             notes += (str(error),)
         shortcut, found["hidden"] = check_shortcut(agent, played, maps, seed, progress)
-        findings = Diagnosis([*findings, *shortcut], findings.checks + shortcut.checks, agent.name)
+        findings = Diagnosis(
+            [*findings, *shortcut], findings.checks + shortcut.checks, agent.name, agent.identity
+        )
     played = replace(played, labels=replace(played.labels, notes=notes))
     if earlier:
         before = rollout(agent, seed=seed, frames=skip, film=False) if skip else None

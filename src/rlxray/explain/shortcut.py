@@ -51,4 +51,14 @@ def check_shortcut(
             evidence |= {"control_change": test.control_change, "episodes": episodes}
             finding = Finding(CODE, "warning", text, ADVICE, chart="hidden", evidence=evidence)
             return Diagnosis([finding], [Outcome(CODE, "fired", text)], agent.name), (test,)
-    return Diagnosis([], [Outcome(CODE, "passed", text)], agent.name), tuple(tests)
+    if unclear := [test for test in tests if not _is_harmless(test)]:
+        text = f"Hiding a suspect region gave no clear answer. {unclear[0]}"
+    return Diagnosis(
+        [], [Outcome(CODE, "skipped" if unclear else "passed", text)], agent.name
+    ), tuple(tests)
+
+
+def _is_harmless(test: Hidden) -> bool:
+    """The episodes rule out a large loss, or one that is much larger than the control's."""
+    limit = -LEAST_LOSS * abs(test.clean.mean)
+    return any(e.low is not None and e.low >= limit for e in (test.change, test.beyond_control))

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlxray.env_spec import EnvSpec
 from rlxray.envs.describing import standard_names
 
 
@@ -28,11 +29,14 @@ def plain_settings(settings: Any) -> dict[str, Any]:
     return plain(settings if isinstance(settings, Mapping) else vars(settings))
 
 
-def about_env(spec: Any, actions: gym.Space[Any]) -> dict[str, Any]:
-    action_names, feature_names = standard_names(spec.name if spec else "", actions)
+def about_env(spec: EnvSpec, actions: gym.Space[Any]) -> dict[str, Any]:
+    usual = gym.registry.get(spec.id or "")
+    action_names, feature_names = standard_names(usual.name if usual else "", actions)
+    limit = spec.options.get("max_episode_steps", usual and usual.max_episode_steps)
+    limit = spec.options_of("TimeLimit").get("max_episode_steps", limit)
     return {
-        "environment": spec.id if spec else None,
-        "time_limit": spec.max_episode_steps if spec else None,
+        "environment": spec.id,
+        "time_limit": None if limit == -1 else limit,
         "actions": action_names,
         "continuous": isinstance(actions, gym.spaces.Box),
         "features": feature_names,

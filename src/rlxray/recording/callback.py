@@ -1,23 +1,49 @@
 """`Callback`: recording for Stable-Baselines3, in one line."""
 
+import os
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter
 
 from rlxray.agents.sb3.checkpoint import CheckpointWriter
 from rlxray.agents.sb3.views import view_of
+from rlxray.agents.twins import unwrapped, weights_of
 from rlxray.agents.wrapping import wrap
+from rlxray.env_spec import EnvSpec
+from rlxray.envs.capturing import spec_of
+from rlxray.envs.wrappers import zero_based
 from rlxray.files import PathLike
 from rlxray.recording.about import about_env, plain_settings
+from rlxray.recording.ancestry import nearest_checkpoint, step_of_run
 from rlxray.recording.guard import Guard
 from rlxray.recording.session import Policy, Session
-from rlxray.runs.following import Follower
-from rlxray.runs.reader import is_run_folder, read_run_folder
+from rlxray.runs.reader import checkpoints_in
 
 _PROGRESS = {"num_timesteps", "start_time", "verbose", "tensorboard_log", "exploration_rate"}
+
+
+@dataclass
+class _Recording:
+    """Of one model into one folder. It outlasts a call of `learn`, and a `Callback`."""
+
+    guard: Guard
+    offset: int = 0
+    """From the model's count of steps to the run's."""
+    envs: Any = None
+    undo: ExitStack = field(default_factory=ExitStack)
+
+    def pause(self) -> None:
+        self.undo.close()
+        self.guard.pause()
+
+
+_recordings: WeakKeyDictionary[Any, dict[str, _Recording]] = WeakKeyDictionary()
 
 
 class Callback(BaseCallback):
@@ -29,9 +55,9 @@ class Callback(BaseCallback):
     def __init__(self, folder: PathLike, settings: dict[str, Any] | None = None) -> None:
         super().__init__()
         self.folder, self._settings = folder, settings or {}
+        self._recording: _Recording | None = None
         self._guard: Guard | None = None
         self._offset = self._next_scalars = 0
-        self._undo: list[Callable[[], Any]] = []
 
     def _on_training_start(self) -> None:
         self.close()
@@ -50,8 +76,10 @@ class Callback(BaseCallback):
         own["vec_normalize"] = model.get_vec_normalize_env() is not None
         own = {k: v for k, v in own.items() if isinstance(v, str | int | float | dict | tuple)}
         settings = {"algorithm": type(model).__name__, **own, **self._settings}
-        self._guard = Guard(self.folder, self._first_step(), plain_settings(settings))
-        self._guard.run(self._attach)
+        self._recording = self._recording_to_go_on_with() or self._new_recording()
+        self._guard = self._recording.guard
+        self._guard.open()
+        self._guard.run(self._attach, self._recording, settings)
         self._guard.run(self._watch_network, on_network=True)
 
     def _on_step(self) -> bool:
@@ -75,35 +103,58 @@ class Callback(BaseCallback):
 
     def close(self) -> None:
         """Seal the run. The end of training does this, and so does the end of the process."""
-        while self._undo:
-            self._undo.pop()()
         self._rollout_waits = self._on_policy = False
-        if self._guard:
-            self._guard.close()
+        if self._recording:
+            self._recording.pause()
 
-    def _first_step(self) -> int:
-        """`learn` counts from 0 each time by default. A model that has trained before goes on."""
-        try:
+    def _recording_to_go_on_with(self) -> _Recording | None:
+        """`learn` in a loop is one start of recording, whether or not it resets its count."""
+        earlier = _recordings.get(self.model, {}).get(self._key)
+        if earlier is None:
+            return None
+        earlier.pause()  # Its call of `learn` may have been interrupted.
+        session, count = earlier.guard.session, self.model.num_timesteps
+        if not (session and session.writer.intact) or 0 < count < session.step - earlier.offset:
+            return None
+        if not count:
+            earlier.offset = session.step
+        session.step = earlier.offset + count
+        return earlier
+
+    def _new_recording(self) -> _Recording:
+        """A model that has trained before goes on from the checkpoint that it comes from."""
+        model, lineage = self.model, {}
+        first_step = count = model.num_timesteps
+        with suppress(Exception):  # The guard reports what is wrong with the folder.
             folder = Path(self.folder).expanduser()
-            if not self.model.num_timesteps and self.model._n_updates and is_run_folder(folder):
-                return read_run_folder(folder, Follower()).current.last_step
-        except Exception:  # The guard reports what is wrong with the folder.
-            pass
-        return self.model.num_timesteps
+            if (count or model._n_updates) and checkpoints_in(folder):
+                found = nearest_checkpoint(folder, weights_of(model.policy), None)
+                lineage["continues"] = found and found.start
+                if found:
+                    first_step = step_of_run(folder, found, count)
+        recording = _Recording(Guard(self.folder, first_step, {}), first_step - count)
+        recording.guard.run(lambda session: session.writer.describe(**lineage))
+        _recordings.setdefault(model, {})[self._key] = recording
+        return recording
 
-    def _attach(self, session: Session) -> None:
+    @property
+    def _key(self) -> str:
+        return os.path.realpath(Path(str(self.folder)).expanduser())
+
+    def _attach(self, session: Session, recording: _Recording, settings: dict[str, Any]) -> None:
         model: Any = self.model
         envs: Any = self.training_env
-        self._offset, self._next_scalars = session.step - model.num_timesteps, 0
+        self._offset, self._next_scalars = recording.offset, 0
         self._on_policy = hasattr(model, "rollout_buffer")
-        spec = envs.get_attr("spec", [0])[0]
-        self._lives = spec is not None and "game" in spec.kwargs
-        session.watch_envs(
-            envs.num_envs,
-            envs.observation_space,
-            envs.action_space,
-            about_env(spec, envs.action_space),
-        )
+        session.writer.describe(settings=plain_settings(settings), offset=recording.offset)
+        self._spec: EnvSpec | None = None
+        if envs is not recording.envs:
+            recording.envs, self._spec, actions = envs, spec_of(envs), zero_based(envs.action_space)
+            session.watch_envs(
+                envs.num_envs, envs.observation_space, actions, about_env(self._spec, actions)
+            )
+        elif not model.num_timesteps:  # `learn` has reset the environments too.
+            session.restarted(range(envs.num_envs))
 
         normaliser = model.get_vec_normalize_env()
         # States are kept in the environment's units if the normaliser is the last to touch them.
@@ -112,19 +163,21 @@ class Callback(BaseCallback):
 
         listener = _Listener(self._dumped)
         model.logger.output_formats.append(listener)
-        self._undo.append(lambda formats=model.logger.output_formats: formats.remove(listener))  # type: ignore[misc]
+        recording.undo.callback(_remove, model.logger.output_formats, listener)
         buffer = getattr(model, "replay_buffer", None)
         # Normalised anew at each draw, a batch could not be matched with the states.
         if buffer is not None and not (normaliser and normaliser.norm_obs):
             buffer.sample = _SampleSpy(buffer, self._sampled)
-            self._undo.append(lambda: vars(buffer).pop("sample", None))
+            recording.undo.callback(vars(buffer).pop, "sample", None)
 
     def _watch_network(self, session: Session) -> None:
-        model = self.model
-        view = view_of(model.policy, {})
+        if self._spec is None:  # It is watched already, in these very environments.
+            return
+        view = view_of(unwrapped(self.model.policy), {})
         agent = wrap(view, view.outputs, memory=view.memory, squash=view.squashes and view.bounds)
         prepare = self._raw.normalize_obs if self._raw else None
-        session.watch_policy(Policy(agent, CheckpointWriter(model), prepare, "policy."))
+        save = CheckpointWriter(self.model, self._spec)
+        session.watch_policy(Policy(agent, save, prepare, "policy."))
 
     def _step(self, session: Session) -> None:
         found = self.locals
@@ -135,13 +188,14 @@ class Callback(BaseCallback):
         if self._raw:
             before, after = self._before, self._raw.old_obs
             self._before = after
+        if session.lost_lives:
+            session.settle_lives(found["infos"].__getitem__)
         endings = []
         if True in (dones := found["dones"].tolist()):
             for env, info in enumerate(found["infos"]):
                 if dones[env]:
                     cut = info.get("TimeLimit.truncated", False)
-                    goes_on = self._lives and info.get("lives", 0) > 0
-                    endings.append(session.ending(env, not cut, cut, info, goes_on))
+                    endings.append(session.ending(env, not cut, cut, info))
         actions = found.get("clipped_actions", found["actions"])
         session.stepped(before, actions, found["rewards"], after, endings or ())
 
@@ -165,6 +219,10 @@ class Callback(BaseCallback):
     def _sampled(self, batch: Any) -> None:
         assert self._guard is not None
         self._guard.run(Session.trained_on, batch.observations, True)
+
+
+def _remove(listeners: list[Any], ours: Any) -> None:
+    listeners[:] = [each for each in listeners if each is not ours]
 
 
 def _schedule(function: Any) -> Any:

@@ -15,6 +15,7 @@ from rlxray.trees import Array
 MOST_INFO_KEYS = 16
 MOST_ACTION_SHARES = 32
 AT_BOUND = 0.98
+EMULATOR_FRAME = "episode_frame_number"
 _NUMBER = (int, float, np.number)
 _BOOKKEEPING = {
     "episode",
@@ -23,7 +24,7 @@ _BOOKKEEPING = {
     "success",
     "lives",
     "frame_number",
-    "episode_frame_number",
+    EMULATOR_FRAME,
     "env_id",
     "TimeLimit.truncated",
 }
@@ -35,8 +36,8 @@ class Ending(NamedTuple):
     truncated: bool
     info: Mapping[str, Any]
     time: float
-    game_goes_on: bool
-    """Only a life was lost."""
+    game_may_go_on: bool
+    """On Atari, lives were left. Only the next step shows whether the game began again."""
 
 
 STEP_FIELDS = 6
@@ -60,6 +61,7 @@ class EpisodeLog:
         self._floats = floats
         self._rewards, self._lengths = [0.0] * envs, [0] * envs
         self._reported: set[str] = set()
+        self._held: dict[int, tuple[int, Ending]] = {}
         self._begin_stretch()
 
     def take(self, steps: list[Any]) -> None:
@@ -95,6 +97,11 @@ class EpisodeLog:
         """These were reset by hand, perhaps in mid-episode."""
         for env in envs:
             self._rewards[env], self._lengths[env] = 0.0, 0
+            self._held.pop(env, None)
+
+    def game_was_over(self, env: int) -> None:
+        if env in self._held:
+            self._end(*self._held[env])
 
     def end_stretch(self, step: int) -> None:
         if not self._count:
@@ -131,7 +138,9 @@ class EpisodeLog:
         env, info = ending.env, ending.info
         monitored = info.get("episode")
         monitored = monitored if isinstance(monitored, dict) and "r" in monitored else None
-        if ending.game_goes_on and not (monitored or ending.truncated):
+        self._held.pop(env, None)
+        if ending.game_may_go_on and not (monitored or ending.truncated):
+            self._held[env] = step, ending._replace(game_may_go_on=False)
             return
         reward = float(self._rewards[env])
         score = float(monitored["r"]) if monitored else reward
@@ -160,7 +169,7 @@ class EpisodeLog:
                 "found, so the return is the reward "
                 "as the learner saw it. Add one below any wrapper that changes rewards."
             )
-            self._writer.add("events", step, kind="note", text=text)
+            self._writer.add_event(step, "note", text)
 
     def _check(self, counts: Sequence[int], what: str, values: Array) -> None:
         if what in self._reported or (finite := np.isfinite(values)).all():
@@ -168,4 +177,4 @@ class EpisodeLog:
         self._reported.add(what)
         row, env, *feature = (int(index) for index in np.argwhere(~finite)[0])
         where = f"{what}{feature or ''} of environment {env}"
-        self._writer.add("events", counts[row], kind="non-finite", text=where)
+        self._writer.add_event(counts[row], "non-finite", where)

@@ -40,6 +40,11 @@ class Guard:
             self.session = Session(Path(folder).expanduser().absolute(), first_step, settings)
         except Exception as error:
             self.fail(error)
+        self.open()
+
+    def open(self) -> None:
+        """Also after `pause`."""
+        if self.session is None or self._hooks:
             return
         # Global hooks find every optimiser of the network, and leave the optimisers as they are.
         self._hooks = [
@@ -48,7 +53,10 @@ class Guard:
         ]
         recording_now.add(self)
         atexit.register(self._at_exit)
-        threading.Thread(target=self._keep_flushing, name="rlxray", daemon=True).start()
+        stop = self._stop = threading.Event()
+        threading.Thread(
+            target=self._keep_flushing, args=[stop], name="rlxray", daemon=True
+        ).start()
 
     def run(self, action: Callable[..., Any], *arguments: Any, on_network: bool = False) -> None:
         """Calls `action(session, *arguments)`."""
@@ -63,13 +71,21 @@ class Guard:
             self.run(Session.flush)
 
     def close(self, crash: str | None = None) -> None:
+        self.pause(crash)
+        self._detach()
+
+    def pause(self, crash: str | None = None) -> None:
+        """Seals the files and lets go of the process, but keeps the session."""
+        if not self._hooks:
+            return
         self.run(Session.close, crash)
         # If the network failed just now, this seals the rest.
         self.run(lambda session: session.writer.close())
-        self._detach()
+        self._stop.set()
+        recording_now.discard(self)
         # Only here: a fault may arise inside an update, while torch is going through its hooks.
-        for hook in self._hooks:
-            hook.remove()
+        while self._hooks:
+            self._hooks.pop().remove()
         atexit.unregister(self._at_exit)
 
     def fail(self, error: Exception, on_network: bool = False) -> None:
@@ -90,7 +106,7 @@ class Guard:
             self._detach()
         if session and not disk:
             with suppress(Exception), session.lock:
-                session.writer.add("events", session.step, kind="note", text=message)
+                session.writer.add_event(session.step, "note", message)
                 (session.writer.flush if network else session.writer.close)()
         self.warn(message)
 
@@ -114,11 +130,11 @@ class Guard:
 
     def _after_update(self, *_: Any) -> None:
         network = self.session and self.session.network
-        if network and network.alarmed():
+        if network and not network.broken and network.alarm.rings():
             self.run(Session.alarm)
 
-    def _keep_flushing(self) -> None:
-        while not self._stop.wait(FLUSH_SECONDS):
+    def _keep_flushing(self, stop: threading.Event) -> None:
+        while not stop.wait(FLUSH_SECONDS):
             self.flush()
 
     def _at_exit(self) -> None:

@@ -1,5 +1,6 @@
 """Snapshots of the network: its weights, gradients, activations and answers."""
 
+import inspect
 from collections.abc import Callable
 from math import isfinite
 from typing import Any
@@ -10,9 +11,12 @@ import torch
 from torch import Tensor
 
 from rlxray.agents.agent import Agent
+from rlxray.agents.checking import check_kind
 from rlxray.agents.choosing import as_array, choice_sizes
 from rlxray.agents.outputs import Outputs
-from rlxray.recording.shadow import Shadow
+from rlxray.agents.twins import twin_of
+from rlxray.recording.alarm import Alarm
+from rlxray.recording.shadow import ActivationSpy, Shadow
 from rlxray.recording.states import PROBES, StateSample
 from rlxray.recording.summaries import activation_summary, summary
 from rlxray.runs.writer import RunWriter
@@ -30,7 +34,7 @@ class NetworkWatch:
         self._shadow = Shadow(agent, prepare)
         self.weights: dict[Tensor, str] = {
             weight: name.removeprefix(prefix)
-            for name, weight in agent.module.named_parameters()
+            for name, weight in twin_of(agent.module, {}).named_parameters()
             if weight.requires_grad and weight.numel() and "target" not in name
         }
         self._before: dict[Tensor, Tensor] = {}
@@ -39,13 +43,7 @@ class NetworkWatch:
         self.gradient_step = 0
         self.broken = False
         """Whether a weight has become NaN or infinite."""
-        # A NaN anywhere reaches the first layer's gradient, and a critic's blow-up shows in the
-        # last layer. So a look at one number of each tells, and costs next to nothing.
-        cheap = [w for w in self.weights if w.is_cpu and w.dtype == torch.float32]
-        ends: list[Any] = [w.detach().numpy().reshape(-1).data for w in cheap[:1] + cheap[-1:]]
-        self._first: Any = ends[0] if ends else [0.0]
-        self._last: Any = ends[-1] if ends else [0.0]
-        self._alarm = 1e3
+        self.alarm = Alarm(list(self.weights))
 
     def judge(self, sample: StateSample, space: Any) -> None:
         """Write the waiting states, with their values and whether their actions were greedy."""
@@ -72,12 +70,13 @@ class NetworkWatch:
 
     def write_gradients(self, optimiser: torch.optim.Optimizer) -> None:
         """Those of the weights that `optimiser` is about to move."""
+        scale = _loss_scale() if self._gradients else 1.0
         for weight in (w for group in optimiser.param_groups for w in group["params"]):
             if hook := self._hooks.pop(weight, None):
                 hook.remove()
                 gradient = self._gradients.pop(weight, None)
                 if gradient is not None:
-                    self._add(self.gradient_step, weight, "gradient", gradient.to_dense())
+                    self._add(self.gradient_step, weight, "gradient", gradient.to_dense() / scale)
 
     def write_used_gradients(self, step: int) -> None:
         """Those of the update just made. If they were clipped, the true ones were larger still."""
@@ -94,14 +93,6 @@ class NetworkWatch:
             hook.remove()
         self._hooks, self._gradients = {}, {}
 
-    def alarmed(self) -> bool:
-        """Whether a weight is NaN, or has grown a hundredfold since the last alarm."""
-        size = abs(self._first[0]) + abs(self._last[0])
-        if size < self._alarm or self.broken:
-            return False
-        self._alarm = 100 * size
-        return True
-
     def check_finite(self, step: int) -> None:
         bad = [w for w in self.weights if not w.isfinite().all()]
         if bad and not self.broken:
@@ -113,12 +104,13 @@ class NetworkWatch:
                 if from_gradient
                 else f"weight {self.weights[bad[0]]}"
             )
-            self._writer.add("events", step, kind="non-finite", text=what)
+            self._writer.add_event(step, "non-finite", what)
 
     @torch.no_grad()
     def snapshot(self, step: int, played: int, sample: StateSample, space: Any) -> None:
         """Scalars stand at `played`, so that they do not make the run look longer."""
         finite = True
+        self.alarm.refresh()
         for weight, name in self.weights.items():
             now = weight.detach().clone()
             finite &= self._add(step, weight, "bias" if name.endswith("bias") else "weight", now)
@@ -144,8 +136,8 @@ class NetworkWatch:
     def _recent_states(self, step: int, played: int, sample: StateSample, space: Any) -> None:
         """Probes stay where the first policy went, so these are measured where the agent is now."""
         states = stack(list(sample.recent))
-        with self._shadow.activations() as spy:
-            outputs = self._shadow(states)
+        outputs = self._shadow(states, spy := ActivationSpy())
+        check_kind(self._shadow.agent, outputs)
         for layer, (function, values) in spy.found.items():
             name = f"{layer.removeprefix(self._prefix)} ({function})"
             self._writer.add(
@@ -178,6 +170,16 @@ class NetworkWatch:
         row = summary(values)
         self._writer.add("layers", step, layer=self.weights[weight], kind=kind, **row)
         return isfinite(row["rms"])
+
+
+def _loss_scale() -> float:
+    """What a GradScaler multiplied the loss by, if one is making this update. It calls us."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_code.co_name == "step" and frame.f_code.co_filename.endswith("grad_scaler.py"):
+            return frame.f_locals["self"].get_scale()
+        frame = frame.f_back
+    return 1.0
 
 
 def _flat(tensor: Tensor) -> Array:

@@ -14,11 +14,15 @@ from torch import nn
 from rlxray.agents.agent import Agent
 from rlxray.agents.agent_file import Card, write_agent_file
 from rlxray.agents.normalising import Statistics, as_tensors, gymnasium_statistics
+from rlxray.agents.twins import unwrapped, weights_of
 from rlxray.agents.wrapping import wrap
+from rlxray.env_spec import EnvSpec
+from rlxray.envs.capturing import spec_of
 from rlxray.errors import InputError
 from rlxray.files import PathLike
 from rlxray.networks.catalogue import is_catalogued
 from rlxray.recording.about import about_env, plain_settings
+from rlxray.recording.ancestry import nearest_checkpoint
 from rlxray.recording.guard import Guard
 from rlxray.recording.session import Policy, Session
 from rlxray.recording.wrappers import Watched, WatchedVector
@@ -53,7 +57,7 @@ class Recorder:
         first_step: int = 0,
     ) -> None:
         self._guard = Guard(folder, first_step, {})
-        self._environment: str | None = None
+        self._spec, self._first_step = EnvSpec(), first_step
         self._env: Any = None
         self._statistics: dict[str, Statistics] = {}
 
@@ -101,9 +105,7 @@ class Recorder:
 
     def close(self) -> None:
         if (session := self._guard.session) and session.idle:
-            self._guard.run(
-                lambda _: session.writer.add("events", session.step, kind="note", text=UNWATCHED)
-            )
+            self._guard.run(lambda _: session.writer.add_event(session.step, "note", UNWATCHED))
             self._guard.warn(UNWATCHED)
         self._guard.close()
 
@@ -123,36 +125,37 @@ class Recorder:
                 f"watch takes a Gymnasium environment or vector of them, not {type(env).__name__}. "
                 "For Stable-Baselines3, pass rlxray.sb3.Callback to learn()."
             )
-        self._env, core = env, env.unwrapped
+        self._env, self._spec, core = env, spec_of(env), env.unwrapped
         vector = isinstance(env, gym.vector.VectorEnv)
-        spec = core.get_attr("spec")[0] if vector and hasattr(core, "get_attr") else env.spec
         sees = env.single_observation_space if vector else env.observation_space
         does = env.single_action_space if vector else env.action_space
-        about = about_env(spec, does)
-        native = type(core).__name__ == "AtariVectorEnv"
-        if native:
+        about = about_env(self._spec, does)
+        if ale_vector := type(core).__name__ == "AtariVectorEnv":
             about |= _atari_protocol(core)
-        self._environment = about["environment"]
         session.watch_envs(env.num_envs if vector else 1, sees, does, about)
-        atari = native or (spec is not None and "game" in spec.kwargs)
-        return (WatchedVector if vector else Watched)(env, self._guard, atari)
+        return WatchedVector(env, self._guard, ale_vector) if vector else Watched(env, self._guard)
 
     def _watch_network(self, session: Session) -> None:
         assert self._agent is not None
         agent = self._agent()
         session.watch_policy(Policy(agent, partial(self._save, agent)))
+        first = self._first_step
+        if first and (
+            found := nearest_checkpoint(session.writer.folder, weights_of(agent.module), first)
+        ):
+            session.writer.describe(continues=found.start)
 
     def _save(self, agent: Agent, path: Path) -> None:
-        module: Any = agent.module
+        module = unwrapped(agent.module)
         if is_catalogued(module) and not agent.forward:
-            card = agent.card or Card(module.name, module.options, self._environment)
+            card = agent.card or Card(module.name, module.options, **self._spec.as_json())
         else:
-            card = Card("own", {"outputs": agent.outputs}, self._environment)
+            card = Card("own", {"outputs": agent.outputs}, **self._spec.as_json())
         card = replace(card, play=agent.play, epsilon=agent.epsilon)
         # Closed workers cannot be asked, so the last checkpoint keeps their last answer.
         with suppress(gym.error.Error):
-            self._statistics = gymnasium_statistics(self._env)
-        write_agent_file(path, card, module.state_dict() | as_tensors(self._statistics))
+            self._statistics = gymnasium_statistics(self._env, self._spec)
+        write_agent_file(path, card, weights_of(module) | as_tensors(self._statistics))
 
 
 def _atari_protocol(env: Any) -> dict[str, Any]:
@@ -170,6 +173,8 @@ def _atari_protocol(env: Any) -> dict[str, Any]:
     protocol = f"frame skip {options.get('frameskip', 4)}, " + (
         f"sticky actions {sticky:g}" if sticky else "no sticky actions"
     )
+    if options.get("episodic_life"):
+        protocol += ", a lost life ends the episode and restarts the game"
     if clipped:
         protocol += (
             ", rewards clipped. For the true score, "

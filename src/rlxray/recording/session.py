@@ -13,7 +13,7 @@ import torch
 
 from rlxray.agents.agent import Agent
 from rlxray.recording.checkpoints import Checkpoints, Save
-from rlxray.recording.episodes import STEP_FIELDS, Ending, EpisodeLog
+from rlxray.recording.episodes import EMULATOR_FRAME, STEP_FIELDS, Ending, EpisodeLog
 from rlxray.recording.floats import FloatParts
 from rlxray.recording.network import NetworkWatch
 from rlxray.recording.states import StateSample
@@ -44,11 +44,12 @@ class Session:
 
     def __init__(self, folder: Path, first_step: int, settings: Mapping[str, Any]) -> None:
         self.writer = RunWriter(folder)
-        self.writer.describe(first_step=first_step, settings=dict(settings))
+        self.writer.describe(first_step=first_step, began=time.time(), settings=dict(settings))
         self.step = self._first_step = first_step
         self.lock = RLock()
         self.network: NetworkWatch | None = None
         self._sample = StateSample(self.writer)
+        self._checkpoints = Checkpoints(self.writer, lambda path: self._save(path))
         self._steps: list[Any] = []
         self._episodes: EpisodeLog | None = None
         self._space: Any = None
@@ -60,10 +61,12 @@ class Session:
         self._first_update: int | None = None
         self._snapshot_due = self._stepped_by_hand = False
         self._snapshot_step = -1
+        self.lost_lives: dict[int, int] = {}
+        """The emulator's frame at each Atari ending that may have been a lost life only."""
 
     def watch_policy(self, policy: Policy) -> None:
         self.network = NetworkWatch(self.writer, policy.agent, policy.prepare, policy.prefix)
-        self._checkpoints = Checkpoints(self.writer, policy.save)
+        self._save = policy.save
 
     def watch_envs(
         self,
@@ -124,16 +127,23 @@ class Session:
         )
 
     def ending(
-        self, env: int, terminated: Any, truncated: Any, info: Mapping[str, Any], goes_on: bool
+        self, env: int, terminated: Any, truncated: Any, info: Mapping[str, Any], frame: int = 0
     ) -> Ending:
-        return Ending(
-            env,
-            bool(terminated),
-            bool(truncated),
-            dict(info),
-            time.monotonic() - self._began,
-            goes_on,
-        )
+        """`frame` is the Atari emulator's count one step earlier, if `info` may follow a reset."""
+        now = info.get(EMULATOR_FRAME, -1)
+        if may_go_on := now >= frame and info.get("lives", 0) > 0:
+            self.lost_lives[env] = now
+        elapsed = time.monotonic() - self._began
+        return Ending(env, bool(terminated), bool(truncated), dict(info), elapsed, may_go_on)
+
+    def settle_lives(self, info_of: Callable[[int], Mapping[str, Any]]) -> None:
+        """Before the step that follows such an ending. A new game counts its frames from 0."""
+        ended, self.lost_lives = self.lost_lives, {}
+        for env, frame in ended.items():
+            if info_of(env).get(EMULATOR_FRAME, frame + 1) <= frame and self._episodes:
+                with self.lock:
+                    self._drain()
+                    self._episodes.game_was_over(env)
 
     def restarted(self, envs: Any) -> None:
         with self.lock:
@@ -149,6 +159,8 @@ class Session:
             w in network.weights for group in optimiser.param_groups for w in group["params"]
         ):
             return
+        if getattr(optimiser, "found_inf", False):  # A GradScaler is skipping this update.
+            return
         with self.lock:
             self._write_states()
             if self._snapshot_due:
@@ -156,7 +168,6 @@ class Session:
                 self._snapshot()
             network.write_gradients(optimiser)
             self.awaits_update = network.catching
-            self._sample.pause(self.step - self._first_step)
             self._plan()
 
     def alarm(self) -> None:
@@ -203,10 +214,12 @@ class Session:
             self.writer.flush()
 
     def close(self, crash: str | None) -> None:
+        """The files are whole afterwards. More steps may still follow, as with a second `learn`."""
         with self.lock:
             self._end_stretch()
+            self.writer.describe(last_step=self.step)
             if crash:
-                self.writer.add("events", self.step, kind="crash", text=crash)
+                self.writer.add_event(self.step, "crash", crash)
             # What is already known goes to disk before the network is run again.
             self.writer.flush()
             self._write_states()

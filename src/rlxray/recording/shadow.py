@@ -1,62 +1,105 @@
 """Running the network that is being trained, without touching it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import inspect
+import random
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.outputs import Outputs
-from rlxray.agents.twins import twin_of
+from rlxray.agents.twins import GENERATORS, own_buffers, twin_of, wrapped_name
 from rlxray.trees import Tree
 
 _ACTIVATIONS = {"relu", "leaky_relu", "elu", "gelu", "silu", "selu", "mish", "tanh", "sigmoid"}
 
 
 class Shadow:
-    """A twin in eval mode that shares the weights and nothing else.
+    """Runs a twin in eval mode that shares the weights and nothing else.
 
-    The user's module gets no hook and no mode change, so it saves and copies as ever.
+    The user's module gets no hook, so it saves and copies as ever.
     """
 
     def __init__(self, agent: Agent, prepare: Callable[[Tree], Tree] | None) -> None:
-        self._twins: dict[nn.Module, nn.Module] = {}
-        self.agent = replace(agent, module=twin_of(agent.module, self._twins))
-        self._prepare = prepare
-        self._buffered = [(m, twin) for m, twin in self._twins.items() if m._buffers]
-        self._gpus = [agent.device] if agent.device.type == "cuda" else []
-
-    def __call__(self, observations: Tree) -> Outputs:
-        for module, twin in self._buffered:
-            # A running normaliser may update its buffers even in eval mode.
-            twin._buffers = {k: b if b is None else b.clone() for k, b in module._buffers.items()}
-        states = torch.get_rng_state(), [torch.cuda.get_rng_state(gpu) for gpu in self._gpus]
-        try:
-            with torch.no_grad():
-                return self.agent(self._prepare(observations) if self._prepare else observations)
-        finally:
-            torch.set_rng_state(states[0])
-            for gpu, state in zip(self._gpus, states[1], strict=True):
-                torch.cuda.set_rng_state(state, gpu)
-
-    @contextmanager
-    def activations(self) -> Iterator["ActivationSpy"]:
-        spy = ActivationSpy()
-        hooks = [
-            layer.register_forward_hook(lambda _, inputs, __, name=name: spy.passed(name, inputs))
-            for name, layer in self.agent.module.named_modules()
-            if isinstance(layer, nn.Linear | nn.modules.conv._ConvNd)
+        self.agent, self._prepare = agent, prepare
+        parts = list(agent.module.modules())
+        bound = [v for part in parts for v in vars(part).values() if inspect.isroutine(v)]
+        # Such a function may close over the user's own module, and so pass the twin by.
+        self._reachable = parts if agent.forward or bound else []
+        methods = [v for kind in set(map(type, parts)) for v in vars(kind).values()]
+        self._generators = [
+            torch.default_generator,
+            np.random,
+            random,
+            *_generators_of([agent.forward, *bound, *methods]),
         ]
-        try:
-            with spy:
-                yield spy
-        finally:
-            for hook in hooks:
-                hook.remove()
+
+    def __call__(self, observations: Tree, spy: "ActivationSpy | None" = None) -> Outputs:
+        twin = replace(self.agent, module=twin_of(self.agent.module, {}))
+        observations = self._prepare(observations) if self._prepare else observations
+        with ExitStack() as undo, torch.no_grad():
+            gpus = [twin.device] if twin.device.type == "cuda" else []
+            undo.enter_context(_draws_undone(self._generators, gpus))
+            for part in self._reachable:
+                undo.enter_context(_frozen(part))
+            if "torch._dynamo" in sys.modules:  # Compiling for us would use up the user's cache.
+                undo.enter_context(torch.compiler.set_stance("force_eager"))
+            if spy:
+                spy.watch(twin.module)
+                undo.enter_context(spy)
+            return twin(observations)
+
+
+def _generators_of(functions: Iterable[Any]) -> list[Any]:
+    """Those that the functions close over, or that are globals of their files."""
+    values: list[Any] = []
+    for function in (getattr(each, "__func__", each) for each in functions):
+        if inspect.isfunction(function) and not function.__module__.startswith("torch."):
+            values += function.__globals__.values()
+            for cell in function.__closure__ or ():
+                with suppress(ValueError):  # The variable has no value yet.
+                    values.append(cell.cell_contents)
+    found = {id(value): value for value in values if issubclass(type(value), GENERATORS)}
+    return [each for each in found.values() if not isinstance(each, random.SystemRandom)]
+
+
+@contextmanager
+def _draws_undone(generators: list[Any], gpus: list[torch.device]) -> Iterator[None]:
+    with ExitStack() as undo:
+        for each in generators:
+            if isinstance(each, np.random.Generator):
+                undo.callback(setattr, each.bit_generator, "state", each.bit_generator.state)
+            elif hasattr(each, "getstate"):
+                undo.callback(each.setstate, each.getstate())
+            else:
+                undo.callback(each.set_state, each.get_state())
+        for gpu in gpus:
+            undo.callback(torch.cuda.set_rng_state, torch.cuda.get_rng_state(gpu), gpu)
+        yield
+
+
+@contextmanager
+def _frozen(module: nn.Module) -> Iterator[None]:
+    """In eval mode with spare buffers, and silent toward other ranks, for as long as we run it."""
+    state = vars(module)
+    changes: dict[str, Any] = {"training": False, "_buffers": own_buffers(module)}
+    if inner := wrapped_name(module):
+        changes["forward"] = getattr(module, inner)
+    before = {name: state[name] for name in changes if name in state}
+    state.update(changes)
+    try:
+        yield
+    finally:
+        for name in changes.keys() - before.keys():
+            del state[name]
+        state.update(before)
 
 
 class ActivationSpy(TorchFunctionMode):
@@ -68,7 +111,12 @@ class ActivationSpy(TorchFunctionMode):
         self.found: dict[str, tuple[str, Tensor]] = {}
         self._layer: str | None = None
 
-    def passed(self, layer: str, inputs: tuple[Any, ...]) -> None:
+    def watch(self, twin: nn.Module) -> None:
+        for name, layer in twin.named_modules():
+            if isinstance(layer, nn.Linear | nn.modules.conv._ConvNd):
+                layer.register_forward_hook(lambda _, seen, __, name=name: self._passed(name, seen))
+
+    def _passed(self, layer: str, inputs: tuple[Any, ...]) -> None:
         self._layer = layer
         if self.input is None and inputs:
             self.input = inputs[0]

@@ -16,8 +16,9 @@ PROBES = RECENT = 128
 PER_E_FOLD = 1500
 """States kept while the step count grows by a factor of e: about 10,000 in ten million steps."""
 SMALLEST_GAP = 32
-PAUSE_STEPS = 256
-"""After states are judged. That takes a network call before the next update, however few wait."""
+JUDGED_ALONE_GAP = 256
+"""States are judged before the next update. Where each needs a call of its own, the gap grows to
+this, at 1% of the steps so far."""
 THUMBNAIL, FEATURE_SIDE, MOST_FEATURES = 96, 16, 512
 _HASHED_NUMBERS = 1024
 
@@ -36,7 +37,8 @@ class StateSample:
         self.waiting: list[Kept] = []
         self.probes: list[Tree] = []
         self.recent: deque[Tree] = deque(maxlen=RECENT)
-        self._kept = self._written = self._judged = 0
+        self._kept = self._written = 0
+        self._judged_alone = False
         self._untrained: dict[int, list[int]] = {}
         self._batches: list[Any] = []
         self._weights = np.random.default_rng(0).integers(1 << 62, size=_HASHED_NUMBERS) | 1
@@ -55,13 +57,9 @@ class StateSample:
             self._kept += 1
             self.due = max(self.due, seen - len(envs)) + self._gap(seen)
 
-    def pause(self, seen: int) -> None:
-        if self._kept >= PROBES and self._judged < 4:
-            self.due = max(self.due, seen + PAUSE_STEPS)
-
     def write(self, values: Array | None, exploring: Array | None) -> None:
         waiting, self.waiting = self.waiting, []
-        self._judged = len(waiting)
+        self._judged_alone = len(waiting) < 4
         marks = self._hashes(_thinned(stack([kept.observation for kept in waiting])))
         for row, kept in enumerate(waiting):
             features, picture = _features(kept.observation)
@@ -106,7 +104,8 @@ class StateSample:
     def _gap(self, seen: int) -> int:
         if self._kept < PROBES:
             return 1 if self._kept < PROBES // 4 else 8
-        return max(SMALLEST_GAP, seen // PER_E_FOLD)
+        alone = min(seen // 100, JUDGED_ALONE_GAP) if self._judged_alone else 0
+        return max(SMALLEST_GAP, alone, seen // PER_E_FOLD)
 
     def _hashes(self, rows: Array) -> Array:
         bits = np.ascontiguousarray(rows, np.float32).view(np.int32)

@@ -1,15 +1,17 @@
 """Watching a Gymnasium environment, or a vector of them in any autoreset mode."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import torch
 
+from rlxray.recording.episodes import EMULATOR_FRAME
 from rlxray.recording.guard import Guard
 from rlxray.recording.session import Session
-from rlxray.trees import map_leaves
+from rlxray.trees import Array, map_leaves
 
 
 def _copied(value: Any) -> Any:
@@ -20,14 +22,10 @@ def _copied(value: Any) -> Any:
     )
 
 
-def _goes_on(info: Mapping[str, Any], atari: bool) -> bool:
-    return atari and info.get("lives", 0) > 0
-
-
 class Watched(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: gym.Env[Any, Any], guard: Guard, atari: bool) -> None:
+    def __init__(self, env: gym.Env[Any, Any], guard: Guard) -> None:
         super().__init__(env)
-        self._guard, self._atari = guard, atari
+        self._guard = guard
         self._last: Any = None
         self._ended = False
 
@@ -52,8 +50,9 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
         terminated, truncated, info = rest
         after = map_leaves(lambda leaf: leaf[None], _copied(observation))
         self._ended = bool(terminated or truncated)
-        goes_on = _goes_on(info, self._atari)
-        endings = [session.ending(0, terminated, truncated, info, goes_on)] if self._ended else []
+        if session.lost_lives:
+            session.settle_lives(lambda _: info)
+        endings = [session.ending(0, terminated, truncated, info)] if self._ended else []
         before = after if self._last is None else self._last
         session.stepped(
             before, _copied(action)[None], np.array([float(reward)]), after, endings or ()
@@ -64,9 +63,11 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
 class WatchedVector(gym.vector.VectorWrapper):
     """The autoreset mode is read from each step: some environments share one `metadata` dict."""
 
-    def __init__(self, env: Any, guard: Guard, atari: bool) -> None:
+    def __init__(self, env: Any, guard: Guard, ale_vector: bool) -> None:
         super().__init__(env)
-        self._guard, self._atari = guard, atari
+        self._guard, self._ale_vector = guard, ale_vector
+        self._frames = np.zeros(env.num_envs, int)
+        """Of each game of an `AtariVectorEnv`, at the last step."""
         self._last: Any = None
         self._ended = np.zeros(env.num_envs, bool)
         """Over, and not yet reset. In next-step mode, the next step only resets these."""
@@ -88,29 +89,50 @@ class WatchedVector(gym.vector.VectorWrapper):
         if (reset & ~self._ended).any():
             session.restarted(np.flatnonzero(reset & ~self._ended))
         self._last, self._ended = _copied(observations), self._ended & ~reset
+        self._frames = self._frames * ~reset
 
     def _after_step(self, session: Session, actions: Any, *result: Any) -> None:
         after, rewards, terminated, truncated = map(_copied, result[:4])
         info, idle = result[4], self._ended if True in self._ended.tolist() else None
+        if session.lost_lives:
+            session.settle_lives(partial(_info_of, info))
+        frames = self._frames
+        if self._ale_vector:
+            self._frames = _frames_in(info)
+            # With `life_loss_info`, it reports a lost life as an ending, and simply plays on.
+            idle = None if idle is None else idle & (self._frames < frames)
         self._ended, endings = terminated | truncated, []
         if True in self._ended.tolist():
             for env in np.flatnonzero(self._ended).tolist():
                 own = _info_of(info, env)
+                self._ended[env] = "final_obs" not in own
                 own |= own.pop("final_info", {})
-                goes_on = _goes_on(own, self._atari)
-                endings.append(session.ending(env, terminated[env], truncated[env], own, goes_on))
-            if "final_obs" in info:
-                self._ended = np.zeros_like(self._ended)
+                endings.append(
+                    session.ending(env, terminated[env], truncated[env], own, frames[env])
+                )
         before = after if self._last is None else self._last
         session.stepped(before, _copied(actions), rewards, after, endings or (), idle)
         self._last = after
 
 
-def _info_of(info: Mapping[str, Any], env: int) -> dict[str, Any]:
-    """Under `_key`, a vector's info says which environments have `key`."""
-    return {
-        key: _info_of(value, env) if isinstance(value, Mapping) else value[env]
-        for key, value in info.items()
-        if not key.startswith("_") and isinstance(value, Mapping | np.ndarray)
-        if f"_{key}" not in info or info[f"_{key}"][env]
-    }
+def _frames_in(info: Any) -> Array:
+    listed = not isinstance(info, Mapping)
+    return np.array(
+        [own[EMULATOR_FRAME] for own in info] if listed else _copied(info[EMULATOR_FRAME])
+    )
+
+
+def _info_of(info: Any, env: int) -> dict[str, Any]:
+    """From a list, or from a dict that says under `_key` which environments have `key`."""
+    if not isinstance(info, Mapping):
+        return dict(info[env])
+    found: dict[str, Any] = {}
+    for key, value in info.items():
+        if str(key).startswith("_") or not (f"_{key}" not in info or info[f"_{key}"][env]):
+            continue
+        if isinstance(value, Mapping):
+            found[key] = _info_of(value, env)
+        elif isinstance(value, np.ndarray | torch.Tensor) and value.ndim and len(value) > env:
+            own = value[env]
+            found[key] = own.item() if isinstance(own, torch.Tensor) and not own.ndim else own
+    return found

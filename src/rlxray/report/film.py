@@ -72,7 +72,7 @@ def write_film(path: Path, suffix: str, results: Results, progress: Progress) ->
             ]
         else:
             overlays = None if part is None else footage.overlays[part]
-            columns.append(_Column(footage.source.labels.agent, reel, overlays))
+            columns.append(_Column(results.name_of(footage.source.labels), reel, overlays))
     count = max(len(column.reel.pictures) for column in columns)
 
     def frames() -> Iterator[Array]:

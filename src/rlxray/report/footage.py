@@ -108,7 +108,18 @@ def filmable(results: Results) -> list[Footage]:
     )
 
 
+def _same_decisions(one: Any, other: Any) -> bool:
+    """An agent that was loaded twice still answers alike."""
+    if not (hasattr(one, "decisions") and hasattr(other, "decisions")):
+        return False
+    ours, theirs = one.decisions.policy, other.decisions.policy
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-3, 1e-5, equal_nan=True)
+
+
 def same_frames(one: Any, other: Any) -> bool:
+    """Of one agent too: another's maps of these frames must not be shown as this one's."""
+    if one.labels.identity != other.labels.identity and not _same_decisions(one, other):
+        return False
     ours, theirs = (named_leaves(parts_of(result.observations)) for result in (one, other))
     return ours.keys() == theirs.keys() and all(
         ours[name] is theirs[name] or np.array_equal(ours[name], theirs[name]) for name in ours

@@ -39,7 +39,7 @@ class LiveFolder:
         self._diagnoses: dict[Run, Diagnosis] = {}
         self.folder, self._step, self._loading = folder.resolve(), step, loading
         self._follower, self._lock = Follower(), threading.Lock()
-        self._opened: dict[Path, tuple[Any, Source, Run]] = {}
+        self._opened: dict[Path, tuple[Any, list[Run]]] = {}
         self._runs: list[Run] = []
         self._version = 0
         self._built: tuple[str, list[dict[str, Any]]] = ("", [])
@@ -97,7 +97,7 @@ class LiveFolder:
         except InputError as error:  # The true measure may not have been logged yet.
             usual = diagnose(run)
             skipped = Outcome("your-options", "skipped", str(error))
-            return Diagnosis(usual, (skipped, *usual.checks), run.name)
+            return Diagnosis(usual, (skipped, *usual.checks), run.name, run.identity)
 
     def _refresh(self) -> None:
         before, self._opened = self._opened, {}
@@ -111,19 +111,23 @@ class LiveFolder:
                     raise InputError(
                         "This run links to files outside the folder, so it is not shown."
                     )
-                run = read_source(source, self._follower, self._step)
-            except InputError as error:
-                run = Run(source.path.name, notes=(str(error).replace(str(self.folder), "."),))
-            self._opened[source.path] = mark, source, run
+                runs = [each.run for each in read_source(source, self._follower, self._step)]
+            except Exception as error:  # One run's fault, or our own bug, must not cost the others.
+                ours = f"rlxray failed on this run, which is probably a bug: {error!r}"
+                note = str(error) if isinstance(error, InputError) else ours
+                runs = [Run(source.path.name, notes=(note.replace(str(self.folder), "."),))]
+            self._opened[source.path] = mark, runs
         if self._opened != before:
             self._version += 1
-            self._runs = named_apart(entry[1:] for entry in self._opened.values())
+            self._runs = named_apart(
+                (path, run) for path, (_, runs) in self._opened.items() for run in runs
+            )
 
     def _mark(self, source: Source) -> list[Any] | None:
         """It changes whenever a file of the run does. None if one is a link that leads outside."""
         folder = source.path.is_dir()
         nearby = [*source.path.glob("*"), *source.path.glob("*/*")] if folder else []
-        watched = set(source.files) if source.files else set(nearby)
+        watched = {file.path for file in source.files} or set(nearby)
         settings = [path for path in nearby if path.suffix in (".yml", ".json")]
         links = [path for path in (*watched, *settings) if path.is_symlink()]
         if not all(link.resolve().is_relative_to(self.folder) for link in links):

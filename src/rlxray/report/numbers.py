@@ -9,11 +9,11 @@ from rlxray.analysis.comparison import compare
 from rlxray.analysis.overview import analyse
 from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.explanation import Explanation, Stage
-from rlxray.report.privacy import shareable
+from rlxray.privacy import shareable
 from rlxray.runs.run import Run
 from rlxray.saliency.maps import AttentionMaps
 from rlxray.stability.directions import UnstableDirections, quotients
-from rlxray.trust.results import Hidden
+from rlxray.trust.results import Hidden, Trust
 
 
 def evaluation_numbers(scores: Evaluation) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def _explanation_numbers(explanation: Explanation) -> dict[str, Any]:
             **{name: getattr(maps, name) for name in ("advantage", "sarfa", "jacobian", "memory")},
         },
         "attention": explanation.attention and _attention_numbers(explanation.attention),
-        "trust": explanation.trust and _without(explanation.trust, "labels"),
+        "trust": explanation.trust and _trust_numbers(explanation.trust),
         "hidden": list(map(hidden_numbers, explanation.hidden)),
         "learning": explanation.learning and list(map(_stage_numbers, explanation.learning.stages)),
         "stability": _stability_numbers(weak)
@@ -83,6 +83,10 @@ def _explanation_numbers(explanation: Explanation) -> dict[str, Any]:
 
 def _without(result: Any, *names: str) -> dict[str, Any]:
     return {name: value for name, value in vars(result).items() if name not in names}
+
+
+def _trust_numbers(trust: Trust) -> dict[str, Any]:
+    return _without(trust, "labels") | {"others": list(map(_trust_numbers, trust.others))}
 
 
 def _attention_numbers(attention: AttentionMaps) -> dict[str, Any]:

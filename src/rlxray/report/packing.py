@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from rlxray.privacy import without_places, without_secrets
 from rlxray.trees import Array
+
+_MAY_NAME_PLACES = ("notes", "error")
 
 
 def page_json(data: Any) -> str:
@@ -24,7 +27,11 @@ def plain_json(data: Any) -> str:
     return json.dumps(_plain(data, _nested_lists), allow_nan=False)
 
 
-def _plain(value: Any, convert: Callable[[Array], Any]) -> Any:
+def _plain(
+    value: Any, convert: Callable[[Array], Any], guard: Callable[[str], str] = without_secrets
+) -> Any:
+    if isinstance(value, str):
+        return guard(value)
     if isinstance(value, np.ndarray):
         return convert(value)
     if isinstance(value, np.generic):
@@ -32,11 +39,17 @@ def _plain(value: Any, convert: Callable[[Array], Any]) -> Any:
     if isinstance(value, bytes):
         return {"$bytes": base64.b64encode(value).decode()}
     if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        fields = [field.name for field in dataclasses.fields(value) if field.compare]
+        value = {name: getattr(value, name) for name in fields}
     if isinstance(value, Mapping):
-        return {str(key): _plain(part, convert) for key, part in value.items()}
+        return {
+            without_secrets(str(key)): _plain(
+                part, convert, without_places if key in _MAY_NAME_PLACES else guard
+            )
+            for key, part in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [_plain(part, convert) for part in value]
+        return [_plain(part, convert, guard) for part in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

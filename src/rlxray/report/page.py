@@ -14,6 +14,7 @@ from typing import Any
 
 from rlxray import __version__
 from rlxray.errors import InputError
+from rlxray.privacy import without_secrets
 from rlxray.report import sections
 from rlxray.report.packing import page_json
 from rlxray.report.results import Results
@@ -79,7 +80,7 @@ def _document(title: str, used: set[str], data: dict[str, Any]) -> str:
     styles = [f.read_text("utf-8") for name, f in sorted(sources.items()) if name.endswith(".css")]
     live, linked = "live" in data, any(hasattr(_modules()[name], "FILES") for name in used)
     return Template((ASSETS / "page.html").read_text("utf-8")).substitute(
-        title=html.escape(title),
+        title=html.escape(without_secrets(title)),
         version=__version__,
         styles="\n".join(styles),
         imports=json.dumps({"imports": scripts}),

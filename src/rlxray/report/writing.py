@@ -23,5 +23,5 @@ def write_report(
 
             write_film(draft, target.suffix.lower(), Results(results), progress)
         else:
-            draft.write_text(render_page(results, title), "utf-8")
+            draft.write_text(render_page(results, title), "utf-8", "backslashreplace")
     return target

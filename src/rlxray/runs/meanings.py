@@ -2,28 +2,33 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 _ANY = r"(.*/)?"
+_RETURN = (
+    r"((mean|avg|average|total|ep|episode|episodic|train)_)*(rew|reward|return|score)s?"
+    r"(_(mean|avg))?"
+)
+_EVALUATION = r"(?<![a-z])(eval[a-z]*|test(s|ing)?|val(id|idation)?)(?![a-z])"
 MEANINGS: dict[str, tuple[str, ...]] = {
     "return": (
-        r"rollout/ep_rew_mean",
+        _ANY + r"rollout/ep_rew_mean",
         _ANY + r"episodic_return",
-        r"(?!.*evaluation)" + _ANY + r"episode_(return|reward)_mean",
-        r"(?!.*(eval|test|steps/))"
-        + _ANY
-        + r"((mean|avg|average|total|ep|episode|episodic|train)_)*"
-        r"(rew|reward|return|score)s?(_(mean|avg))?",
+        _ANY + r"episode_(return|reward)_mean",
+        r"(?!.*(steps|hparams)/)" + _ANY + _RETURN + r"(/train(ing)?)?",
     ),
     "length": (_ANY + r"(ep_len_mean|episodic_length|episode_len_mean|episode_length)",),
     "evaluation": (
         r"eval/mean_reward",
         r".*(eval|test).*(reward|return|score)s?(_mean)?",
+        _ANY + rf"{_EVALUATION}/(.*/)?{_RETURN}",
+        _ANY + rf"{_RETURN}/{_EVALUATION}",
     ),
     "success": (_ANY + r"success_rate", _ANY + r"(is_)?success"),
     # SB3 logs minus the entropy. A leading "-" flips the sign.
     "entropy": (
-        r"-train/entropy_loss",
+        "-" + _ANY + r"train/entropy_loss",
         r"(?!policy/)" + _ANY + r"(policy_)?entropy",
         r"policy/entropy",
     ),
@@ -46,10 +51,25 @@ class Found(NamedTuple):
     sign: int
 
 
+@lru_cache(maxsize=1 << 14)
+def names_evaluation(name: str) -> bool:
+    """For a tag, a file or a folder, such as `eval/return` or `test.monitor.csv`."""
+    return bool(re.search(_EVALUATION, name.lower()))
+
+
 def find_tag(meaning: str, tags: Sequence[str]) -> Found | None:
-    spelled = [re.sub(r"[ -]+", "_", tag.rpartition(" - ")[2].strip().lower()) for tag in tags]
-    for pattern in MEANINGS[meaning]:
-        for tag, plain in zip(tags, spelled, strict=True):
-            if re.fullmatch(pattern.removeprefix("-"), plain):
+    """A training's own tag comes before an evaluation's, which is never its return."""
+    spelled = {tag: _spelled(tag) for tag in tags}
+    tests = {tag: plain for tag, plain in spelled.items() if names_evaluation(plain)}
+    own = {tag: plain for tag, plain in spelled.items() if tag not in tests}
+    for some in {"return": [own], "evaluation": [spelled]}.get(meaning, [own, tests]):
+        for pattern in MEANINGS[meaning]:
+            matches = re.compile(pattern.removeprefix("-")).fullmatch
+            if tag := next((tag for tag, plain in some.items() if matches(plain)), None):
                 return Found(tag, -1 if pattern.startswith("-") else 1)
     return None
+
+
+@lru_cache(maxsize=1 << 14)
+def _spelled(tag: str) -> str:
+    return re.sub(r"[ -]+", "_", tag.rpartition(" - ")[2].strip().lower())

@@ -2,16 +2,20 @@
 
 import json
 import zlib
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rlxray.errors import InputError
 from rlxray.runs.following import Follower, Tail
+from rlxray.runs.lineage import Start, trainings_of
 from rlxray.runs.run import Checkpoint, Run
 from rlxray.runs.schema import (
     CHECKPOINT_FILE,
@@ -21,36 +25,104 @@ from rlxray.runs.schema import (
     STREAM_FILE,
     VERSION,
 )
+from rlxray.runs.trainings import Training
 from rlxray.runs.writer import checksum, recording_now
+
+_START_FIELDS: dict[str, Any] = {"settings": dict} | dict.fromkeys(
+    ("first_step", "last_step", "offset", "began"), int | float
+)
 
 
 def is_run_folder(folder: Path) -> bool:
     return bool(_matching(folder / "starts", START_FILE))
 
 
-def read_run_folder(folder: Path, follower: Follower) -> Run:
-    for recorder in list(recording_now):
-        recorder.flush()
-    notes: list[str] = []
-    starts = {
-        int(m[1]): _start(path, notes) for path, m in _matching(folder / "starts", START_FILE)
-    }
-    tables = {name: _table(folder / name, follower, notes) for name in SCHEMAS}
-    about = next((start for start in reversed(starts.values()) if "environment" in start), {})
-    checkpoints = [
+def checkpoints_in(folder: Path) -> list[Checkpoint]:
+    return [
         Checkpoint(int(match[1]), int(match[2]), path)
         for path, match in _matching(folder / "checkpoints", CHECKPOINT_FILE)
     ]
+
+
+def read_start(folder: Path, number: int) -> dict[str, Any]:
+    return _start(folder / "starts" / f"{number:03}.json", [])
+
+
+def read_run_folder(
+    folder: Path, follower: Follower, remarks: Sequence[str] = ()
+) -> list[Training]:
+    """Its trainings, in the order that they began."""
+    for recorder in list(recording_now):
+        recorder.flush()
+    notes = list(remarks)
+    files = {int(m[1]): _start(path, notes) for path, m in _matching(folder / "starts", START_FILE)}
+    tables = {name: _table(folder / name, follower, notes) for name in SCHEMAS}
     tables["states"] = _with_trained(tables["states"], tables.pop("trained"))
-    return Run(
-        folder.resolve().name,
-        **tables,
-        settings=next((s["settings"] for s in reversed(starts.values()) if s.get("settings")), {}),
-        about=about,
-        starts={number: start.get("first_step", 0) for number, start in starts.items()},
-        checkpoints=tuple(checkpoints),
-        notes=tuple(notes),
+    checkpoints = checkpoints_in(folder)
+
+    def training(numbers: list[int], own: dict[str, pa.Table]) -> Training:
+        newest_first = [files.get(number, {}) for number in reversed(numbers)]
+        about = next((start for start in newest_first if "environment" in start), {})
+        run = Run(
+            folder.resolve().name,
+            **own,
+            settings=next((s["settings"] for s in newest_first if s.get("settings")), {}),
+            about={key: value for key, value in about.items() if key != "settings"},
+            starts={number: files.get(number, {}).get("first_step", 0) for number in numbers},
+            checkpoints=tuple(c for c in checkpoints if c.start in numbers),
+            notes=tuple(notes),
+        )
+        return Training(run, written=max(numbers, default=0))
+
+    # Rows outlive a start's file that was lost, and a start that wrote nothing is no training.
+    used = {c.start for c in checkpoints}.union(
+        *(table["start"].unique().to_pylist() for table in tables.values())
     )
+    if len(used) < 2:
+        return [training(sorted(used) or list(files)[-1:], tables)]
+    unsealed = {int(m[1]) for name in SCHEMAS for _, m in _matching(folder / name, STREAM_FILE)}
+    lines = trainings_of(_starts(sorted(used), files, tables, unsealed))
+    return [
+        training(numbers, {name: _rows_of(table, numbers) for name, table in tables.items()})
+        for numbers in ([start.number for start in line] for line in lines)
+    ]
+
+
+def _rows_of(table: pa.Table, starts: list[int]) -> pa.Table:
+    own = np.isin(table["start"].to_numpy(), starts)
+    return table if own.all() else table.filter(own)
+
+
+def _starts(
+    numbers: list[int],
+    files: dict[int, dict[str, Any]],
+    tables: dict[str, pa.Table],
+    unsealed: set[int],
+) -> list[Start]:
+    def greatest(table: str, column: str) -> dict[int, Any]:
+        found = tables[table].select(["start", column]).drop_null()
+        starts, values = (each.to_numpy() for each in found.columns)
+        return {int(start): values[starts == start].max() for start in np.unique(starts)}
+
+    last_steps = [greatest(table, "step") for table in ("episodes", "scalars")]
+    seconds = greatest("episodes", "time")
+    crashed = {e["start"] for e in tables["events"].to_pylist() if e["kind"] == "crash"}
+    layers = defaultdict(set)
+    weights = tables["layers"].select(["start", "kind", "layer", "size"])
+    for row in weights.filter(pc.equal(weights["kind"], "weight")).to_pylist():
+        layers[row["start"]].add((row["layer"], row["size"]))
+    return [
+        Start(
+            number,
+            files.get(number, {}).get("first_step", 0),
+            max(steps.get(number, 0) for steps in last_steps),
+            files.get(number, {}),
+            seconds.get(number, 0.0),
+            number not in crashed | unsealed,
+            frozenset(layers[number]),
+        )
+        for number in numbers
+    ]
 
 
 def _matching(folder: Path, pattern: Any) -> list[tuple[Path, Any]]:
@@ -64,6 +136,9 @@ def _start(path: Path, notes: list[str]) -> dict[str, Any]:
     try:
         about = json.loads(path.read_bytes() or b'{"version": 1}')
         newer = about["version"] > VERSION
+        for key, kind in _START_FIELDS.items() if not newer else ():
+            if key in about and not isinstance(about[key], kind):
+                raise TypeError(key)
     except (ValueError, KeyError, TypeError, RecursionError):
         notes.append(f"starts/{path.name} is damaged, so its settings are unknown.")
         return {}

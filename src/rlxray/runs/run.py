@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from rlxray.errors import InputError, did_you_mean
 from rlxray.notebook import Displayable
+from rlxray.privacy import without_secrets
 from rlxray.runs.meanings import find_tag
 from rlxray.runs.schema import SCHEMAS
 from rlxray.trees import Array
@@ -67,6 +68,13 @@ class Run(Displayable):
     notes: tuple[str, ...] = ()
     """What was skipped or assumed in reading."""
     step_unit: str = "steps"
+    identity: object = field(default_factory=object, repr=False)
+    """Shared with `current` and with a renamed copy, so that a diagnosis finds its run."""
+
+    def __post_init__(self) -> None:
+        # Imported logs, and runs that an earlier rlxray recorded, may hold secrets.
+        for name in ("name", "settings", "notes"):
+            object.__setattr__(self, name, without_secrets(getattr(self, name)))
 
     @cached_property
     def current(self) -> "Run":
@@ -110,8 +118,8 @@ class Run(Displayable):
         events = [
             wording.get(e["kind"], "{text}").format(**e) for e in self.current.events.to_pylist()
         ]
-        again = [f"Training started again at step {step:,}." for step in self.starts.values()]
-        return list(dict.fromkeys([*self.notes, *again[1:6], *events]))
+        again = [f"Training was resumed at step {step:,}." for step in self.starts.values()]
+        return without_secrets(list(dict.fromkeys([*self.notes, *again[1:6], *events])))
 
     @property
     def tags(self) -> list[str]:

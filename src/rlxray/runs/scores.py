@@ -3,15 +3,21 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from rlxray.errors import blaming
+from rlxray.env_spec import EnvSpec
+from rlxray.errors import InputError, blaming
 from rlxray.runs.importers.evaluations import is_evaluations, read_evaluations
-from rlxray.runs.importers.monitor import is_monitor, merge_monitors, read_monitor
+from rlxray.runs.importers.log import Log
+from rlxray.runs.importers.monitor import is_monitor, monitor_logs, read_monitor
+from rlxray.runs.importers.monitor_steps import counted_per_step
+from rlxray.runs.meanings import names_evaluation
 from rlxray.trees import Array
 
 RECENT_EPISODES = 50
+_REAL_CLOCK = 1e9
 
 
 @dataclass(frozen=True)
@@ -49,16 +55,35 @@ def _levels(returns: Array) -> list[float]:
     return [part.mean() for part in np.array_split(returns, min(20, len(returns)))]
 
 
+class Saving(NamedTuple):
+    """What an SB3 zip says of when it was saved."""
+
+    step: int
+    first_step: int
+    """Of the `learn` call that it was saved in, or after."""
+    began: float
+    """When that call began, in seconds since 1970; 0 if it never trained."""
+    final: bool
+
+
 def training_scores(
-    files: Mapping[str, bytes], step: int, frames_a_step: int
+    files: Mapping[str, bytes], saving: Saving, spec: EnvSpec
 ) -> TrainingScores | None:
-    """From SB3's logs by file name. Atari monitors count `frames_a_step` frames for each step."""
+    """From SB3's logs by file name. Monitors of evaluations and of other trainings are left out."""
     recent: list[Logged] = []
     levels: list[float] = []
-    if monitors := [read_monitor(files[name], name) for name in sorted(files) if is_monitor(name)]:
-        log = merge_monitors(monitors).columns
-        returns, lengths = log["return"], log["length"] / frames_a_step
-        if found := scores_before(step, lengths.cumsum(), returns, lengths, "monitor.csv"):
+    step = saving.step
+    names = [name for name in sorted(files) if is_monitor(name)]
+    names = [name for name in names if not names_evaluation(name)] or names
+    if logs := monitor_logs([read_monitor(files[name], name) for name in names]):
+        log = _log_of(saving, logs)
+        returns, lengths = log.episodes["return"], log.episodes["length"]
+        # A monitor that was made for this call of `learn` knows nothing of earlier steps.
+        anew = log.span and log.episodes["time"][0] > saving.began
+        own = step - (saving.first_step if anew else 0)
+        reached = (own, own) if saving.final else None
+        lengths = lengths / counted_per_step(spec, lengths.sum(), reached)[0]
+        if found := scores_before(own, lengths.cumsum(), returns, lengths, "monitor.csv"):
             recent += found.recent
             levels += _levels(returns)
     for name in filter(is_evaluations, files):
@@ -84,3 +109,22 @@ def training_scores(
         if recent
         else None
     )
+
+
+def _log_of(saving: Saving, logs: list[Log]) -> Log:
+    """The monitors that were open when the agent's training began."""
+    timed = [(log.span, log) for log in logs if log.span and log.span.began > _REAL_CLOCK]
+    if not timed or saving.began < _REAL_CLOCK:
+        possible = logs
+    else:
+        possible = [log for span, log in timed if span.began - 1 <= saving.began <= span.ended]
+        # A last, short call of `learn` may end no episode.
+        ended = [
+            (saving.began - span.ended, log) for span, log in timed if span.ended < saving.began
+        ]
+        if not possible and saving.first_step and len(ended) == len(timed):
+            possible = [min(ended, key=lambda pair: pair[0])[1]]
+    if len(possible) != 1:
+        whose = "several trainings" if possible else "another training"
+        raise InputError(f"The monitor files there are of {whose}.")
+    return possible[0]

@@ -1,5 +1,6 @@
 """The RL Zoo's YAML files, read as data. No tag is followed, and no string evaluated."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,8 @@ def read_settings(path: Path) -> dict[str, Any]:
     with blaming(f"Cannot read {path}", "Mend it, or move it away."):
         text = path.read_bytes()
         _check_size(text, path)
-        return {str(key).lower(): value for key, value in (yaml.load(text, _Loader) or {}).items()}
+        settings = yaml.load(BytesIO(text), _Loader) or {}
+        return {str(key).lower(): value for key, value in settings.items()}
 
 
 def _check_size(text: bytes, path: Path) -> None:
@@ -45,7 +47,8 @@ def _check_size(text: bytes, path: Path) -> None:
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     count = 0
-    for event in yaml.parse(text, _Loader):
+    # From a stream, an error does not quote the line, which may hold a secret.
+    for event in yaml.parse(BytesIO(text), _Loader):
         if isinstance(event, yaml.AliasEvent):
             # An alias to something still open is a cycle.
             count += sizes.get(event.anchor, MAX_VALUES)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rlxray.files import replacing
+from rlxray.privacy import without_secrets
 from rlxray.runs.schema import SCHEMAS, VERSION
 
 SEAL_BYTES = 8 << 20
@@ -44,12 +45,17 @@ class RunWriter:
         self.describe()
 
     def describe(self, **about: Any) -> None:
+        if "settings" in about:
+            about["settings"] = without_secrets(about["settings"])
         self._about |= about
         with replacing(self._start_file) as draft:
-            draft.write_text(json.dumps(self._about, indent=1, default=str), "utf-8")
+            draft.write_text(self._described(), "utf-8")
 
     def add(self, table: str, step: int, **columns: Any) -> None:
         self._rows[table].append({"start": self.start, "step": step, **columns})
+
+    def add_event(self, step: int, kind: str, text: str) -> None:
+        self.add("events", step, kind=kind, text=without_secrets(text))
 
     def checkpoint_path(self, step: int) -> Path:
         (self.folder / "checkpoints").mkdir(exist_ok=True)
@@ -68,6 +74,17 @@ class RunWriter:
         self.flush()
         while self._streams:
             self._streams.popitem()[1].seal()
+
+    @property
+    def intact(self) -> bool:
+        """False once the folder was deleted, even if another recording has made it again."""
+        try:
+            return self._start_file.read_text("utf-8") == self._described()
+        except OSError:
+            return False
+
+    def _described(self) -> str:
+        return json.dumps(self._about, indent=1, default=str)
 
     @property
     def _start_file(self) -> Path:

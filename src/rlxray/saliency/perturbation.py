@@ -6,7 +6,6 @@ from typing import Any
 import torch
 
 from rlxray.agents.agent import Agent
-from rlxray.agents.checking import check_rows_independent
 from rlxray.agents.steps import answers, checked_steps, full_precision, is_categorical
 from rlxray.agents.summarising import DecisionLog, own_labels
 from rlxray.allocator import keep_freed_memory
@@ -58,7 +57,6 @@ def saliency_maps(
         )
     scores, method = {}, {}
     with agent.analysing(), full_precision():
-        check_rows_independent(agent, frames, memory)
         # This also finds bad frames before the long work.
         log = DecisionLog()
         for outputs in answers(agent, frames, memory):

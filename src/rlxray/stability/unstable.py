@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from rlxray.agents.agent import Agent
-from rlxray.agents.checking import check_finite, check_rows_independent
+from rlxray.agents.checking import check_finite
 from rlxray.agents.gradients import FlatPolicy, gradient
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.steps import checked_steps
@@ -46,8 +46,6 @@ def unstable_directions(
     policy = FlatPolicy(agent.on(device), frames)
     trace, sketch = np.empty(count), None
     with policy.differentiating():
-        with torch.no_grad():
-            check_rows_independent(policy.agent, frames, memory)
         for span in policy.spans(count):
             states = take(frames, span)
             flat = policy.flat(states).requires_grad_()

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
 
 import loky
 
-from rlxray.errors import blaming, require_extra
+from rlxray.errors import InputError, blaming, require_extra
 from rlxray.sweep.config import Job
 from rlxray.sweep.worker import ATTEMPTS, DIED, ONE_THREAD, work
 
@@ -23,6 +24,17 @@ PRIVATE = NO_REPORTS | {
 }
 
 
+@contextmanager
+def _private_settings() -> Iterator[None]:
+    """The variables reach the processes that Ray starts. This one has read its own already."""
+    from ray._private import ray_constants
+
+    if not hasattr(ray_constants, "ENABLE_RAY_CLUSTER"):
+        raise InputError("This version of Ray cannot be kept on loopback. Leave out --ray local.")
+    with patch.dict(os.environ, PRIVATE), patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+        yield
+
+
 def on_ray(
     jobs: Sequence[Job], workers: int | None, address: str
 ) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -32,17 +44,18 @@ def on_ray(
     usual = {
         name: os.environ.get(name, "") for name in PRIVATE if local and "proxy" in name.lower()
     }
-    with patch.dict(os.environ, PRIVATE if local else NO_REPORTS):
-        import ray
+    # Before the settings change: Ray reads some as it is imported, and would keep them for good.
+    import ray
 
+    if ours := not ray.is_initialized():
         options = (
             {"num_cpus": workers or loky.cpu_count(), "include_dashboard": False} if local else {}
         )
-        if ours := not ray.is_initialized():
-            with blaming(
-                f"Cannot reach Ray at {address}", "Check `ray status`, or use --ray local."
-            ):
-                ray.init(address, log_to_driver=False, logging_level="ERROR", **options)
+        with (
+            _private_settings() if local else patch.dict(os.environ, NO_REPORTS),
+            blaming(f"Cannot reach Ray at {address}", "Check `ray status`, or use --ray local."),
+        ):
+            ray.init(address, log_to_driver=False, logging_level="ERROR", **options)
     task = ray.remote(work).options(
         num_gpus=int(jobs[0].loading.get("device", "").startswith("cuda")),
         max_retries=ATTEMPTS - 1,

@@ -13,6 +13,8 @@ from typing import Any
 from rlxray.agents.results import PLAY_STYLES
 from rlxray.errors import InputError, blaming, require_choice
 from rlxray.files import PathLike
+from rlxray.naming import told_apart
+from rlxray.privacy import without_places, without_secrets
 from rlxray.training.settings import choose_settings
 from rlxray.user_code import names_code
 
@@ -47,6 +49,8 @@ class Job:
     frames: int = 300
     seed: int = 0
     replay_episodes: int = 3
+    label: str = ""
+    """Its name on pages, which show no folders of this machine. No two jobs share one."""
 
 
 def read_config(path: PathLike, output: PathLike | None = None) -> list[Job]:
@@ -93,7 +97,16 @@ def read_config(path: PathLike, output: PathLike | None = None) -> list[Job]:
     if not sources:
         raise InputError(f'{path} names no work. Add agents = ["runs/*"], or a [train] table.')
     _within_limit(len(sources))
-    return [Job(name, source, loading=loading, **shared) for name, source in sources.items()]
+    return [
+        Job(name, source, loading=loading, label=label, **shared)
+        for (name, source), label in zip(sources.items(), _labels(list(sources)), strict=True)
+    ]
+
+
+def _labels(names: list[str]) -> list[str]:
+    names = [without_secrets(name.removeprefix("hf://")) for name in names]
+    short = [name if without_places(name) == name else Path(name).name for name in names]
+    return told_apart(short, [Path(name).parent for name in names])
 
 
 def _agents(folder: Path, pattern: str) -> dict[str, str]:

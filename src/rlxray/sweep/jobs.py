@@ -22,10 +22,10 @@ from rlxray.errors import InputError
 from rlxray.explain.pipeline import explain_agent
 from rlxray.files import replacing
 from rlxray.report.packing import plain_json
-from rlxray.report.privacy import without_places
 from rlxray.report.writing import write_report
 from rlxray.runs.opening import open_run
 from rlxray.runs.reader import is_run_folder
+from rlxray.runs.trainings import split_address
 from rlxray.sweep.atari_scores import human_normalised
 from rlxray.sweep.config import Job, Training
 from rlxray.training.train import train
@@ -61,9 +61,10 @@ def _figures(job: Job) -> Row:
         row |= {"run": folder.relative_to(job.output).as_posix()}
         loading["env"], source = source.game, str(folder)
     given: Any = loading
-    agent = replace(load_agent(source, **given), name=without_places(job.name))
-    if is_run_folder(Path(source)):
-        row["curve"] = _curve(Path(source))
+    agent = replace(load_agent(source, **given), name=job.label)
+    row["notes"] = " ".join(agent.notes) or None
+    if is_run_folder(split_address(source)[0]):
+        row["curve"] = _curve(source)
     identity = _identity(agent, [source, *loading.values()])
     for analysis in job.analyses:
         work, settings = _ANALYSES[analysis]
@@ -154,7 +155,15 @@ def _identity(agent: Agent, named: list[str]) -> str:
             spec and spec.kwargs,
             env.spec and env.spec.max_episode_steps,
         )
-    ways = agent.outputs, agent.play, agent.epsilon, agent.crop, agent.card, agent.logged
+    ways = (
+        agent.outputs,
+        agent.play,
+        agent.epsilon,
+        agent.crop,
+        agent.card,
+        agent.logged,
+        agent.trained_in,
+    )
     return _digest(content.hexdigest(), agent.module, agent.device.type, game, ways)
 
 
@@ -171,8 +180,8 @@ def _folder_of(training: Training) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_.-]+', '-', name)[:100]}-{key[:8]}"
 
 
-def _curve(folder: Path) -> list[list[float]] | None:
-    episodes = open_run(folder).current.episodes.select(["step", "return"]).drop_null()
+def _curve(address: str) -> list[list[float]] | None:
+    episodes = open_run(address).current.episodes.select(["step", "return"]).drop_null()
     if not len(episodes):
         return None
     parts = min(len(episodes), int(np.clip(len(episodes) // 20, 10, CURVE_POINTS)))

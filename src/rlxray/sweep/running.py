@@ -31,7 +31,7 @@ COLUMNS = pa.schema(
         **dict.fromkeys(("episodes", "cut_episodes"), _WHOLE),
         **dict.fromkeys(("mean_length", "faithfulness", "random_faithfulness"), _REAL),
         **dict.fromkeys(("attention_on_objects", "oscillation"), _REAL),
-        **dict.fromkeys(("findings", "run", "report", "film", "error"), _TEXT),
+        **dict.fromkeys(("findings", "run", "report", "film", "error", "notes"), _TEXT),
     }
 )
 _STEP_IN_NAME = re.compile(r"(.*?)([0-9]+)(_steps)?\.(zip|safetensors)")
@@ -82,7 +82,8 @@ def run_sweep(
     results = pa.Table.from_pylist(rows, COLUMNS)
     with replacing(table) as draft:
         pq.write_table(results, draft)
-    index = SweepIndex(results.to_pylist(), list(_curves(rows)))
+    shown = [row | {"agent": job.label} for row, job in zip(rows, jobs, strict=True)]
+    index = SweepIndex(pa.Table.from_pylist(shown, COLUMNS).to_pylist(), list(_curves(shown)))
     write_report(page, index, title=Path(config).stem)
     return Sweep(results, folder, sum(not row["worked"] for row in rows))
 
@@ -95,9 +96,7 @@ def _described(job: Job) -> dict[str, Any]:
 
 def _curves(rows: Sequence[dict[str, Any]]) -> Iterator[Chart]:
     trained = [
-        Line(
-            Path(row["agent"]).name, row["curve"][0], row["curve"][1], choice=row.get("environment")
-        )
+        Line(row["agent"], row["curve"][0], row["curve"][1], choice=row.get("environment"))
         for row in rows
         if row.get("curve")
     ]
@@ -112,7 +111,7 @@ def _curves(rows: Sequence[dict[str, Any]]) -> Iterator[Chart]:
             series[named[1], row["environment"]][int(named[2])] = row["mean_return"]
     lines = [
         Line(
-            Path(f"{name}*").name,
+            f"{name}*",
             sorted(points),
             [points[n] for n in sorted(points)],
             "points",

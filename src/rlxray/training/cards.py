@@ -1,12 +1,18 @@
 """What an agent file can say about the environment that its network was trained in."""
 
-import json
-from typing import Any
+from dataclasses import replace
 
 import gymnasium as gym
+import numpy as np
 
+from rlxray.env_spec import CHANGED_REWARD, EnvSpec, WrapperSpec
+from rlxray.envs.capturing import spec_of
+from rlxray.envs.describing import frames_per_step, is_atari
 from rlxray.envs.making import Env
+from rlxray.envs.rebuilding import can_rebuild
 from rlxray.errors import InputError
+
+_VIEWS = ("FrameStack", "GreyScreens", "TimeFeatureWrapper", "WarpFrame", CHANGED_REWARD)
 
 
 def count_actions(env: Env, job: str) -> int:
@@ -15,20 +21,32 @@ def count_actions(env: Env, job: str) -> int:
     return int(env.action_space.n)
 
 
-def registered_as(env: Env, bare: bool) -> tuple[str | None, dict[str, Any]]:
-    """The id and options that make `env` again; None leaves the environment to the user.
+def bare_spec(env: Env) -> EnvSpec:
+    """Without an id, which leaves the environment to the user, if it has wrappers of theirs."""
+    spec, made = spec_of(env), env.spec
+    usual = gym.registry.get(spec.id or "")
+    if not (made and usual and made.additional_wrappers == usual.additional_wrappers):
+        return EnvSpec()
+    plain = all(
+        isinstance(value, str | int | float | list | dict | None) for value in spec.options.values()
+    )
+    return spec if plain else EnvSpec()
 
-    With `bare`, an environment under wrappers of the user's has no id.
-    """
-    spec = env.spec
-    if spec is None or spec.id not in gym.registry:
-        return None, {}
-    usual = gym.registry[spec.id]
-    if bare and spec.additional_wrappers != usual.additional_wrappers:
-        return None, {}
-    options = {k: v for k, v in spec.kwargs.items() if v != usual.kwargs.get(k)}
-    options.pop("render_mode", None)
-    if spec.max_episode_steps != usual.max_episode_steps:
-        options["max_episode_steps"] = spec.max_episode_steps
-    survives_json = json.loads(json.dumps(options, default=lambda _: None)) == options
-    return (spec.id, options) if survives_json else (None, {})
+
+def student_spec(env: Env) -> tuple[EnvSpec, int]:
+    """The teacher's environment without its view, and the repeat that keeps the teacher's pace."""
+    spec = spec_of(env)
+    if spec.id not in gym.registry or EnvSpec.from_json(spec.as_json()).unsaved_options:
+        return EnvSpec(), 1
+    wrappers = spec.wrappers or ()
+    if is_atari(env):
+        repeat = round(np.mean(frames_per_step(env)) / np.mean(frames_per_step(env.unwrapped)))
+        return replace(spec, wrappers=tuple(w for w in wrappers if "Sticky" in w.name)), repeat
+    kept = tuple(wrapper for wrapper in wrappers if not _only_shows(wrapper))
+    return replace(spec, wrappers=kept) if all(map(can_rebuild, kept)) else EnvSpec(), 1
+
+
+def _only_shows(wrapper: WrapperSpec) -> bool:
+    name = wrapper.name
+    ours = "Observation" in name and not name.startswith("MaxAndSkip") and "." not in name
+    return ours or name in _VIEWS or bool(wrapper.options.get("observations_only"))

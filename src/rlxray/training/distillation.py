@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,22 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from rlxray.agents.agent import Agent
-from rlxray.agents.agent_file import Card, read_agent_file, write_agent_file
+from rlxray.agents.agent_file import Card, read_agent_file, read_contents, write_agent_file
 from rlxray.agents.arena import Arena, check_seed, open_arena
 from rlxray.agents.checking import require_agent
 from rlxray.agents.evaluation import evaluate
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.results import Evaluation
-from rlxray.envs.describing import frames_per_step, is_atari
 from rlxray.envs.making import open_env
 from rlxray.envs.screens import grey_screen, rendered
 from rlxray.errors import InputError, require_choice, require_positive
 from rlxray.files import PathLike, check_target
 from rlxray.networks.catalogue import build_network
 from rlxray.networks.names import FEEDFORWARD_NETWORKS
+from rlxray.privacy import without_secrets
 from rlxray.progress import Progress, silent
-from rlxray.training.cards import count_actions, registered_as
+from rlxray.runs.reader import is_run_folder
+from rlxray.training.cards import count_actions, student_spec
 from rlxray.training.inputs import as_input, ready_to_train
 from rlxray.training.resuming import AGENT_FILE, RESUME_FILE
 from rlxray.trees import Array
@@ -71,27 +73,42 @@ def distill(
     """
     require_positive(episodes=episodes)
     require_agent(teacher)
-    target = check_target(path, [".safetensors"])
-    if target.name in (AGENT_FILE, RESUME_FILE) and target.with_name(RESUME_FILE).exists():
-        raise InputError(f"{target} belongs to a training. Give the student another name.")
+    target = check_target(path, [".safetensors"], teacher.sources)
+    _check_replaceable(target)
     with open_env(teacher.make_env) as env:
-        environment, repeat = registered_as(env, bare=False), 1
-        if environment[0] and is_atari(env):
-            repeat = round(np.mean(frames_per_step(env)) / np.mean(frames_per_step(env.unwrapped)))
+        spec, repeat = student_spec(env)
     student, agreement = fit_student(teacher, network, rounds, frames, seed, progress)
     # The card names the teacher's environment, at the teacher's pace, without its view.
     card = Card(
         network,
         student.options,
-        *environment,
-        "grey-screens",
-        {"size": SIZE, "stack": STACK, "repeat": repeat},
+        **spec.as_json(),
+        preprocessing="grey-screens",
+        preprocessing_options={"size": SIZE, "stack": STACK, "repeat": repeat},
         play="greedy",
-        credit=credit or f"Distilled from {teacher.name}.",
+        credit=without_secrets(credit or f"Distilled from {teacher.name}."),
     )
     write_agent_file(target, card, student.state_dict(), torch.float16)
     agent = read_agent_file(target, None if card.environment else teacher.make_env)
     return Distilled(agent, evaluate(agent, episodes, seed, progress=progress), *agreement)
+
+
+def _check_replaceable(target: Path) -> None:
+    """Code of the user's may have read its teacher from any file, so only a student is replaced."""
+    real = target.resolve()
+    trained = real.name in (AGENT_FILE, RESUME_FILE) and real.with_name(RESUME_FILE).exists()
+    if trained or (real.parent.name == "checkpoints" and is_run_folder(real.parent.parent)):
+        raise InputError(f"{target} belongs to a training. Give the student another name.")
+    if real.exists() and real.stat().st_size:
+        try:
+            is_student = bool(read_contents(real)[0].credit)
+        except InputError:
+            is_student = False
+        if not is_student:
+            raise InputError(
+                f"{target} is there already, and is not an earlier student. Give another name, "
+                "or delete it first."
+            )
 
 
 def fit_student(

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from rlxray.agents.agent_file import Card, read_contents, write_agent_file
 from rlxray.errors import InputError, blaming
+from rlxray.privacy import without_secrets
 
 AGENT_FILE, RESUME_FILE = "agent.safetensors", "resume.safetensors"
 FREE_TO_CHANGE = {"total_steps", "stop_at"}
@@ -55,7 +56,9 @@ def save(
         for name, weight in network.named_parameters()
         for part, tensor in optimiser.state.get(weight, {}).items()
     }
-    card = Card("resume", {"step": step, "solved": solved, "settings": dict(settings)}, None)
+    card = Card(
+        "resume", {"step": step, "solved": solved, "settings": without_secrets(settings)}, None
+    )
     write_agent_file(folder / RESUME_FILE, card, network.state_dict() | adam)
 
 
@@ -70,10 +73,10 @@ def load(folder: Path, settings: Mapping[str, Any]) -> Saved | None:
     card, tensors = read_contents(folder / RESUME_FILE)
     with blaming(f"{folder / RESUME_FILE} is damaged", "Train into a new folder."):
         saved = Saved(**card.network_options, tensors=tensors)
-    now = json.loads(json.dumps(dict(settings)))
+    now = json.loads(json.dumps(without_secrets(settings)))
     changes = [
         f"{name} was {was!r}, and is now {now.get(name)!r}"
-        for name, was in saved.settings.items()
+        for name, was in without_secrets(saved.settings).items()
         if name not in FREE_TO_CHANGE and was != now.get(name)
     ]
     if changes:

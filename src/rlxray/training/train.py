@@ -14,6 +14,7 @@ from rlxray.agents.agent import Agent, usable_device
 from rlxray.agents.agent_file import Card, agent_from_card, read_agent_file, write_agent_file
 from rlxray.envs.describing import is_atari
 from rlxray.envs.making import Env, MakeEnv, env_maker, open_env
+from rlxray.envs.rebuilding import obstacle
 from rlxray.envs.screens import observes_image
 from rlxray.errors import blaming
 from rlxray.files import PathLike
@@ -22,7 +23,7 @@ from rlxray.progress import Progress, silent
 from rlxray.recording.recorder import Recorder
 from rlxray.training import resuming
 from rlxray.training.a3c import train_a3c
-from rlxray.training.cards import count_actions, registered_as
+from rlxray.training.cards import bare_spec, count_actions
 from rlxray.training.games import ATARI_OPTIONS, ATARI_SKIP, SIZE, Games, Stacked, vector_of
 from rlxray.training.inputs import ready_to_train
 from rlxray.training.rainbow import train_rainbow
@@ -75,7 +76,7 @@ def train(
         described = {"algorithm": algorithm, **_about(sample, card, env), **vars(settings)}
     saved = resuming.load(folder, described)
     path, first_step = folder / resuming.AGENT_FILE, saved.step if saved else 0
-    own_env = None if card.environment else make_env
+    own_env = None if card.environment and not obstacle(card.env_spec) else make_env
     if saved:
         solved = saved.solved and saved.settings["stop_at"] == settings.stop_at
         if solved or first_step >= settings.total_steps:
@@ -155,13 +156,19 @@ def _card(env: Env, settings: Any) -> Card:
         options["q"] = True
     elif settings.network != "s3ta":
         options["biases"] = False
-    environment, environment_options = registered_as(env, bare=True)
+    spec = bare_spec(env)
     view, repeat = "grey-observations" if observes_image(env) else "grey-screens", 1
     # AtariVectorEnv knows nothing of the user's wrappers, or of other modes of a game.
-    if is_atari(env) and environment and environment_options.keys() <= ATARI_OPTIONS:
+    if is_atari(env) and spec.id and spec.options.keys() <= ATARI_OPTIONS:
         view, repeat = "atari", ATARI_SKIP
     screens = {"size": SIZE, "stack": settings.stack, "repeat": repeat}
-    return Card(settings.network, options, environment, environment_options, view, screens)
+    return Card(
+        settings.network,
+        options,
+        **spec.as_json(),
+        preprocessing=view,
+        preprocessing_options=screens,
+    )
 
 
 def _mean_frame(envs: Any, seed: int) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from rlxray.errors import InputError, NotApplicable, blaming
 from rlxray.layouts import ImageLayout, image_layout, image_parts
 from rlxray.saliency.attention import attention_maps
 from rlxray.saliency.grids import Grid
+from rlxray.saliency.maps import AttentionMaps, SaliencyMaps
 from rlxray.saliency.perturbation import saliency_maps
 from rlxray.trees import Array, Tree, named_leaves
 
@@ -35,32 +36,40 @@ class Methods:
     own: Mapping[str, OwnMap]
 
     @classmethod
-    def of(
+    def for_parts(
         cls, agent: Agent, frames: Tree, stride: int, sigma: float, own: Mapping[str, OwnMap]
-    ) -> "Methods":
-        """For the first image, or else the widest vector."""
-        for name, (_, layout) in image_parts(frames).items():
-            return cls(name, layout, True, stride, sigma, own)
+    ) -> list["Methods"]:
+        """Images first, and then vectors from the widest. The user's maps are of the first."""
         widths = {
             name: part[0].size
             for name, part in named_leaves(frames).items()
             if not is_categorical(agent, name, part) and not image_layout(part.shape[1:])
         }
-        if max(widths.values(), default=0) < 2:
+        found = [
+            cls(name, layout, True, stride, sigma, {})
+            for name, (_, layout) in image_parts(frames).items()
+        ] + [
+            cls(name, ImageLayout(1, 1, widths[name], 1), False, 1, sigma, {})
+            for name in sorted(widths, key=lambda name: -widths[name])
+            if widths[name] > 1
+        ]
+        if not found:
             raise NotApplicable("The trust panel needs an image, or a vector of two numbers.")
-        name = max(widths, key=widths.__getitem__)
-        return cls(name, ImageLayout(1, 1, widths[name], 1), False, 1, sigma, own)
+        return [replace(found[0], own=own), *found[1:]]
 
-    def __call__(self, agent: Agent, frames: Tree, memory: Tree) -> dict[str, Grid]:
-        maps = saliency_maps(
-            agent, frames, memory, stride=self.stride, sigma=self.sigma, companions=True
-        )
+    def grids(
+        self,
+        agent: Agent,
+        frames: Tree,
+        memory: Tree,
+        maps: SaliencyMaps,
+        attention: AttentionMaps | None,
+    ) -> dict[str, Grid]:
         grids = {
             kind: Grid.strided(s if self.is_image else s[:, None], self.layout.size, self.stride)
             for kind, s in maps.of_part(self.part).items()
         }
-        with suppress(NotApplicable):
-            attention = attention_maps(agent, frames, memory)
+        if attention and attention.part == self.part:
             grids["attention"] = attention.grid()
             if attention.weighted is not None:
                 grids["weighted"] = attention.grid(weighted=True)
@@ -95,3 +104,13 @@ class Methods:
         if values.shape[1:] == (strided.rows.cells, strided.columns.cells):
             return strided
         return Grid.even(strided.values, self.layout.size)
+
+
+def grids_by_part(
+    parts: list[Methods], agent: Agent, frames: Tree, memory: Tree
+) -> dict[str, dict[str, Grid]]:
+    stride, sigma, attention = parts[0].stride, parts[0].sigma, None
+    maps = saliency_maps(agent, frames, memory, stride=stride, sigma=sigma, companions=True)
+    with suppress(NotApplicable):
+        attention = attention_maps(agent, frames, memory)
+    return {each.part: each.grids(agent, frames, memory, maps, attention) for each in parts}

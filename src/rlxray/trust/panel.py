@@ -1,6 +1,8 @@
 """`trust_panel`: every measure on every map, and a verdict for each."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,14 +10,15 @@ from rlxray.agents.agent import Agent
 from rlxray.agents.results import Rollout
 from rlxray.agents.steps import checked_steps, full_precision
 from rlxray.envs.objects import IRRELEVANT
-from rlxray.errors import InputError, NotApplicable, require_positive
+from rlxray.errors import InputError, NotApplicable, raise_if_out_of_memory, require_positive
 from rlxray.progress import Progress, silent
+from rlxray.saliency.grids import Grid
 from rlxray.saliency.maps import TITLES
 from rlxray.saliency.scoring import Scorer
 from rlxray.stability.results import mean_with_interval
 from rlxray.trees import Array, take
 from rlxray.trust.faithfulness import Deletion
-from rlxray.trust.methods import Methods, OwnMap
+from rlxray.trust.methods import Methods, OwnMap, grids_by_part
 from rlxray.trust.objects import object_masks, on_objects
 from rlxray.trust.randomisation import randomisation_check
 from rlxray.trust.results import OnObjects, Randomisation, Trust, Verdict
@@ -57,47 +60,73 @@ def trust_panel(
     rng = np.random.default_rng(seed)
     steps = rng.permutation(count)[:frames]
     seen, memory = take(seen, steps), take(memory, steps)
-    methods = Methods.of(agent, seen, stride, sigma, own or {})
+    parts = Methods.for_parts(agent, seen, stride, sigma, own or {})
     progress("Testing the maps", 0, 3)
-    grids = methods(agent, seen, memory)
-
-    with agent.analysing(), full_precision():
-        delete = Deletion(Scorer(agent, seen, memory, methods.part), methods, rng)
-        changes = {name: delete(grid)[int(name == "critic")] for name, grid in grids.items()}
-        chance = np.mean([delete(delete.random_map()) for _ in range(RANDOM_ORDERS)], axis=0)
-    changes |= {"random": chance[0]} | ({"random_critic": chance[1]} if "critic" in grids else {})
-    areas = {name: change.mean(1) for name, change in changes.items()}
+    grids = grids_by_part(parts, agent, seen, memory)
 
     progress("Testing the maps", 1, 3)
-    notes, randomised, objects = [], None, None
-    few = slice(RANDOMISED_FRAMES[methods.is_image])
+    few, randomised, notes = slice(RANDOMISED_FRAMES[parts[0].is_image]), {}, []
     try:
-        randomised = randomisation_check(agent, take(seen, few), take(memory, few), methods, seed)
-    except InputError as error:  # Random weights may give NaN, too.
-        notes.append(f"No randomisation check. {error}")
-    if randomised and randomised.correlations.get("attention", [0])[0] > 0.999:
-        notes.append(
-            "Attention cannot change until its own layers are reached, so only the last stage of "
-            "the randomisation check judges it."
+        randomised = randomisation_check(
+            agent, take(seen, few), take(memory, few), partial(grids_by_part, parts), seed
         )
+    except InputError as error:  # Random weights may give NaN, too.
+        raise_if_out_of_memory(error)
+        notes.append(f"No randomisation check. {error}")
+
     progress("Testing the maps", 2, 3)
+    masks = None
     try:
-        if methods.is_image or played.objects:
-            masks, every = object_masks(played, steps), grids | {"random": delete.random_map()}
-            objects = {name: on_objects(grid, masks) for name, grid in every.items()}
+        masks = object_masks(played, steps) if parts[0].is_image or played.objects else None
     except NotApplicable as error:
         notes.append(str(error))
+    labels = replace(played.labels, agent=agent.name, identity=agent.identity)
+    found = []
+    for methods in parts:
+        part, first = methods.part, methods is parts[0]
+        with agent.analysing(), full_precision():
+            delete = Deletion(Scorer(agent, seen, memory, part), methods, rng)
+            changes = _changes(delete, grids[part])
+        every = grids[part] | {"random": delete.random_map()}
+        objects = (
+            {k: on_objects(grid, masks) for k, grid in every.items()} if masks and first else None
+        )
+        areas = {name: change.mean(1) for name, change in changes.items()}
+        randomisation = randomised.get(part)
+        found.append(
+            Trust(
+                {name: float(area.mean()) for name, area in areas.items()},
+                {name: change.mean(0) for name, change in changes.items()},
+                delete.shares,
+                randomisation,
+                objects,
+                {name: _verdict(name, areas, randomisation, objects) for name in grids[part]},
+                len(steps),
+                (*notes * first, *_attention_notes(randomisation)),
+                labels,
+                part,
+            )
+        )
     progress("Testing the maps", 3, 3)
-    return Trust(
-        {name: float(area.mean()) for name, area in areas.items()},
-        {name: change.mean(0) for name, change in changes.items()},
-        delete.shares,
-        randomised,
-        objects,
-        {name: _verdict(name, areas, randomised, objects) for name in grids},
-        len(steps),
-        tuple(notes),
-        played.labels,
+    return replace(found[0], others=tuple(found[1:]))
+
+
+def _changes(delete: Deletion, grids: Mapping[str, Grid]) -> dict[str, Array]:
+    changes = {name: delete(grid)[int(name == "critic")] for name, grid in grids.items()}
+    chance = np.mean([delete(delete.random_map()) for _ in range(RANDOM_ORDERS)], axis=0)
+    return (
+        changes
+        | {"random": chance[0]}
+        | ({"random_critic": chance[1]} if "critic" in grids else {})
+    )
+
+
+def _attention_notes(randomisation: Randomisation | None) -> tuple[str, ...]:
+    if not (randomisation and randomisation.correlations.get("attention", [0])[0] > 0.999):
+        return ()
+    return (
+        "Attention cannot change until its own layers are reached, so only the last stage of "
+        "the randomisation check judges it.",
     )
 
 
@@ -116,12 +145,15 @@ def _verdict(
     doubts = []
     if "edges" in areas and name not in ("critic", "edges") and not beats("edges"):
         doubts.append("it does not clearly beat an edge detector")
-    if randomised and abs(randomised.correlations[name][-1]) > ALIKE:
+    alike = randomised.correlations[name][-1] if randomised else np.nan
+    if np.isnan(alike):
+        doubts.append("it could not be compared with the map of an untrained network")
+    elif alike > ALIKE:
         doubts.append("a network of random weights gives much the same map")
-    ratios = objects[name].ratios if objects else {}
-    if max((r for thing, r in ratios.items() if thing != IRRELEVANT), default=np.inf) < OFF_OBJECTS:
-        doubts.append("it hardly favours the game's objects")
+    if objects:
+        ratios = [ratio for thing, ratio in objects[name].ratios.items() if thing != IRRELEVANT]
+        if not any(ratio >= OFF_OBJECTS for ratio in ratios):
+            doubts.append("it hardly favours the game's objects")
     if doubts:
         return Verdict("mixed", f"It beats a random order, but {', and '.join(doubts)}.")
-    needs = "" if randomised is None else ", and it needs the agent's weights"
-    return Verdict("supported", f"What it marks moves the output{needs}.")
+    return Verdict("supported", "What it marks moves the output, and it needs the agent's weights.")

@@ -10,7 +10,7 @@ from torch import nn
 
 from rlxray.agents.agent import Agent
 from rlxray.agents.twins import with_own_weights
-from rlxray.errors import NotApplicable
+from rlxray.errors import NotApplicable, raise_if_out_of_memory
 from rlxray.saliency.grids import Grid
 from rlxray.trees import Array, Tree, take
 from rlxray.trust.results import Randomisation
@@ -22,14 +22,18 @@ def randomisation_check(
     agent: Agent,
     frames: Tree,
     memory: Tree,
-    maps_of: Callable[[Agent, Tree, Tree], Mapping[str, Grid]],
+    maps_of: Callable[[Agent, Tree, Tree], Mapping[str, Mapping[str, Grid]]],
     seed: int,
-) -> Randomisation:
-    """In a copy, each weight is drawn from a normal of its tensor's spread, and biases are 0."""
+) -> dict[str, Randomisation]:
+    """In a copy, each weight is drawn from a normal of its tensor's spread, and biases are 0.
+
+    The maps, and the result, are by part of the observation.
+    """
     try:
         broken = replace(agent, module=with_own_weights(agent.module))
         layers = _layers_as_run(broken, take(frames, slice(1)), take(memory, slice(1)))[::-1]
     except Exception as error:
+        raise_if_out_of_memory(error)
         raise NotApplicable(f"A copy of the network fails ({type(error).__name__}).") from error
     if not layers:
         raise NotApplicable("The network runs no layer with weights.")
@@ -41,6 +45,14 @@ def randomisation_check(
         for _, layer in layers[first:end]:
             _draw_anew(layer, generator)
         stages.append(maps_of(broken, frames, memory))
+    names = tuple(layers[end - 1][0] for end in ends)
+    return {
+        part: Randomisation(names, _correlations(grids, [stage[part] for stage in stages]))
+        for part, grids in true.items()
+    }
+
+
+def _correlations(true: Mapping[str, Grid], stages: list[Mapping[str, Grid]]) -> dict[str, Array]:
     correlations = {}
     for name, grid in true.items():
         # Blurring flat ground changes nothing for any network, which would pass for agreement.
@@ -49,7 +61,7 @@ def randomisation_check(
             used = np.ones(grid.values.shape, bool)
         found = [rank_correlation(grid.values, stage[name].values, used) for stage in stages]
         correlations[name] = np.array(found)
-    return Randomisation(tuple(layers[end - 1][0] for end in ends), correlations)
+    return correlations
 
 
 def rank_correlation(true: Array, other: Array, used: Array) -> float:

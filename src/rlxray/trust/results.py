@@ -51,6 +51,14 @@ class Trust(Displayable):
     frames: int
     notes: tuple[str, ...]
     labels: Labels = field(repr=False)
+    part: str = ""
+    """The part of a Dict observation that this is about: its first image, or its widest vector."""
+    others: tuple["Trust", ...] = field(default=(), repr=False)
+    """The same for each other part."""
+
+    @property
+    def by_part(self) -> tuple["Trust", ...]:
+        return (self, *self.others)
 
 
 @dataclass(frozen=True)

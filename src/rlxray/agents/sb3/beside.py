@@ -1,20 +1,22 @@
 """What lies beside an SB3 zip: the zoo's settings, the normaliser and the training logs."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from rlxray.agents.sb3.finding import HUB_LOGS, is_final
-from rlxray.agents.sb3.fitting import Origin, Wrappers
+from rlxray.agents.sb3.saved import Saved, training_began
 from rlxray.archives import open_archive, read_member
+from rlxray.env_spec import EnvSpec
 from rlxray.envs.making import id_in_name
 from rlxray.errors import InputError, blaming
 from rlxray.runs.importers.evaluations import is_evaluations
 from rlxray.runs.importers.monitor import is_monitor, read_monitor
 from rlxray.runs.settings_files import read_settings
+
+_STEPS = re.compile(r"(\d+)_steps$")
 
 
 @dataclass(frozen=True)
@@ -57,25 +59,17 @@ class Beside:
                 }
         return logs
 
-    def origin(self) -> Origin:
+    def env_spec(self) -> EnvSpec:
         arguments = self.arguments
-        with blaming(f"The settings in {self.settings_folder} are malformed", "Mend or move them."):
-            options = (
-                read_settings(self.settings_folder / "env_kwargs.yml")
-                or arguments.get("env_kwargs")
-                or self.config.get("env_kwargs")
-            )
-            return Origin(
-                str(arguments["env"]) if arguments.get("env") else self._guessed_env(),
-                dict(options or {}),
-                [
-                    *_wrappers(self.config.get("env_wrapper")),
-                    *_wrappers(self.config.get("vec_env_wrapper")),
-                ],
-                self.config.get("frame_stack"),
-            )
+        options = (
+            read_settings(self.settings_folder / "env_kwargs.yml")
+            or arguments.get("env_kwargs")
+            or self.config.get("env_kwargs")
+        )
+        env_id = str(arguments["env"]) if arguments.get("env") else self._guessed_env()
+        return EnvSpec.from_zoo(env_id, self.config | {"env_kwargs": options})
 
-    def normaliser(self) -> Path | None:
+    def normaliser(self, saved: Saved) -> Path | None:
         """The one that is this agent's. Applying another's would ruin it, so doubt is an error."""
         stem = self.path.stem
         folders = dict.fromkeys([self.settings_folder, self.path.parent / stem, self.path.parent])
@@ -92,19 +86,34 @@ class Beside:
                 r"(?i)(vec_?)?norm(ali[sz]e[rd]?|ali[sz]ation)?|stats|env|[\W_]", "", file.stem
             )
 
-        others = {owner(other) for other in self.path.parent.glob("*.zip")}
+        if saved.used_vec_normalize is False and not self.config.get("normalize"):
+            found = [
+                file
+                for file in found
+                if owner(file) == owner(self.path) or file.parent != self.path.parent
+            ]
+        zips = {owner(other): other for other in self.path.parent.glob("*.zip")}
         named = [file for file in found if owner(file) == owner(self.path)]
         own_folder = [file for file in found if file.parent != self.path.parent]
-        likely = named or own_folder or [file for file in found if owner(file) not in others]
+        likely = named or own_folder or [file for file in found if owner(file) not in zips]
         # Checkpoints and the best model of one training share its last normaliser well enough.
-        finals = [z for z in self.path.parent.glob("*.zip") if is_final(z)]
-        if len(likely) > 1 or (likely and not (named or own_folder) and len(finals) > 1):
+        finals = [z for z in zips.values() if is_final(z)]
+        if len(likely) == 1 and (named or own_folder or len(finals) < 2):
+            return likely[0]
+        owners = {file: zips.get(owner(file)) for file in found}
+        stepped = {file: int(m[1]) for file in found if (m := _STEPS.search(file.stem))}
+        nearest = sorted(stepped, key=lambda file: abs(stepped[file] - saved.steps))
+        for file in [] if named or own_folder else nearest:
+            # A checkpoint's normaliser, if its zip shows that it is of the same training.
+            if saved.began and (its_zip := owners[file]) and training_began(its_zip) == saved.began:
+                return file
+        if doubtful := likely or nearest or (found if saved.used_vec_normalize else []):
             raise InputError(
                 f"It is unclear which normaliser, if any, belongs to {self.path.name}: "
-                f"{', '.join(file.name for file in likely[:8])}. Pass its own with "
+                f"{', '.join(file.name for file in doubtful[:8])}. Pass its own with "
                 "--normalizer FILE, or --normalizer none if it was trained without one."
             )
-        return likely[0] if likely else None
+        return None
 
     def _guessed_env(self) -> str | None:
         if named := id_in_name(self.path.stem):
@@ -118,15 +127,6 @@ class Beside:
         text = card.read_bytes()[:20_000].decode(errors="replace") if card.is_file() else ""
         named = re.search(r"^\s*dataset:\s+name: (\S+)", text, re.MULTILINE)
         return named[1] if named else None
-
-
-def _wrappers(entry: Any) -> Wrappers:
-    """The zoo writes a name, a {name: options}, or a list of either."""
-    entries = entry if isinstance(entry, list) else [entry] if entry else []
-    pairs: list[Any] = [
-        next(iter(e.items())) if isinstance(e, Mapping) else (e, {}) for e in entries
-    ]
-    return [(name.rpartition(".")[2], dict(options or {})) for name, options in pairs]
 
 
 def _is_normaliser(file: Path) -> bool:

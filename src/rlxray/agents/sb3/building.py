@@ -24,7 +24,8 @@ def build_policy(
         for key, value in saved.policy_kwargs.items()
         if key not in given
     }
-    weights = dict(saved.weights)
+    # torch.compile adds this to the names of what it wraps.
+    weights = {name.replace("_orig_mod.", ""): w for name, w in saved.weights.items()}
     remedy = "If the agent has layers of your own, pass them as policy_class or policy_kwargs."
     with blaming("The weights do not fit the network that the file describes", remedy):
         _modernise(settings, weights)

@@ -1,6 +1,7 @@
 """An SB3 policy in rlxray's own agent file: what its zip would say, as JSON instead of pickles."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +13,30 @@ from rlxray.agents.agent import Agent
 from rlxray.agents.agent_file import Card, write_agent_file
 from rlxray.agents.normalising import as_tensors, pop_statistics
 from rlxray.agents.sb3.building import build_policy
-from rlxray.agents.sb3.fitting import Origin
 from rlxray.agents.sb3.normalising import statistics_of
-from rlxray.agents.sb3.opening import assemble, live_setup
+from rlxray.agents.sb3.opening import assemble
 from rlxray.agents.sb3.pickles import Name, as_data
 from rlxray.agents.sb3.saved import TRAINING_ONLY, Saved
+from rlxray.agents.twins import unwrapped, weights_of
+from rlxray.env_spec import ATARI_WRAPPERS, WITHOUT_EFFECT, EnvSpec, WrapperSpec, atari_wrappers
 from rlxray.envs.making import MakeEnv
 from rlxray.errors import InputError
+from rlxray.privacy import without_secrets
 
 MOST_NUMBERS = 1 << 26
+OPTIONS_ASSUMED = (
+    "This checkpoint does not store the options of its Atari wrappers, so the usual ones are "
+    "assumed. If they were others, pass its environment as --env file.py:function."
+)
 
 
 class CheckpointWriter:
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        origin = live_setup(model)[1]
+    def __init__(self, model: Any, trained: EnvSpec) -> None:
+        self._policy, self._normaliser = model.policy, model.get_vec_normalize_env()
         settings = {k: v for k, v in model.policy_kwargs.items() if k not in TRAINING_ONLY}
         options = {
-            "policy_class": type(model.policy),
-            "policy_kwargs": settings,
+            "policy_class": type(unwrapped(model.policy)),
+            "policy_kwargs": without_secrets(_as_json(settings)),
             "use_sde": model.use_sde,
             "observation_space": _space_as_data(model.observation_space),
             "action_space": _space_as_data(model.action_space),
@@ -38,18 +44,14 @@ class CheckpointWriter:
         self._card = Card(
             "sb3",
             _as_json(options),
-            origin.env_id,
-            _as_json(origin.options),
-            "sb3",
-            {"wrappers": origin.wrappers},
+            **trained.as_json(),
+            preprocessing="sb3",
             epsilon=getattr(model, "exploration_final_eps", 0.01),
         )
 
     def __call__(self, path: Path) -> None:
-        weights = self._model.policy.state_dict()
-        normaliser = self._model.get_vec_normalize_env()
-        weights |= as_tensors(statistics_of(vars(normaliser)) if normaliser else {})
-        write_agent_file(path, self._card, weights)
+        statistics = statistics_of(vars(self._normaliser)) if self._normaliser else {}
+        write_agent_file(path, self._card, weights_of(self._policy) | as_tensors(statistics))
 
 
 def agent_from_checkpoint(
@@ -66,7 +68,6 @@ def agent_from_checkpoint(
         weights,
         options["use_sde"],
         card.epsilon,
-        steps=0,
     )
     if supplied is None:
         policy = build_policy(saved, None, None)
@@ -75,10 +76,27 @@ def agent_from_checkpoint(
         policy = build_policy(saved, type(supplied.policy), own)
     else:
         raise InputError("For an SB3 checkpoint, --agent must return an SB3 model built like it.")
-    origin = Origin(
-        card.environment, card.environment_options, card.preprocessing_options["wrappers"]
+    trained, notes = card.env_spec, tuple[str, ...]()
+    if "wrappers" in card.preprocessing_options:
+        wrappers = _from_version_1(card.preprocessing_options["wrappers"], saved.observation_space)
+        trained = replace(trained, wrappers=wrappers)
+        notes = (OPTIONS_ASSUMED,) * bool(set(trained.wrapper_names) & set(ATARI_WRAPPERS))
+    agent = assemble(policy, statistics, trained, env, card.epsilon, "Checkpoint")
+    return replace(agent, notes=agent.notes + notes * (env is None))
+
+
+def _from_version_1(stored: list[Any], observations: Space[Any]) -> tuple[WrapperSpec, ...]:
+    """Version 1 kept the names of wrappers, and not their options."""
+    size = (observations.shape or (0, 84))[-2:][0]
+    usual = dict(atari_wrappers(screen_size=size, action_repeat_probability=0.25))
+    usual |= {"TimeFeatureWrapper": {}, "FlattenObservation": {}}
+    return tuple(
+        WrapperSpec(name, usual[name])
+        if name in usual
+        else WrapperSpec(f"{name} (its options were not stored)", {})
+        for name, _ in stored
+        if name not in (*WITHOUT_EFFECT, "NormalizeReward", "ClipRewardEnv")
     )
-    return assemble(policy, statistics, origin, env, card.epsilon, "Checkpoint")
 
 
 def _as_json(value: Any) -> Any:

@@ -23,6 +23,7 @@ _KNOWN = {
     "stable_baselines3.td3.policies": "TD3Policy CnnPolicy MultiInputPolicy",
     "sb3_contrib.qrdqn.policies": "QRDQNPolicy CnnPolicy MultiInputPolicy",
     "sb3_contrib.tqc.policies": "TQCPolicy CnnPolicy MultiInputPolicy",
+    "sb3_contrib.crossq.policies": "CrossQPolicy",
     "sb3_contrib.ars.policies": "ARSPolicy ARSLinearPolicy",
     "sb3_contrib.common.recurrent.policies": (
         "RecurrentActorCriticPolicy RecurrentActorCriticCnnPolicy "
@@ -49,8 +50,8 @@ def resolve(value: Any, setting: str, argument: str) -> Any:
         return getattr(import_module(value.module), value.name)
     if isinstance(value, Name | Call):
         raise InputError(
-            f"The agent's {setting} is {_title(value)}, which is not part of SB3 or torch, and "
-            "rlxray runs no code from a file. Pass it yourself: "
+            f"The agent's {setting} is {_title(value)}, which is not among the classes that rlxray "
+            "knows, and it runs no code from a file. Pass it yourself: "
             f"rlxray.load_agent(path, {argument}). "
             "On the command line, return that from a function and give file.py:function."
         )

@@ -1,66 +1,90 @@
 """Rebuilding the environment that an SB3 agent was trained in, wrappers and all."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.atari_wrappers import AtariWrapper
 
 from rlxray.agents.normalising import Statistics
 from rlxray.agents.sb3.views import parts_of_space
-from rlxray.agents.sb3.wrappers import FrameStack, RewardMeter, WholeGames
+from rlxray.agents.sb3.wrappers import FrameStack
+from rlxray.env_spec import ATARI_WRAPPERS, EnvSpec, WrapperSpec, atari_wrappers
+from rlxray.envs.capturing import spec_of
 from rlxray.envs.describing import frames_per_step, is_atari
-from rlxray.envs.making import Env, MakeEnv, make_registered, open_env
+from rlxray.envs.making import Env, MakeEnv, open_env
+from rlxray.envs.rebuilding import PASS_IT, rebuilt, wrapped
+from rlxray.envs.retired import successor_of
+from rlxray.envs.wrappers import ZeroBasedActions, zero_based
 from rlxray.errors import InputError
 
-Wrappers = Sequence[tuple[str, Mapping[str, Any]]]
-"""Class names, without their modules, and their options; innermost first."""
 
-_WITHOUT_EFFECT = {
-    *("Monitor", "RecordEpisodeStatistics", "RecordVideo", "ClipAction", "NormalizeReward"),
-    # Parts of AtariWrapper.
-    *("NoopResetEnv", "MaxAndSkipEnv", "EpisodicLifeEnv", "FireResetEnv", "WarpFrame"),
-    *("ClipRewardEnv", "StickyActionEnv"),
-}
-_ATARI_LIMITS = {"noop_max": 1000, "frame_skip": 100, "action_repeat_probability": 1}
+def spec_to_play(
+    trained: EnvSpec, env_id: str | None, observations: gym.Space[Any]
+) -> tuple[EnvSpec, tuple[str, ...]]:
+    """The training environment, or `env_id` under the same wrappers; and what had to be assumed."""
+    spec = trained
+    if env_id not in (None, trained.id):
+        spec = replace(trained, id=env_id, options={})
+    if not spec.is_atari:
+        return spec, ()
+    if trained.is_atari and trained.wrappers is not None:
+        # Another version of the game must not skip more frames, or fewer, than the agent saw.
+        return replace(spec, options={**spec.options, "frameskip": _game_skip(trained)}), ()
+    size = _atari_size(observations)
+    if size is None or set(spec.wrapper_names) & set(ATARI_WRAPPERS):
+        return spec, ()
+    if env_id is None and _game_skip(spec) != 1:
+        return replace(spec, wrappers=None), ()
+    usual = replace(
+        spec,
+        options={**spec.options, "frameskip": 1},
+        wrappers=(*atari_wrappers(screen_size=size), *(spec.wrappers or ())),
+    )
+    return usual, (
+        "Nothing records this agent's wrappers, so SB3's AtariWrapper is assumed, with 4 frames to "
+        "a step. If it was trained otherwise, pass its environment as --env file.py:function.",
+    )
 
 
-@dataclass(frozen=True)
-class Origin:
-    """What is known of the training environment."""
+def _game_skip(spec: EnvSpec) -> Any:
+    """The frames that the game itself skips, below any wrapper."""
+    successor = successor_of(spec.id or "")
+    registered = gym.registry.get(successor.env_id if successor else spec.id or "")
+    usual = getattr(registered, "kwargs", {}) | dict(successor.options if successor else {})
+    return (usual | dict(spec.options)).get("frameskip", 4)
 
-    env_id: str | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)
-    wrappers: Wrappers = ()
-    frame_stack: int | None = None
+
+def _atari_size(observations: gym.Space[Any]) -> int | None:
+    """The side of the square frames that the policy takes, if it takes such."""
+    shape = observations.shape or ()
+    return shape[1] if len(shape) == 3 and shape[1] in (shape[0], shape[2]) else None
 
 
 @dataclass(frozen=True)
 class FittedEnv:
     """Makes an environment whose spaces are the policy's."""
 
-    origin: Origin
+    spec: EnvSpec
     make_own: MakeEnv | None
-    """The user's, in place of `origin.env_id`. It is wrapped only if it does not fit as it is."""
+    """The user's, in place of `spec.id`. It is wrapped only if it does not fit as it is."""
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
     statistics: Mapping[str, Statistics]
 
     def __call__(self) -> Env:
-        env = open_env(self.make_own) if self.make_own else self._registered()
-        given = env.observation_space
-        if not (self.make_own and self._takes(given)):
-            env = self._wrapped(env)
+        env = self._completed(open_env(self.make_own)) if self.make_own else self._as_trained()
+        if zero_based(env.action_space) != env.action_space:
+            env = ZeroBasedActions(env)
         if not self._takes(env.observation_space) or not _alike(
             env.action_space, self.action_space
         ):
             raise InputError(
                 f"The agent sees {_brief(self.observation_space)} and acts in "
                 f"{_brief(self.action_space)}, but the environment has "
-                f"{_brief(given)} "
+                f"{_brief(env.observation_space)} "
                 f"and {_brief(env.action_space)}. Pass the one that it was trained in, with its "
                 "wrappers, as --env file.py:function."
             )
@@ -76,51 +100,48 @@ class FittedEnv:
             )
         return env
 
-    def _registered(self) -> Env:
-        assert self.origin.env_id is not None
-        options = dict(self.origin.options)
-        spec = gym.registry.get(self.origin.env_id)
-        if spec and "game" in spec.kwargs and self._atari_size():
-            # AtariWrapper skips and pools frames itself. The game must not skip them as well.
-            options["frameskip"] = 1
-        return make_registered(self.origin.env_id, options)
+    def _as_trained(self) -> Env:
+        spec = self.spec
+        if spec.is_atari and spec.wrappers is None and _atari_size(self.observation_space):
+            raise InputError(
+                f"{spec.id} skips frames itself, and nothing records whether AtariWrapper skipped "
+                "more in training, so the agent may have seen every 4th frame or every 16th. For "
+                f"every 4th, pass --env {spec.id}. Otherwise pass its environment as "
+                "--env file.py:function."
+            )
+        if "NormalizeObservation" in spec.wrapper_names:
+            raise InputError(
+                "The agent was trained with the wrapper NormalizeObservation, whose statistics "
+                f"SB3 does not save. {PASS_IT}"
+            )
+        return rebuilt(spec, self._stacked)
 
-    def _wrapped(self, env: Env) -> Env:
-        atari: Mapping[str, Any] = {}
-        for name, options in self.origin.wrappers:
-            if name == "AtariWrapper":
-                atari = options
-            elif name == "TimeFeatureWrapper":
-                from sb3_contrib.common.wrappers import TimeFeatureWrapper
+    def _completed(self, env: Env) -> Env:
+        """The user's environment, with those of the recorded wrappers that it lacks."""
+        if self._takes(env.observation_space):
+            return env
+        present = spec_of(env).wrapper_names
+        missing = [each for each in self.spec.wrappers or () if each.name not in present]
+        others = [each for each in missing if each.name not in ATARI_WRAPPERS]
+        size = _atari_size(self.observation_space)
+        if size and is_atari(env) and env.observation_space == env.unwrapped.observation_space:
+            missing = missing if missing != others else [*atari_wrappers(screen_size=size), *others]
+            return wrapped(env, self._at_trained_skip(missing, frames_per_step(env)), self._stacked)
+        return wrapped(env, others if is_atari(env) else missing, self._stacked)
 
-                env = TimeFeatureWrapper(env, **options)
-            elif name == "FlattenObservation":
-                env = gym.wrappers.FlattenObservation(env)
-            elif name not in _WITHOUT_EFFECT and not self.make_own:
-                raise InputError(
-                    f"The agent was trained with the wrapper {name}, which rlxray cannot rebuild "
-                    "without running its code. Pass the wrapped "
-                    "environment as --env file.py:function."
-                )
-        size = self._atari_size()
-        if not (size and is_atari(env) and len(env.observation_space.shape or ()) == 3):
-            return self._stacked(env)
-        if env.observation_space != env.unwrapped.observation_space:
-            return self._stacked(env)
-        options = {
-            key: min(atari[key], most) for key, most in _ATARI_LIMITS.items() if key in atari
-        }
-        if frames_per_step(env) != 1:
-            options["frame_skip"] = 1
-        meter = RewardMeter(env)
-        lives = bool(atari.get("terminal_on_life_loss", True))
-        env = AtariWrapper(meter, screen_size=size, terminal_on_life_loss=lives, **options)
-        return WholeGames(self._stacked(env), meter)
-
-    def _atari_size(self) -> int | None:
-        """The side of the square frames that the policy takes, if it takes such."""
-        shape = self.observation_space.shape or ()
-        return shape[1] if len(shape) == 3 and shape[1] in (shape[0], shape[2]) else None
+    def _at_trained_skip(self, wrappers: list[WrapperSpec], own: Any) -> list[WrapperSpec]:
+        """`own` frames pass in one step of the user's environment already."""
+        recorded = self.spec.is_atari and self.spec.wrappers is not None
+        below = _game_skip(self.spec) if recorded else 1
+        total = np.mean(below) * (EnvSpec(wrappers=tuple(wrappers)).action_repeat or 1)
+        if own == below:
+            return wrappers
+        if np.mean(own) != total:
+            raise InputError(
+                f"The agent saw {total:g} frames to a step, but the environment skips {own} "
+                f"itself. Make it with frameskip={below}. {PASS_IT}"
+            )
+        return [each for each in wrappers if each.name != "MaxAndSkipEnv"]
 
     def _stacked(self, env: Env) -> Env:
         have, want = parts_of_space(env.observation_space), parts_of_space(self.observation_space)
@@ -133,9 +154,10 @@ class FittedEnv:
             isinstance(want[k], spaces.Box) and set(want[k].high.flat) == set(have[k].high.flat)
             for k in want
         )
-        if count < 2 or not (count == self.origin.frame_stack or same_bounds):
+        recorded = self.spec.options_of("VecFrameStack")
+        if count < 2 or not (count == recorded.get("n_stack") or same_bounds):
             return env
-        return FrameStack(env, count, self.statistics)
+        return FrameStack(env, count, self.statistics, recorded.get("channels_order"))
 
     def _takes(self, space: gym.Space[Any]) -> bool:
         have, want = parts_of_space(space), parts_of_space(self.observation_space)

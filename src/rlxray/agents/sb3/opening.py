@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-import gymnasium as gym
 import numpy as np
 
 from rlxray.agents.agent import Agent
@@ -16,16 +15,22 @@ from rlxray.agents.normalising import Statistics
 from rlxray.agents.sb3.beside import Beside
 from rlxray.agents.sb3.building import build_policy
 from rlxray.agents.sb3.classes import is_known
-from rlxray.agents.sb3.fitting import FittedEnv, Origin, Wrappers
+from rlxray.agents.sb3.finding import is_final
+from rlxray.agents.sb3.fitting import FittedEnv, spec_to_play
 from rlxray.agents.sb3.normalising import read_statistics, statistics_of
-from rlxray.agents.sb3.saved import read_zip
+from rlxray.agents.sb3.saved import Saved, read_zip
 from rlxray.agents.sb3.views import parts_of_space, view_of
+from rlxray.agents.twins import unwrapped
 from rlxray.agents.wrapping import wrap
+from rlxray.env_spec import EnvSpec
+from rlxray.envs.capturing import spec_of
 from rlxray.envs.making import MakeEnv, env_maker
+from rlxray.envs.rebuilding import reward_notes
 from rlxray.envs.retired import retirement_notes
+from rlxray.envs.wrappers import zero_based
 from rlxray.errors import InputError, blaming
 from rlxray.files import PathLike
-from rlxray.runs.scores import training_scores
+from rlxray.runs.scores import Saving, training_scores
 from rlxray.trees import stack
 from rlxray.user_code import names_code
 
@@ -39,47 +44,38 @@ def from_zip(
 ) -> Agent:
     saved, beside = read_zip(path), Beside(path)
     policy = build_policy(saved, policy_class, policy_kwargs)
-    statistics, notes = _normaliser(beside, normalizer)
-    origin = beside.origin()
-    agent = assemble(policy, statistics, origin, env, saved.final_epsilon, _name(beside, origin))
-    atari = any(name == "AtariWrapper" for name, _ in origin.wrappers) or (
-        "game" in getattr(gym.registry.get(origin.env_id or ""), "kwargs", ())
-    )
+    normaliser, statistics, notes = _normaliser(beside, saved, normalizer)
+    trained = beside.env_spec()
+    agent = assemble(policy, statistics, trained, env, saved.final_epsilon, _name(beside, trained))
+    saving = Saving(saved.steps, saved.first_step, saved.began, is_final(path))
     try:
-        logged = training_scores(beside.logs, saved.steps, 4 if atari else 1)
+        logged = training_scores(beside.logs, saving, trained)
     except InputError as error:
         logged, notes = None, (*notes, f"The log beside the agent was not used. {error}")
-    return replace(agent, notes=notes + agent.notes, logged=logged)
+    sources = (normaliser,) if normaliser else ()
+    return replace(agent, notes=notes + agent.notes, logged=logged, sources=sources)
 
 
 def from_model(model: Any, env: str | MakeEnv | None = None) -> Agent:
     """An agent that shares a live model's weights, with its normaliser as it is now."""
-    statistics, origin = live_setup(model)
-    epsilon = getattr(model, "exploration_final_eps", None)
-    return assemble(model.policy, statistics, origin, env, epsilon, type(model).__name__)
-
-
-def live_setup(model: Any) -> tuple[dict[str, Statistics], Origin]:
     normaliser, envs = model.get_vec_normalize_env(), model.get_env()
     statistics = {} if normaliser is None else statistics_of(vars(normaliser))
-    spec = None if envs is None else envs.get_attr("spec", [0])[0]
-    if spec is None or spec.id not in gym.registry:
-        return statistics, Origin()
-    options = {**spec.kwargs, "max_episode_steps": spec.max_episode_steps}
-    options.pop("render_mode", None)
-    wrappers: Wrappers = [(wrapper.name, {}) for wrapper in spec.additional_wrappers]
-    return statistics, Origin(spec.id, options, wrappers)
+    trained = EnvSpec(wrappers=None) if envs is None else spec_of(envs)
+    epsilon = getattr(model, "exploration_final_eps", None)
+    return assemble(
+        unwrapped(model.policy), statistics, trained, env, epsilon, type(model).__name__
+    )
 
 
 def assemble(
     policy: Any,
     statistics: Mapping[str, Statistics],
-    origin: Origin,
+    trained: EnvSpec,
     env: str | MakeEnv | None,
     epsilon: float | None,
     name: str,
 ) -> Agent:
-    spaces = policy.observation_space, policy.action_space
+    spaces = policy.observation_space, zero_based(policy.action_space)
     choice_sizes(policy.action_space)
     stacked = _fitted(statistics, policy.observation_space)
     if stacked is None:
@@ -87,37 +83,33 @@ def assemble(
             "The normaliser's statistics are for observations of another shape. "
             "Pass the right file with --normalizer FILE, or none with --normalizer none."
         )
-    make_own = None
-    if isinstance(env, str) and not names_code(env):
-        origin = replace(origin, env_id=env, options=origin.options if env == origin.env_id else {})
-    elif env is not None:
-        make_own = env_maker(env)
+    env_id = env if isinstance(env, str) and not names_code(env) else None
+    make_own = None if env is None or env_id else env_maker(env)
+    spec, notes = trained, tuple[str, ...]()
+    if not make_own:
+        spec, notes = spec_to_play(trained, env_id, policy.observation_space)
+        notes += reward_notes(spec) + retirement_notes(spec.id)
     view = view_of(policy, stacked)
     agent = wrap(
         view,
         view.outputs,
-        make_env=FittedEnv(origin, make_own, *spaces, statistics)
-        if make_own or origin.env_id
-        else None,
+        make_env=FittedEnv(spec, make_own, *spaces, statistics) if make_own or spec.id else None,
         memory=view.memory,
         squash=view.bounds if view.squashes and view.bounds else False,
         name=name,
         **({} if epsilon is None else {"epsilon": epsilon}),  # type: ignore[arg-type]
     )
-    notes = () if make_own else retirement_notes(origin.env_id)
-    agent = replace(agent, known_spaces=spaces, notes=notes)
+    agent = replace(agent, known_spaces=spaces, notes=notes, trained_in=trained)
     if not is_known(type(policy).__module__, type(policy).__name__):
         _check_agrees(agent, policy)
     return agent
 
 
-def _name(beside: Beside, origin: Origin) -> str:
+def _name(beside: Beside, trained: EnvSpec) -> str:
     """The zoo names its zips for the environment, which the report says anyway."""
     algorithm = beside.arguments.get("algo")
     return (
-        str(algorithm).upper()
-        if algorithm and beside.path.stem == origin.env_id
-        else beside.path.stem
+        str(algorithm).upper() if algorithm and beside.path.stem == trained.id else beside.path.stem
     )
 
 
@@ -131,22 +123,30 @@ def _fitted(statistics: Mapping[str, Statistics], space: Any) -> dict[str, Stati
 
 
 def _normaliser(
-    beside: Beside, given: PathLike | Literal[False] | None
-) -> tuple[dict[str, Statistics], tuple[str, ...]]:
+    beside: Beside, saved: Saved, given: PathLike | Literal[False] | None
+) -> tuple[Path | None, dict[str, Statistics], tuple[str, ...]]:
     if given is False:
-        return {}, ()
+        return None, {}, ()
     if given is not None and not Path(given).expanduser().is_file():
         raise InputError(f"There is no normaliser file {given}. Check its path.")
-    if file := beside.normaliser() if given is None else Path(given).expanduser():
+    if file := beside.normaliser(saved) if given is None else Path(given).expanduser():
         statistics = read_statistics(file)
-        return statistics, (f"Observations are normalised with {file.name}.",) * bool(statistics)
+        note = f"Observations are normalised with {file.name}."
+        note += " To use another file, pass --normalizer FILE." * (given is None)
+        return file, statistics, (note,) * bool(statistics)
     asked = beside.config.get("normalize")
-    if asked and not re.search(r"norm_obs\W+False", str(asked)):
-        return {}, (
-            "config.yml says that observations were normalised, but no vecnormalize.pkl was found. "
-            "Pass it with --normalizer FILE.",
-        )
-    return {}, ()
+    if re.search(r"norm_obs\W+False", str(asked)) or not (asked or saved.used_vec_normalize):
+        return None, {}, ()
+    source = (
+        "config.yml says that observations were normalised"
+        if asked
+        else "It was trained under VecNormalize"
+    )
+    return (
+        None,
+        {},
+        (f"{source}, but no vecnormalize.pkl was found. Pass it with --normalizer FILE.",),
+    )
 
 
 def _check_agrees(agent: Agent, policy: Any) -> None:
@@ -156,7 +156,7 @@ def _check_agrees(agent: Agent, policy: Any) -> None:
     samples = stack([space.sample() for _ in range(16)])
     bare = replace(agent, module=view_of(policy, {}))
     with bare.analysing(), blaming("The policy failed on sample observations", "Use rlxray.wrap."):
-        ours = Chooser(bare, policy.action_space, "greedy")(
+        ours = Chooser(bare, zero_based(policy.action_space), "greedy")(
             bare(samples), [np.random.default_rng(0)] * 16
         )
         theirs = policy.predict(samples, deterministic=True)[0]

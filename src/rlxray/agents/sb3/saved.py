@@ -15,7 +15,7 @@ from torch import Tensor
 
 from rlxray.agents.sb3.pickles import Call, as_data, as_dtype, read_pickle
 from rlxray.archives import MAX_UNPACKED_BYTES, open_archive, read_member
-from rlxray.errors import InputError
+from rlxray.errors import InputError, raise_if_out_of_memory
 
 MAX_SETTINGS_BYTES = 256 << 20
 MAX_PARTS = 1000
@@ -32,7 +32,12 @@ class Saved:
     weights: dict[str, Tensor]
     use_sde: bool
     final_epsilon: float | None
-    steps: int
+    steps: int = 0
+    first_step: int = 0
+    began: float = 0.0
+    """Like `first_step`, it is of the last call of `learn`. In seconds since 1970."""
+    used_vec_normalize: bool | None = None
+    """None if the file cannot tell."""
 
 
 def read_zip(path: Path) -> Saved:
@@ -61,7 +66,31 @@ def read_zip(path: Path) -> Saved:
             data.get("use_sde") is True,
             None if epsilon is None else float(as_data(field("exploration_final_eps"))),
             int(as_data(field("num_timesteps"))),
+            int(as_data(field("_num_timesteps_at_start")))
+            if "_num_timesteps_at_start" in data
+            else 0,
+            _began(data),
+            _used_vec_normalize(data),
         )
+
+
+def training_began(path: Path) -> float:
+    """The same for every file that one call of `learn` saved."""
+    with open_archive(path, str(path)) as archive:
+        return _began(json.loads(read_member(archive, "data", MAX_SETTINGS_BYTES)))
+
+
+def _began(data: dict[str, Any]) -> float:
+    """SB3 once kept seconds, and now keeps nanoseconds."""
+    time = data.get("start_time")
+    return 0.0 if not isinstance(time, int | float) else time / 1e9 if time > 1e12 else time
+
+
+def _used_vec_normalize(data: dict[str, Any]) -> bool | None:
+    """On-policy algorithms keep the raw observation only under VecNormalize; others always do."""
+    if "gae_lambda" not in data or "_last_original_obs" not in data or not data["num_timesteps"]:
+        return None
+    return data["_last_original_obs"] is not None
 
 
 def _weights(packed: bytes, path: Path) -> dict[str, Tensor]:
@@ -71,6 +100,7 @@ def _weights(packed: bytes, path: Path) -> dict[str, Tensor]:
     try:
         weights = torch.load(io.BytesIO(packed), map_location="cpu", weights_only=True)
     except Exception as error:
+        raise_if_out_of_memory(error)
         # torch's own message advises turning the protection off.
         raise InputError(
             f"policy.pth in {path} is damaged, or holds more than weights. None of it was run. "

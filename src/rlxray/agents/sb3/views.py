@@ -149,7 +149,7 @@ class QValues(PolicyView):
 
 
 class SoftActor(PolicyView):
-    """SAC and TQC."""
+    """SAC, TQC and CrossQ."""
 
     outputs = ("mean", "log_std", "value")
 

@@ -23,15 +23,13 @@ def non_finite(evidence: Evidence) -> Finding | None:
     found = [(e["step"], e["text"]) for e in run.events.to_pylist() if e["kind"] == "non-finite"]
     # Means over no episodes, and the explained variance of a constant, are NaN in healthy runs.
     tags = [t for t in run.tags if "loss" in t.lower() and "explained" not in t.lower()]
-    tags += [
-        match.tag
-        for name in ("kl", "value", "gradient_norm")
-        if (match := find_tag(name, run.tags))
-    ]
+    tags += [match.tag for name in ("kl", "value") if (match := find_tag(name, run.tags))]
     curves = {f"loss {tag}" if "loss" in tag.lower() else tag: run.curve(tag) for tag in tags}
     curves["reward of an episode"] = run.episode_curve("return")
+    if norm := find_tag("gradient_norm", run.tags):
+        curves[norm.tag] = _since_last_recovery(run.curve(norm.tag))
     for name, history in evidence.layers["gradient"].items():
-        curves[f"gradient of {name}"] = Curve(history.steps, history.rms)
+        curves[f"gradient of {name}"] = _since_last_recovery(Curve(history.steps, history.rms))
     for name, (steps, values) in curves.items():
         found += [(int(step), name) for step in steps[~np.isfinite(values)][:1]]
     if not found:
@@ -56,6 +54,14 @@ def non_finite(evidence: Evidence) -> Finding | None:
         "return" if outside or not len(run.layers) else "gradients",
         {"where": where, "from_environment": outside},
     )
+
+
+def _since_last_recovery(gradient: Curve) -> Curve:
+    """Mixed precision overflows a gradient now and then, skips that update, and goes on."""
+    finite = np.isfinite(gradient.values)
+    first = len(finite) - int(finite[::-1].argmax()) if finite.any() else 0
+    one_more_skip = len(finite) - first == 1 and not finite[:first].all()
+    return Curve(*(part[first + one_more_skip :] for part in gradient))
 
 
 def vanishing_gradients(evidence: Evidence) -> Finding | None:

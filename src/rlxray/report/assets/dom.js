@@ -63,6 +63,15 @@ export function menu(label, titles, choose) {
 }
 
 /** What the trust panel made of a map, if it was tested. */
-export function verdictLine(verdict) {
-  return verdict && el("p", { class: `hint judged ${verdict.level}` }, el("b", {}, verdict.level), ` ${verdict.text}`);
+export function verdictLine(verdict, subject = "") {
+  return verdict && el("p", { class: `hint judged ${verdict.level}` }, el("b", {}, verdict.level), ` ${subject}${verdict.text}`);
+}
+
+/** A line for each map that is on show: the critic's has a verdict of its own, and so has each part of a Dict. */
+export function verdictLines({ verdicts, titles }, parts, kind, colours) {
+  const kinds = colours.includes("critic") ? [kind, "critic"] : [kind];
+  return parts.flatMap((part) => kinds.map((each) => {
+    const subject = [kinds.length > 1 && titles[each], parts.length > 1 && part].filter(Boolean).join(" of ");
+    return verdictLine(verdicts[part]?.[each], subject && `${subject}: `);
+  }));
 }

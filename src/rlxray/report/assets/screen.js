@@ -1,5 +1,5 @@
 // The player's film: saliency, attention beside it, and their controls.
-import { el, format, menu, verdictLine } from "rlxray/dom.js";
+import { el, format, menu, verdictLines } from "rlxray/dom.js";
 import { lookOf, panes } from "rlxray/reel.js";
 import { selectRegions } from "rlxray/regions.js";
 
@@ -27,7 +27,7 @@ export function screen(data, playhead) {
     const groups = [(saliency.length || !attention.length) && saliency, attention.length && attention].filter(Boolean);
     shown = groups.map((group) => panes(reel, group, look, 840));
     sides.replaceChildren(...groups.map((group, index) =>
-      el("div", {}, shown[index].node, verdictLine(data.verdicts[group[0]?.kind]))));
+      el("div", {}, shown[index].node, verdictLines(data, [reel.part], group[0]?.kind, Object.keys(group[0]?.strength ?? {})))));
     sides.querySelectorAll("canvas").forEach((canvas) => regions.attach(canvas, reel));
     tabs.forEach((tab, index) => tab.setAttribute("aria-pressed", index === chosen.reel));
     const scales = groups.flatMap((group) => Object.entries(group[0]?.full_scale ?? {})).map(([head, scale]) => `${format(scale)} (${head})`);

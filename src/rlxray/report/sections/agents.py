@@ -1,6 +1,7 @@
 """Several agents side by side, each on its own play."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rlxray.report.footage import footage_in, same_frames
 from rlxray.report.results import Results, Section
@@ -20,7 +21,7 @@ def build(results: Results) -> Iterator[Section]:
         films.append(
             {
                 "player": player,
-                "labels": played.labels,
+                "labels": replace(played.labels, agent=results.name_of(played.labels)),
                 "frames": len(played),
                 "scores": played.scores,
                 "sensitivity": weak and weak.trace.mean(),
@@ -30,7 +31,7 @@ def build(results: Results) -> Iterator[Section]:
         )
     data = {
         "films": films,
-        "names": [weak.labels.agent for weak in directions],
+        "names": [results.name_of(weak.labels) for weak in directions],
         "quotients": quotients(directions),
     }
     yield Section("agents", "Side by side", "Each agent plays its own game.", data)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rlxray.analysis.comparison import Comparison, compare
-from rlxray.report.privacy import shareable
+from rlxray.privacy import shareable
 from rlxray.report.results import Results, Section
 from rlxray.report.thinning import drawable
 from rlxray.runs.run import Run

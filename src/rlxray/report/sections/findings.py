@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from rlxray.diagnosis.finding import Diagnosis, Finding
 from rlxray.report.results import Results, Section
-from rlxray.runs.run import Run
 
 ORDER = 0
 
@@ -15,21 +14,20 @@ def build(results: Results) -> Iterator[Section]:
         diagnoses.append(Diagnosis(loose, (), "Other"))
     if not diagnoses:
         return
-    runs, detailed = (
-        {run.name for run in each} for each in (results.all(Run), results.detailed_runs())
-    )
+
+    def charts_of(diagnosis: Diagnosis) -> str | None:
+        """What a finding's chart id starts with on this page, or None if it is not here."""
+        if (run := results.run_of(diagnosis)) is None:
+            return ""
+        return f"{results.prefix_of(run.name)}-" if run in results.detailed_runs() else None
+
     groups = [
         {
-            "subject": d.subject,
+            "subject": results.subject_of(d),
             "verdict": d.verdict,
             "findings": list(d),
             "checks": d.checks,
-            # What a finding's chart id starts with on this page, or None if it is not here.
-            "charts": f"{results.prefix_of(d.subject)}-"
-            if d.subject in detailed
-            else None
-            if d.subject in runs
-            else "",
+            "charts": charts_of(d),
         }
         for d in sorted(diagnoses, key=lambda d: all(f.severity == "info" for f in d))
     ]

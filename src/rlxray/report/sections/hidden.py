@@ -13,11 +13,11 @@ ORDER = 22
 def build(results: Results) -> Iterator[Section]:
     if not (tests := results.all(Hidden)):
         return
-    players = {footage.source.labels.agent: footage.id for footage in footage_in(results)}
+    players = {footage.source.labels.identity: footage.id for footage in footage_in(results)}
     shown: list[dict[str, Any]] = [
         {
-            "text": f"{test.clean.labels.agent}: {test}",
-            "player": players.get(test.clean.labels.agent),
+            "text": f"{results.name_of(test.clean.labels)}: {test}",
+            "player": players.get(test.clean.labels.identity),
             "episodes": len(test.returns),
             **{
                 k: getattr(test, k) for k in ("region", "name", "change", "control_change", "notes")

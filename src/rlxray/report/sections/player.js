@@ -1,4 +1,4 @@
-import { el, extent, facts, format, menu, verdictLine } from "rlxray/dom.js";
+import { el, extent, facts, format, menu, verdictLines } from "rlxray/dom.js";
 import { Playhead, bindKeys, transport } from "rlxray/playhead.js";
 import { drawReel, lookOf, playerOf } from "rlxray/reel.js";
 import { screen } from "rlxray/screen.js";
@@ -90,7 +90,7 @@ function memoryTrack(values, playhead) {
     el("div", { class: "tracks memory" }, line));
 }
 
-function featureTracks({ features: { names, total, values, views }, colours, frames, verdicts }, playhead) {
+function featureTracks({ features: { names, total, parts, values, views }, colours, frames, verdicts, titles }, playhead) {
   const order = total > names.length ? ` The ${names.length} strongest of ${total} are shown.` : "";
   const drawn = [];
   const draw = ({ kind, scores, full_scale: scale }) => {
@@ -103,7 +103,7 @@ function featureTracks({ features: { names, total, values, views }, colours, fra
     return el("div", {},
       el("p", { class: "hint" }, `Each feature over time, with its value now. Full colour is a score of ${scales}.${order}`),
       el("div", { class: "tracks features", tabindex: names.length > 12 ? 0 : null }, tracks),
-      verdictLine(verdicts[kind]));
+      ...verdictLines({ verdicts, titles }, parts, kind, Object.keys(scores)).filter(Boolean));
   };
   const body = el("div");
   const show = (index) => body.replaceChildren((drawn[index] ??= draw(views[index])));

@@ -1,6 +1,7 @@
 """The film of a rollout, with its maps and the network's outputs in step with it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from rlxray.report.footage import Footage, Reel, footage_in, same_frames
 from rlxray.report.overlays import COLOURS, OPACITY, full_scale, saliency_views
 from rlxray.report.results import Results, Section
 from rlxray.report.shrinking import within_budget
-from rlxray.saliency.maps import SaliencyMaps
+from rlxray.saliency.maps import TITLES, SaliencyMaps
 from rlxray.stability.directions import UnstableDirections
 from rlxray.trees import named_leaves
 from rlxray.trust.results import Trust
@@ -27,11 +28,13 @@ def build(results: Results) -> Iterator[Section]:
     shown = footage_in(results)
     for footage in shown:
         played, maps, source, reels = footage.played, footage.maps, footage.source, footage.reels
-        labels, decisions = source.labels, source.decisions
+        labels = replace(source.labels, agent=results.name_of(source.labels))
+        decisions = source.decisions
         others = OTHER_REEL_BYTES // max(1, len(reels) - 1)
         width = decisions.policy.shape[1]
         weak = [w for w in results.all(UnstableDirections) if played and same_frames(played, w)]
-        trust = [t for t in results.all(Trust) if t.labels.agent == labels.agent]
+        agents = [each.labels.identity for each in (played, maps, footage.attention) if each]
+        trust = [t for t in results.all(Trust) if t.labels.identity in agents]
         data = {
             "id": footage.id,
             "instability": weak[0].standardised_trace if weak else None,
@@ -43,7 +46,8 @@ def build(results: Results) -> Iterator[Section]:
             "reels": [_packed(r, others if k else MAIN_REEL_BYTES) for k, r in enumerate(reels)],
             "overlays": footage.overlays,
             "sizes": {part: layout.size for part, (_, layout) in footage.images.items()},
-            "verdicts": trust[0].verdicts if trust else {},
+            "verdicts": {t.part: t.verdicts for t in trust[0].by_part} if trust else {},
+            "titles": TITLES,
             "colours": COLOURS,
             "opacity": OPACITY,
             "play": played and _play(played),
@@ -104,6 +108,7 @@ def feature_table(maps: SaliencyMaps, labels: Labels) -> dict[str, Any] | None:
     return {
         "names": [names[feature] for feature in order],
         "total": len(names),
+        "parts": list(vectors),
         "values": values[:, order].astype(np.float32),
         "views": [
             {

@@ -36,7 +36,7 @@ def build(results: Results) -> Iterator[Section]:
         several = len(found) > 1
         yield Section(
             f"stability-{index + 1}" if index else "stability",
-            f"Where {labels.agent} is fragile" if several else "Where it is fragile",
+            f"Where {results.name_of(labels)} is fragile" if several else "Where it is fragile",
             LEAD,
             data,
             group="Stability" if several else None,
@@ -44,7 +44,9 @@ def build(results: Results) -> Iterator[Section]:
     for index, explained in enumerate(results.all(Explanation)):
         if reason := explained.not_applicable:
             data = {
-                "notes": [f"Not applicable to {explained.played.labels.agent}. {reason}"],
+                "notes": [
+                    f"Not applicable to {results.name_of(explained.played.labels)}. {reason}"
+                ],
                 "parts": [],
             }
             yield Section(f"no-stability-{index}", "Where it is fragile", LEAD, data)

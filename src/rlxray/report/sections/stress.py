@@ -19,7 +19,7 @@ def build(results: Results) -> Iterator[Section]:
     for index, test in enumerate(tests):
         name = f"stress-{index + 1}" if index else "stress"
         data = vars(test) | {"prefix": name, "charts": list(map(drawable, _charts(test)))}
-        title = f"{test.labels.agent} under stress" if len(tests) > 1 else "Under stress"
+        title = f"{results.name_of(test.labels)} under stress" if len(tests) > 1 else "Under stress"
         yield Section(name, title, test.verdict, data, group="Stress" if len(tests) > 1 else None)
 
 

@@ -5,7 +5,7 @@ const COLUMNS = [
   ["agent", "Agent"], ["environment", "Environment"], ["steps", "Steps", format], ["mean_return", "Mean return", format],
   ["standard_error", "Standard error", format], ["human_normalised", "Human-normalised", percent], ["episodes", "Episodes", format], ["cut_episodes", "Cut short", format],
   ["faithfulness", "Faithfulness", format], ["random_faithfulness", "Of a random map", format],
-  ["attention_on_objects", "Attention on objects", (ratio) => `${format(ratio)}×`], ["findings", "Findings"], ["error", "Error"],
+  ["attention_on_objects", "Attention on objects", (ratio) => `${format(ratio)}×`], ["findings", "Findings"], ["error", "Error"], ["notes", "Notes"],
 ];
 
 export function render(root, data) {
@@ -18,6 +18,7 @@ function results(rows) {
   const cell = (row, [key, , show]) => {
     if (key === "agent" && row.report) return el("a", { href: row.report }, row.agent);
     if (key === "error") return row.error && el("span", { class: "failure" }, row.error);
+    if (key === "notes") return row.notes && el("details", {}, el("summary", {}, "Show"), row.notes);
     return row[key] === null ? "–" : show?.(row[key]) ?? row[key];
   };
   const draw = (by, sign) => {

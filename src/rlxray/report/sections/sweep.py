@@ -6,7 +6,6 @@ from statistics import median
 from typing import Any
 
 from rlxray.analysis.charts import Chart
-from rlxray.report.privacy import without_places
 from rlxray.report.results import Results, Section
 from rlxray.report.thinning import drawable
 
@@ -23,10 +22,7 @@ class SweepIndex:
 
 def build(results: Results) -> Iterator[Section]:
     for index in results.all(SweepIndex):
-        rows: list[dict[str, Any]] = [
-            row | {key: row[key] and without_places(row[key]) for key in ("agent", "error")}
-            for row in index.rows
-        ]
+        rows = index.rows
         failed = sum(row["error"] is not None for row in rows)
         lead = f"{len(rows)} agent{'s' * (len(rows) > 1)}" + f", of which {failed} failed" * bool(
             failed

@@ -9,7 +9,7 @@ from rlxray.agents.results import Labels
 from rlxray.analysis.charts import Chart
 from rlxray.analysis.overview import analyse
 from rlxray.analysis.states import StateMap
-from rlxray.report.privacy import shareable, without_places
+from rlxray.privacy import shareable
 from rlxray.report.results import Results, Section
 from rlxray.report.thinning import drawable
 from rlxray.runs.importers.progress import flattened
@@ -62,7 +62,7 @@ def _run_sections(run: Run, results: Results) -> Iterator[Section]:
         "How well the agent does as training goes on.",
         views.reward,
         facts=_facts(run),
-        notes=list(map(without_places, run.remarks)),
+        notes=run.remarks,
         playable=playable,
     )
     if views.state_map:

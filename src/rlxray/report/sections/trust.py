@@ -11,14 +11,14 @@ ORDER = 21
 
 def build(results: Results) -> Iterator[Section]:
     panels = results.all(Trust)
-    for index, trust in enumerate(panels):
-        whose = f"{trust.labels.agent}'s" if len(panels) > 1 else "the"
+    parts = [(part, bool(whole.others)) for whole in panels for part in whole.by_part]
+    for index, (trust, one_of_several) in enumerate(parts):
+        whose = f"{results.name_of(trust.labels)}'s" if len(panels) > 1 else "the"
         yield Section(
             f"trust-{index + 1}" if index else "trust",
-            f"Can {whose} maps be trusted?",
+            f"Can {whose} maps{f' of {trust.part}' * one_of_several} be trusted?",
             f"Each map is tested on {trust.frames} frames. "
-            "The last rows know nothing of the agent, "
-            "so a map has to beat them.",
-            vars(trust) | {"titles": TITLES},
+            "The last rows know nothing of the agent, so a map has to beat them.",
+            vars(trust) | {"titles": TITLES, "others": None},
             group="Trust",
         )

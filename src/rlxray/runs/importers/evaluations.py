@@ -2,10 +2,15 @@
 
 import io
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from rlxray.archives import open_archive, read_member
+from rlxray.runs.following import Follower
+from rlxray.runs.importers.log import Log
+from rlxray.runs.run import Curve
 from rlxray.trees import Array
 
 MAX_BYTES = 256 << 20
@@ -37,3 +42,20 @@ def read_evaluations(data: bytes, name: str) -> Evaluations:
         flagged = "successes.npy" in archive.namelist()
         successes = array("successes").reshape(len(steps), -1) if flagged else None
         return Evaluations(steps, returns, lengths, successes)
+
+
+def read_evaluation_log(follower: Follower, file: Path) -> Log:
+    tests = follower.whole(file, partial(read_evaluations, name=file.name))
+    means = {
+        "mean_reward": tests.returns,
+        "mean_ep_length": tests.lengths,
+        "success_rate": tests.successes,
+    }
+    steps = tests.steps.astype(np.int64)
+    return Log(
+        {
+            f"eval/{tag}": Curve(steps, rows.mean(1))
+            for tag, rows in means.items()
+            if rows is not None
+        }
+    )

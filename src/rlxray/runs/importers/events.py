@@ -4,36 +4,95 @@ Events of one tag differ only in their time, step and value. So one of each kind
 rest are read, and their checksums verified, as columns of a matrix.
 """
 
+import json
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rlxray.runs.following import Tail
-from rlxray.runs.importers.protobuf import Outline, outline_of, varint_at
+from rlxray.runs.following import Follower, Tail
+from rlxray.runs.importers.log import Log
+from rlxray.runs.importers.protobuf import BFLOAT, HALF_FLOATS, Outline, outline_of, varint_at
+from rlxray.runs.importers.restarts import Points, stretches_in
 from rlxray.trees import Array
 
 HEADER, FOOTER = 12, 4
 CHECKED_BYTES = 400
 """Longer records are mostly pictures and histograms. They are parsed without their checksum."""
+_HEAD_BYTES = 1 << 14
 _MALFORMED = (struct.error, IndexError, KeyError)
 
 
 class Events(NamedTuple):
-    """One stretch of a file."""
+    """The records that were read from a file in one go."""
 
-    scalars: dict[str, tuple[Array, Array]]
+    scalars: dict[str, Points]
     texts: dict[str, str]
-    began: float
+    times: Array
+    """Of each record, or 0."""
     damaged: int
+    unread: set[str]
+    """Tags of scalars of a type that is not a real number."""
 
 
 def is_event_file(name: str) -> bool:
     return "tfevents" in name.lower()
+
+
+def first_tag(file: Path) -> str:
+    """The tag of the file's first summary, or nothing. It reads only the file's beginning."""
+    with file.open("rb") as opened:
+        data = opened.read(_HEAD_BYTES)
+    raw = np.frombuffer(data, np.uint8)
+    places, used = _record_places(data, raw)
+    for start, end in pairwise([*places[:8], used]):
+        if (outline := _outline(raw[start + HEADER : end - FOOTER])) and outline.tags:
+            return outline.tags[0]
+    return ""
+
+
+def read_event_log(follower: Follower, file: Path, notes: list[str]) -> list[Log]:
+    """One log for each stretch between restarts."""
+    tail = follower.tail(file, read_events)
+    pieces: list[Events] = tail.pieces
+    if tail.left_over:
+        notes.append(
+            f"The last {tail.left_over:,} bytes of an event file are cut off or damaged, "
+            "and were skipped."
+        )
+    if damaged := sum(piece.damaged for piece in pieces):
+        notes.append(f"{damaged} damaged event(s) were skipped.")
+    if unread := sorted({tag for piece in pieces for tag in piece.unread}):
+        notes.append(f"These scalars are not real numbers, and were skipped: {', '.join(unread)}.")
+    parts = defaultdict(list)
+    for piece in pieces:
+        for tag, points in piece.scalars.items():
+            parts[tag].append(points)
+    scalars = {
+        tag: Points(*map(np.concatenate, zip(*own, strict=True))) if own[1:] else own[0]
+        for tag, own in parts.items()
+    }
+    # CleanRL logs its settings as a Markdown table.
+    table = "\n".join(piece.texts.get("hyperparameters/text_summary", "") for piece in pieces)
+    rows = re.findall(r"^\|(\w+)\|(.*)\|$", table, re.MULTILINE)[1:]
+    logs = list(stretches_in(scalars, np.concatenate([[], *(piece.times for piece in pieces)])))
+    for log in logs:
+        log.settings = {key: _literal(text) for key, text in rows}
+    return logs
+
+
+def _literal(text: str) -> Any:
+    try:
+        return json.loads(text.lower() if text in ("True", "False") else text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def read_events(tail: Tail, data: bytes) -> int:
@@ -43,7 +102,8 @@ def read_events(tail: Tail, data: bytes) -> int:
     sizes = np.diff(places, append=used) - HEADER - FOOTER
     found: dict[str, list[tuple[Array, Array, Array]]] = {}
     texts: dict[str, str] = {}
-    damaged, began = 0, np.inf
+    unread: set[str] = set()
+    damaged, times = 0, np.zeros(len(places))
     order = np.argsort(sizes, kind="stable")
     for group in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1) if len(order) else ():
         size = int(sizes[group[0]])
@@ -54,19 +114,20 @@ def read_events(tail: Tail, data: bytes) -> int:
         for outline, alike in _kinds(rows):
             damaged -= len(alike)
             texts |= outline.texts
-            if outline.time[1] - outline.time[0] == 8:
-                began = min(began, _column(rows[alike[:1]], outline.time[0], "<f8")[0])
-            block = rows[alike] if outline.values else rows[:0]
-            steps = _varints(block[:, slice(*outline.step)])
+            unread.update(outline.unread)
+            block, records = rows[alike] if outline.values else rows[alike, :16], group[alike]
+            if outline.time[1] - outline.time[0] == 8 and outline.time[1] <= block.shape[1]:
+                times[records] = _column(block, outline.time[0], "<f8")
+            steps = _varints(block[:, slice(*outline.step)]) if outline.values else records
             for tag, start, kind in outline.values:
-                found.setdefault(tag, []).append((group[alike], steps, _column(block, start, kind)))
-    scalars = {}
+                found.setdefault(tag, []).append((records, steps, _column(block, start, kind)))
+    scalars, before = {}, sum(len(piece.times) for piece in tail.pieces)
     for tag, parts in sorted(found.items(), key=lambda item: min(part[0][0] for part in item[1])):
         index, steps, values = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(index, kind="stable")
-        scalars[tag] = steps[order], values[order]
+        scalars[tag] = Points(steps[order], values[order], before + index[order])
     if used:
-        tail.pieces.append(Events(scalars, texts, began, damaged))
+        tail.pieces.append(Events(scalars, texts, times, damaged, unread))
     return used
 
 
@@ -150,7 +211,7 @@ def _fixed_bits(outline: Outline, size: int) -> Array:
     fixed[slice(*outline.time)] = 0
     fixed[slice(*outline.step)] = 128
     for _, start, kind in outline.values:
-        if kind != "varint":
+        if not kind.startswith("varint"):
             fixed[start : start + int(kind[2])] = 0
     return fixed
 
@@ -163,7 +224,16 @@ def _varints(columns: Array) -> Array:
 
 
 def _column(rows: Array, start: int, kind: str) -> Array:
-    if kind == "varint":
-        return np.full(len(rows), float(varint_at(rows[0].tobytes(), start)[0]))
     with np.errstate(invalid="ignore"):
-        return rows[:, start : start + int(kind[2])].copy().view(kind)[:, 0].astype(float)
+        if kind.startswith("varint"):
+            # Its bytes are part of the outline, so every row has the same number.
+            number = np.full(len(rows), varint_at(rows[0].tobytes(), start)[0], np.int64)
+            kind = kind.removeprefix("varint ")
+            if kind not in HALF_FLOATS:
+                return number.astype(kind).astype(float)
+            stored = number.astype("<u2")
+        else:
+            stored = rows[:, start : start + int(kind[2])].copy().view(f"<u{kind[2]}")[:, 0]
+        if kind == BFLOAT:
+            stored, kind = stored.astype("<u4") << 16, "<f4"
+        return stored.view(kind).astype(float)

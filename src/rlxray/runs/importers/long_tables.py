@@ -10,8 +10,6 @@ from rlxray.runs.importers.numerals import Column
 from rlxray.runs.importers.tables import Table
 from rlxray.trees import Array
 
-RUN_MARK = "\x1f"
-"""Joins a run's name to its tag, until `opening` makes a run of each."""
 MOST_GROUPS = 10_000
 _TAG_COLUMN = re.compile(r"(?i)tag|metric")
 

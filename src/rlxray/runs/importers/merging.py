@@ -1,8 +1,9 @@
-"""From the files of another tool to one `Run`."""
+"""From the files of another tool to one `Run` for each training."""
 
 import json
-import re
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,243 +12,215 @@ import pyarrow as pa
 
 from rlxray.errors import InputError, blaming
 from rlxray.runs.following import Follower
-from rlxray.runs.importers.evaluations import is_evaluations, read_evaluations
-from rlxray.runs.importers.events import is_event_file, read_events
-from rlxray.runs.importers.finding import Source, is_trainer_log
+from rlxray.runs.importers.evaluations import is_evaluations, read_evaluation_log
+from rlxray.runs.importers.events import is_event_file, read_event_log
+from rlxray.runs.importers.finding import LogFile, Source, is_trainer_log
 from rlxray.runs.importers.growing import follow_table
-from rlxray.runs.importers.long_tables import RUN_MARK
-from rlxray.runs.importers.monitor import HEADER, episodes_in, is_monitor, merge_monitors
+from rlxray.runs.importers.log import Log
+from rlxray.runs.importers.matching import matched
+from rlxray.runs.importers.monitor import HEADER, episodes_in, is_monitor, monitor_logs
+from rlxray.runs.importers.monitor_steps import add_evaluations, episode_steps
 from rlxray.runs.importers.progress import flattened, read_csv_log, read_json_log
-from rlxray.runs.importers.restarts import Curves, Joined, join
+from rlxray.runs.importers.restarts import chained
+from rlxray.runs.meanings import names_evaluation
 from rlxray.runs.run import Curve, Run
 from rlxray.runs.schema import SCHEMAS
 from rlxray.runs.settings_files import MAX_BYTES, read_settings
+from rlxray.runs.trainings import Training
 from rlxray.trees import Array
 
 MAX_FILE_BYTES = 8 << 30
-ATARI_SKIP = 4
+_RLLIB_EVENTS = "ray/tune/"
 
 
-def import_run(source: Source, follower: Follower, step: str | None) -> Run:
-    found = _Import(follower, step)
+def import_trainings(source: Source, follower: Follower, step: str | None) -> list[Training]:
     for file in source.files:
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{file} is over the limit of {MAX_FILE_BYTES >> 30} GB for one log.")
-    folder = source.files[0].parent if source.path.is_file() else source.path
-    jobs = [partial(found.settings_in, folder)] * (folder == source.path)
-    events = [file for file in source.files if is_event_file(file.name)]
-    monitors = [file for file in source.files if is_monitor(file.name)]
-    others = [file for file in source.files if file not in events + monitors]
-    # A trainer's own log comes first, so that it sets the unit of steps.
-    jobs += [partial(found.one_file, file) for file in others if is_trainer_log(file.name)]
-    jobs += [partial(found.events, events)] * bool(events) + [
-        partial(found.monitors, monitors)
-    ] * bool(monitors)
-    jobs += [partial(found.one_file, file) for file in others if not is_trainer_log(file.name)]
-    errors = []
-    for job in jobs:
-        try:
-            job()
-        except InputError as error:
-            errors.append(error)
-    if errors and not (found.curves or found.episodes):
-        raise errors[-1]
-    found.notes += [f"Skipped: {str(error).replace(str(folder), '.')}" for error in errors]
-    return found.run(source.path.stem if source.path.is_file() else source.path.resolve().name)
-
-
-class _Import:
-    def __init__(self, follower: Follower, step: str | None) -> None:
-        self._follower, self._step = follower, step
-        self.curves: Curves = {}
-        self.episodes: dict[str, Array] = {}
-        self.settings: dict[str, Any] = {}
-        self.restarts: set[int] = set()
-        self.notes: list[str] = []
-        self.unit = "steps"
-
-    def settings_in(self, folder: Path) -> None:
-        for place in [folder, *(found.parent for found in sorted(folder.glob("*/args.yml"))[:1])]:
-            self.settings |= read_settings(place / "args.yml") | read_settings(place / "config.yml")
-        rllib = folder / "params.json"
-        if rllib.is_file() and rllib.stat().st_size < MAX_BYTES:
-            with blaming("Cannot read params.json", "Mend it, or move it away."):
-                self.settings |= flattened(json.loads(rllib.read_bytes()))
-
-    def one_file(self, file: Path) -> None:
-        if is_evaluations(file.name) or file.suffix.lower() == ".npz":
-            tests = self._follower.whole(file, partial(read_evaluations, name=file.name))
-            means = {
-                "mean_reward": tests.returns,
-                "mean_ep_length": tests.lengths,
-                "success_rate": tests.successes,
-            }
-            steps = tests.steps.astype(np.int64)
-            curves = {
-                f"eval/{tag}": Curve(steps, rows.mean(1))
-                for tag, rows in means.items()
-                if rows is not None
-            }
-            self._add(Joined(curves, [], 0), file.name)
-            return
-        read = read_json_log if file.suffix.lower() in (".json", ".jsonl") else read_csv_log
-        log = read(self._follower, file, self._step)
-        if (self.curves or self.episodes) and log.unit != self.unit:
+        if file.path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(
-                f"{file.name} counts {log.unit}, while the other logs count {self.unit}."
+                f"{file.path} is over the limit of {MAX_FILE_BYTES >> 30} GB for one log."
             )
-        self.unit = log.unit
-        self.settings |= log.settings
-        self.notes += log.notes
-        self._add(log.joined, file.name)
+    lone_file = source.path.is_file()
+    reading = _Reading(source, follower, step)
+    settings = {} if lone_file else reading.settings()
+    events, (monitors, tests), tables = reading.events(), reading.monitors(), reading.tables()
+    if any("timesteps_total" in log.curves for log in tables):
+        for log in events:  # RLlib's events repeat its table, under a prefix.
+            log.curves = {tag.removeprefix(_RLLIB_EVENTS): c for tag, c in log.curves.items()}
+    # Logs with a clock come first, so that those without one find the newest training.
+    logs = [log for log in matched([*events, *monitors, *tables]) if log.curves or log.episodes]
+    if reading.errors and not (logs or tests):
+        raise reading.errors[-1]
+    for log in logs:
+        log.settings = settings | log.settings
+    notes = {log: episode_steps(log) for log in logs}
+    for log in [test for test in tests if not add_evaluations(logs, test)]:
+        notes[log] = episode_steps(log)
+    if not notes:
+        notes[Log(settings=settings | {k: v for e in events for k, v in e.settings.items()})] = []
 
-    def events(self, files: list[Path]) -> None:
-        stretches = []
-        folders = {file.parent for file in files}
+    folder = source.path.parent if lone_file else source.path
+    skipped = [f"Skipped: {str(error).replace(str(folder), '.')}" for error in reading.errors]
+    name = source.path.stem if lone_file else source.path.resolve().name
+    unlabelled = any(not (log.label or log.owner) for log in notes)
+    return [
+        Training(
+            _as_run(log, log.owner or log.label or name, [*reading.notes, *notes[log], *skipped]),
+            log.written,
+            beside=bool(log.owner or (log.label and unlabelled)),
+        )
+        for log in sorted(notes, key=lambda log: log.span.began if log.span else np.inf)
+    ]
+
+
+class _Reading:
+    """A file that cannot be read costs only itself."""
+
+    def __init__(self, source: Source, follower: Follower, step: str | None) -> None:
+        self._source, self._follower, self._step = source, follower, step
+        self.notes: list[str] = []
+        self.errors: list[InputError] = []
+
+    def settings(self) -> dict[str, Any]:
+        folder, found = self._source.path, dict[str, Any]()
+        with self._skipping():
+            for place in [folder, *(f.parent for f in sorted(folder.glob("*/args.yml"))[:1])]:
+                found |= read_settings(place / "args.yml") | read_settings(place / "config.yml")
+            rllib = folder / "params.json"
+            if rllib.is_file() and rllib.stat().st_size < MAX_BYTES:
+                with blaming("Cannot read params.json", "Mend it, or move it away."):
+                    found |= flattened(json.loads(rllib.read_bytes()))
+        return found
+
+    def events(self) -> list[Log]:
+        by_folder: dict[Path, list[Log]] = defaultdict(list)
+        files = [file for file in self._source.files if is_event_file(file.path.name)]
+        tested = any(names_evaluation(file.prefix) for file in files)
         for file in files:
-            tail = self._follower.tail(file, read_events)
-            if tail.left_over:
-                self.notes.append(
-                    f"The last {tail.left_over:,} bytes of an event file are "
-                    "cut off or damaged, and were skipped."
-                )
-            if damaged := sum(piece.damaged for piece in tail.pieces):
-                self.notes.append(f"{damaged} damaged event(s) were skipped.")
-            tags = dict.fromkeys(tag for piece in tail.pieces for tag in piece.scalars)
-            scalars = {
-                tag: tuple(
-                    map(
-                        np.concatenate,
-                        zip(
-                            *(p.scalars[tag] for p in tail.pieces if tag in p.scalars), strict=True
-                        ),
-                    )
-                )
-                for tag in tags
-            }
-            # Writers in sibling folders, such as train and eval, reuse their tags.
-            prefix = f"{file.parent.name}/" * (
-                len(folders) > 1 and file.parent not in {f.parent for f in folders}
-            )
-            stretches.append(
-                (
-                    min((p.began for p in tail.pieces), default=0),
-                    {prefix + t: s for t, s in scalars.items()},
-                )
-            )
-            for piece in tail.pieces:
-                # CleanRL logs its settings as a Markdown table.
-                table = piece.texts.get("hyperparameters/text_summary", "")
-                self.settings |= {
-                    k: _literal(v)
-                    for k, v in re.findall(r"^\|(\w+)\|(.*)\|$", table, re.MULTILINE)[1:]
-                }
-        joined = join([scalars for _, scalars in sorted(stretches, key=lambda pair: pair[0])])  # type: ignore[misc]
-        self._add(joined, "the event files")
+            if tested and file.path.parent.name == "train" != self._source.path.name:
+                file = file._replace(prefix="train/")
+            stretches = read_event_log(self._follower, file.path, self.notes)
+            by_folder[file.path.parent] += [
+                _marked(log, file, file.path.parent) for log in stretches
+            ]
+        return [
+            training
+            for stretches in by_folder.values()
+            for training in chained(sorted(stretches, key=lambda log: (log.span or (0,))[0]))
+        ]
 
-    def monitors(self, files: list[Path]) -> None:
-        log = merge_monitors(
-            [episodes_in(follow_table(self._follower, f, HEADER), f.name) for f in files]
-        )
-        self.notes += log.notes
-        self.settings.setdefault("env", log.env_id)
-        columns = dict(log.columns)
-        steps = columns["length"].cumsum()
-        if "NoFrameskip" in str(self.settings["env"]) or "AtariWrapper" in str(
-            self.settings.get("env_wrapper")
-        ):
-            steps /= ATARI_SKIP
-            self.notes.append(
-                f"Atari monitors count frames, so steps are taken as frames / {ATARI_SKIP}."
-            )
-        steps = steps.round().astype(np.int64)
-        columns["time"] = columns["time"] - columns["time"][:1].sum()
-        if "is_success" in columns:
-            columns["success"] = columns.pop("is_success")
-        self.episodes = {"step": steps} | {
-            k: columns.pop(k) for k in SCHEMAS["episodes"].names if k in columns
-        }
-        self._add(
-            Joined({tag: Curve(steps, values).finite() for tag, values in columns.items()}, [], 0),
-            "",
-        )
+    def monitors(self) -> tuple[list[Log], list[Log]]:
+        """Those of trainings, and those of evaluations."""
+        groups = defaultdict(list)
+        for file in self._source.files:
+            if is_monitor(name := file.path.name):
+                with self._skipping():
+                    worker = episodes_in(follow_table(self._follower, file.path, HEADER), name)
+                    self.notes += worker.notes
+                    tests = names_evaluation(file.prefix) or names_evaluation(name)
+                    groups[tests, file.path.parent, file.label].append(worker)
+        found: dict[bool, list[Log]] = {False: [], True: []}
+        for (tests, _, label), workers in groups.items():
+            for log in monitor_logs(workers):
+                log.label = label or log.label
+                found[tests].append(log)
+        return found[False], found[True]
 
-    def run(self, name: str) -> Run:
-        episodes = self.episodes or self._logged_episodes()
-        count = len(episodes.get("step", ()))
-        table = {
-            field.name: pa.array(episodes[field.name]).cast(field.type)
-            if field.name in episodes
-            else pa.nulls(count, field.type)
-            for field in SCHEMAS["episodes"]
-        } | {"start": pa.array(np.ones(count, np.int32))}
-        tags = np.repeat(np.arange(len(self.curves)), [len(c.steps) for c in self.curves.values()])
-        scalars = {
-            "start": np.ones(len(tags), np.int32),
-            "step": np.concatenate(
-                [np.empty(0, np.int64), *(c.steps for c in self.curves.values())]
-            ),
-            "tag": pa.array(list(self.curves), pa.string()).take(tags),
-            "value": np.concatenate([np.empty(0), *(c.values for c in self.curves.values())]),
-        }
-        settings = {key: value for key, value in self.settings.items() if value is not None}
-        environment = next(
-            (str(settings[k]) for k in ("env", "env_id", "gym_id") if k in settings), None
-        )
-        return Run(
-            name,
-            pa.table(table, SCHEMAS["episodes"]),
-            pa.table(scalars, SCHEMAS["scalars"]),
-            settings=settings,
-            about={
-                "environment": environment,
-                "restarts": sorted(self.restarts),
-                "parts": list(
-                    dict.fromkeys(
-                        tag.partition(RUN_MARK)[0] for tag in self.curves if RUN_MARK in tag
-                    )
-                ),
-            },
-            notes=tuple(dict.fromkeys(self.notes)),
-            step_unit=self.unit,
-        )
+    def tables(self) -> list[Log]:
+        files = [
+            file
+            for file in self._source.files
+            if not (is_event_file(file.path.name) or is_monitor(file.path.name))
+        ]
+        logs = []
+        for file in sorted(files, key=lambda file: not is_trainer_log(file.path.name)):
+            name, suffix = file.path.name, file.path.suffix.lower()
+            with self._skipping():
+                if is_evaluations(name) or suffix == ".npz":
+                    found = [read_evaluation_log(self._follower, file.path)]
+                    file = file._replace(prefix="")
+                else:
+                    read = read_json_log if suffix in (".json", ".jsonl") else read_csv_log
+                    found = read(self._follower, file.path, self._step, self.notes)
+                for log in found:
+                    log.overwritten = is_trainer_log(name) and log.unit in (None, "steps")
+                    logs.append(_marked(log, file, file.path))
+        return logs
 
-    def _logged_episodes(self) -> dict[str, Array]:
-        """Only CleanRL's tag is known to hold single episodes. Others may be averages."""
-        returns, lengths = (
-            self.curves.get(f"charts/episodic_{what}") for what in ("return", "length")
-        )
-        if returns is None:
-            return {}
-        paired = (
-            lengths
-            and np.array_equal(lengths.steps, returns.steps)
-            and not (lengths.values % 1).any()
-        )
-        return {"step": returns.steps, "return": returns.values} | (
-            {"length": lengths.values} if lengths and paired else {}
-        )
-
-    def _add(self, joined: Joined, name: str) -> None:
-        """Where one run was logged twice, each tag comes from the fuller copy."""
-        for tag, curve in joined.curves.items():
-            tag = (
-                tag.removeprefix("ray/tune/")
-                if tag.removeprefix("ray/tune/") in self.curves
-                else tag
-            )
-            if len(curve.steps) > len(self.curves.get(tag, [()])[0]):
-                self.curves[tag] = curve
-        self.restarts.update(joined.restarts)
-        if joined.replaced:
-            self.notes.append(
-                "Training was restarted, and replaced "
-                f"{joined.replaced:,} earlier point(s) of {name}."
-            )
+    @contextmanager
+    def _skipping(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise
+        except InputError as error:
+            self.errors.append(error)
 
 
-def _literal(text: str) -> Any:
-    try:
-        return json.loads(text.lower() if text in ("True", "False") else text)
-    except (ValueError, RecursionError):
-        return text
+def _marked(log: Log, file: LogFile, writer: Path) -> Log:
+    log.curves = {
+        f"{'' if tag.startswith(file.prefix) else file.prefix}{tag}{file.suffix}": curve
+        for tag, curve in log.curves.items()
+    }
+    log.writers, log.label, log.saved = {str(writer)}, file.label, file.path.stat().st_mtime
+    return log
+
+
+def _as_run(log: Log, name: str, notes: list[str]) -> Run:
+    episodes, curves = log.episodes or _logged_episodes(log), log.curves
+    count = len(episodes.get("step", ()))
+    table = {
+        field.name: pa.array(episodes[field.name]).cast(field.type)
+        if field.name in episodes
+        else pa.nulls(count, field.type)
+        for field in SCHEMAS["episodes"]
+    } | {"start": pa.array(np.ones(count, np.int32))}
+    tags = np.repeat(np.arange(len(curves)), [len(curve.steps) for curve in curves.values()])
+    scalars = {
+        "start": np.ones(len(tags), np.int32),
+        "step": np.concatenate([np.empty(0, np.int64), *(c.steps for c in curves.values())]),
+        "tag": pa.array(list(curves), pa.string()).take(tags),
+        "value": np.concatenate([np.empty(0), *(c.values for c in curves.values())]),
+    }
+    settings = {key: value for key, value in log.settings.items() if value is not None}
+    environment = next(
+        (str(settings[k]) for k in ("env", "env_id", "gym_id") if k in settings), None
+    )
+    if log.replaced:
+        cause = "Training was resumed from an earlier step" if log.restarts else "Steps went back"
+        notes = [
+            f"{cause}, and {log.replaced:,} point(s) that were logged again were replaced.",
+            *notes,
+        ]
+    return Run(
+        name,
+        pa.table(table, SCHEMAS["episodes"]),
+        pa.table(scalars, SCHEMAS["scalars"]),
+        settings=settings,
+        about={"environment": environment, "restarts": _far_apart(log)},
+        notes=tuple(dict.fromkeys(notes)),
+        step_unit=log.unit or "steps",
+    )
+
+
+def _far_apart(log: Log) -> list[int]:
+    """Some trainers open a new file at every epoch, and a mark for each would hide the chart."""
+    steps, apart = sorted(restart.step for restart in log.restarts), 0.0
+    if steps:
+        apart = log.extent / 50
+    return [b for a, b in zip([-np.inf, *steps], steps, strict=False) if b - a > apart]
+
+
+def _logged_episodes(log: Log) -> dict[str, Array]:
+    """Only CleanRL's tag is known to hold single episodes. Others may be averages."""
+
+    def curve(what: str) -> Curve | None:
+        tag = f"charts/episodic_{what}"
+        return log.curves.get(tag) or log.curves.get(f"train/{tag}")
+
+    returns, lengths = curve("return"), curve("length")
+    if returns is None:
+        return {}
+    episodes = {"step": returns.steps, "return": returns.values}
+    if lengths and np.array_equal(lengths.steps, returns.steps) and not (lengths.values % 1).any():
+        episodes["length"] = lengths.values
+    return episodes

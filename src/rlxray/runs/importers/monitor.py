@@ -1,16 +1,20 @@
 """SB3's `monitor.csv`: a JSON comment, then one row of return, length and time for each episode."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rlxray.errors import InputError
+from rlxray.runs.importers.log import Log, Span
 from rlxray.runs.importers.tables import Table, read_table
 from rlxray.trees import Array
 
 HEADER = ("r", "l", "t")
+SETUP_SECONDS = 60
+"""How long after the first episode of a training its last worker may begin."""
 _FIELDS = dict(zip(HEADER, ("return", "length", "time"), strict=True))
 
 
@@ -19,6 +23,9 @@ class Monitored:
     columns: dict[str, Array]
     """`return`, `length`, `time` and whatever else was logged, in the order that episodes ended."""
     env_id: str | None
+    name: str
+    began: float | None
+    """In seconds since 1970. None if the file has lost its first line."""
     notes: list[str]
 
 
@@ -50,18 +57,65 @@ def episodes_in(table: Table, name: str) -> Monitored:
     elapsed = part["time"]
     restarts = np.where(np.diff(elapsed) < 0, elapsed[:-1], 0)
     part["time"] = elapsed + np.append(0, restarts.cumsum())[: len(elapsed)]
-    part["time"] += float(start[1].replace(",", ".")) if start else 0
-    return Monitored(part, env_id, notes)
+    if count := np.count_nonzero(restarts):
+        notes.append(
+            f"{name} was appended to {count} time(s), and is read as one resumed training."
+        )
+    began = float(start[1].replace(",", ".")) if start else None
+    part["time"] += began or 0
+    return Monitored(part, env_id, name, began, notes)
 
 
-def merge_monitors(workers: Sequence[Monitored]) -> Monitored:
+def monitor_logs(monitors: Sequence[Monitored]) -> list[Log]:
+    """One for each training. Its workers differ only in a number, and wrote at the same time."""
+    series = defaultdict(list)
+    for each in sorted(monitors, key=lambda each: each.began or np.inf):
+        if len(each.columns["time"]):
+            series[_without_rank(each.name)].append(each)
+    logs = []
+    for name, alike in series.items():
+        trainings: list[list[Monitored]] = []
+        for each in alike:
+            if workers := next((t for t in reversed(trainings) if _ran_with(t, each)), None):
+                workers.append(each)
+            else:
+                trainings.append([each])
+        stem = name.removesuffix("monitor.csv").strip("#._- ") if len(series) > 1 else ""
+        logs += [_merged(workers, stem) for workers in trainings]
+    return logs
+
+
+def _without_rank(name: str) -> str:
+    """The number in `seed1` names a training, and that in `env_1` a worker."""
+    return re.sub(
+        r"(?P<kept>(seed|run|trial|lr|exp)[ _=-]?\d[\d.e-]*)|\b[0-9a-f-]{8,}\b|\d+",
+        lambda found: found["kept"] or "#",
+        name.lower(),
+    )
+
+
+def _ran_with(workers: list[Monitored], other: Monitored) -> bool:
+    if len({each.env_id for each in (*workers, other)} - {None}) > 1:
+        return False
+    if other.began is None or workers[0].began is None:
+        return True
+    first = min(each.columns["time"][0] for each in workers)
+    last = max(each.columns["time"][-1] for each in workers)
+    return other.began <= min(last, first + SETUP_SECONDS)
+
+
+def _merged(workers: list[Monitored], label: str) -> Log:
     parts = [worker.columns for worker in workers]
-    env_id = next((worker.env_id for worker in workers if worker.env_id), None)
-    notes = [note for worker in workers for note in worker.notes]
     names = dict.fromkeys(name for part in parts for name in part)
     joined = {
         name: np.concatenate([part.get(name, np.full(len(part["time"]), np.nan)) for part in parts])
         for name in names
     }
-    order = np.argsort(joined["time"], kind="stable")
-    return Monitored({name: values[order] for name, values in joined.items()}, env_id, notes)
+    order, began = np.argsort(joined["time"], kind="stable"), workers[0].began
+    env_id = next((worker.env_id for worker in workers if worker.env_id), None)
+    return Log(
+        span=None if began is None else Span(began, joined["time"].max()),
+        episodes={name: values[order] for name, values in joined.items()},
+        settings={"env": env_id} if env_id else {},
+        label=label,
+    )

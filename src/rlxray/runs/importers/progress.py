@@ -2,18 +2,22 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from rlxray.errors import InputError, did_you_mean
 from rlxray.runs.following import Follower, Tail
 from rlxray.runs.importers.growing import follow_table
-from rlxray.runs.importers.long_tables import RUN_MARK, groups_of
-from rlxray.runs.importers.numerals import Column
-from rlxray.runs.importers.restarts import Curves, Joined, join
+from rlxray.runs.importers.log import Log
+from rlxray.runs.importers.long_tables import groups_of
+from rlxray.runs.importers.matching import matched
+from rlxray.runs.importers.numerals import Column, as_numbers
+from rlxray.runs.importers.restarts import Points, chained, stretches_in
 from rlxray.trees import Array
 
 # Best first. A name's folder, case, spaces and plural do not count.
@@ -27,46 +31,42 @@ _STEP_NAMES = {
     "episodes": "episode episodenum episodenumber numepisode ep",
 }
 MAX_NESTING = 32
+_NEVER_A_NUMBER = re.compile(r"(?i)(^|[_/])(id|ip|name|tag|date|hostname|version)$")
 
 
-class Progress(NamedTuple):
-    joined: Joined
-    unit: str
-    settings: dict[str, Any]
-    notes: list[str]
-
-
-def read_csv_log(follower: Follower, file: Path, step: str | None) -> Progress:
+def read_csv_log(follower: Follower, file: Path, step: str | None, notes: list[str]) -> list[Log]:
+    """One log for each training in it."""
     table, name = follow_table(follower, file), file.name
-    curves: Curves = {}
-    restarts: list[int] = []
-    replaced, notes, unit = 0, table.notes, "steps"
+    parts: dict[str, list[list[Log]]] = defaultdict(list)
+    notes += table.notes
     for run, columns, headers in groups_of(table, name):
-        joined, unit, lost = _over_steps(
-            _as_exported(columns, table.names, name), headers, name, step
-        )
-        curves |= {f"{run}{RUN_MARK}{tag}" if run else tag: c for tag, c in joined.curves.items()}
-        restarts, replaced, notes = (
-            restarts + joined.restarts,
-            replaced + joined.replaced,
-            notes + lost,
-        )
-    return Progress(Joined(curves, restarts, replaced), unit, {}, notes)
+        times = next((c.values for t, c in columns.items() if t.lower() == "wall time"), None)
+        for owner, own in _as_exported(columns, table.names, name).items():
+            parts[owner or run].append(_over_steps(own, times, headers, name, step, notes))
+    logs = []
+    for owner, tags in parts.items():
+        # In a table of tags and values, each tag has told of the same trainings by itself.
+        for log in matched(log for each in tags for log in each) if tags[1:] else tags[0]:
+            log.owner = owner
+            logs.append(log)
+    return logs
 
 
-def _as_exported(columns: dict[str, Column], titles: list[str], name: str) -> dict[str, Column]:
+def _as_exported(
+    columns: dict[str, Column], titles: list[str], name: str
+) -> dict[str, dict[str, Column]]:
+    """The columns of each run that an export holds. A lone run is under ""."""
     if {title.lower() for title in titles} >= {"wall time", "step", "value"}:
         # TensorBoard names the tag only in the file's name.
         tag = name.rpartition(".")[0].rpartition("tag-")[2]
-        return {
-            tag if t.lower() == "value" else t: c
-            for t, c in columns.items()
-            if t.lower() != "wall time"
-        }
+        own = {tag if t.lower() == "value" else t: c for t, c in columns.items()}
+        return {"": {title: c for title, c in own.items() if title.lower() != "wall time"}}
     # W&B calls a column "run - metric", and repeats it as its own minimum and maximum.
-    runs = {title.rpartition(" - ")[0] for title in titles if title.endswith("__MIN")} - {""}
-    return {
-        RUN_MARK.join(title.rsplit(" - ", 1)) if len(runs) > 1 else title: column
+    runs = dict.fromkeys(
+        t.rpartition(" - ")[0] for t in titles if t.endswith("__MIN") and " - " in t
+    )
+    kept = {
+        title: column
         for title, column in columns.items()
         if not (
             title.endswith(("__MIN", "__MAX"))
@@ -74,6 +74,25 @@ def _as_exported(columns: dict[str, Column], titles: list[str], name: str) -> di
             and np.array_equal(column.values, columns[title[:-5]].values, equal_nan=True)
         )
     }
+    if len(runs) < 2:
+        return {"": kept}
+    return {
+        run: {
+            title.rpartition(" - ")[2]: column
+            for title, column in kept.items()
+            if title.rpartition(" - ")[0] in (run, "")
+        }
+        for run in runs
+    }
+
+
+def _cells_of(record: Mapping[str, Any]) -> Iterator[tuple[str, float | str]]:
+    """Numbers, and short text, since encoders put NumPy's numbers and NaN in quotes."""
+    for tag, value in flattened(record):
+        if isinstance(value, int | float):
+            yield tag, float(value)
+        elif isinstance(value, str) and len(value) < 40 and not _NEVER_A_NUMBER.search(tag):
+            yield tag, value
 
 
 def _read_lines(tail: Tail, data: bytes) -> int:
@@ -83,8 +102,8 @@ def _read_lines(tail: Tail, data: bytes) -> int:
         try:
             record = json.loads(line)
             settings = record.pop("config", None)
-            numbers = {k: v for k, v in flattened(record) if isinstance(v, int | float)}
-        except (ValueError, AttributeError, TypeError, RecursionError):
+            numbers = dict(_cells_of(record))
+        except (ValueError, AttributeError, TypeError, OverflowError, RecursionError):
             if not line.endswith((b"\n", b"\r")):
                 return len(data) - len(line)
             tail.pieces.append(None)
@@ -95,24 +114,30 @@ def _read_lines(tail: Tail, data: bytes) -> int:
     return len(data)
 
 
-def read_json_log(follower: Follower, file: Path, step: str | None) -> Progress:
+def read_json_log(follower: Follower, file: Path, step: str | None, notes: list[str]) -> list[Log]:
     """One JSON object a line, as RLlib's result.json and SB3's progress.json."""
     tail, name = follower.tail(file, _read_lines), file.name
     rows = [row for row in tail.pieces if row is not None]
     skipped = len(tail.pieces) - len(rows) + bool(tail.left_over)
-    settings = json.loads(tail.header)["config"] if tail.header else {}
     if skipped and not rows:
         raise InputError(f"{name} is not a log with one JSON object on each line.")
-    columns = {
-        tag: Column(
-            np.array([row.get(tag, np.nan) for row in rows], float),
-            np.array([tag in row for row in rows]),
-        )
-        for tag in dict.fromkeys(tag for row in rows for tag in row)
-    }
-    joined, unit, notes = _over_steps(columns, np.empty(0, int), name, step)
-    notes += [f"{name}: {skipped} cut-off or damaged line(s) were skipped."] * bool(skipped)
-    return Progress(joined, unit, dict(flattened(settings)), notes)
+    columns, quoted = {}, {}
+    for tag in dict.fromkeys(tag for row in rows for tag in row):
+        cells = [row.get(tag) for row in rows]
+        if any(isinstance(cell, str) for cell in cells):
+            quoted[tag] = pa.chunked_array(
+                [[c if c is None else str(c) for c in cells]], pa.string()
+            )
+        else:
+            columns[tag] = Column(np.array(cells, float), np.array([c is not None for c in cells]))
+    numbers, unread = as_numbers(quoted, name, ",")
+    notes += unread + [f"{name}: {skipped} cut-off or damaged line(s) were skipped."] * bool(
+        skipped
+    )
+    logs = _over_steps(columns | numbers, None, np.empty(0, int), name, step, notes)
+    for log in logs if tail.header else ():
+        log.settings = dict(flattened(json.loads(tail.header)["config"]))
+    return logs
 
 
 def flattened(
@@ -128,10 +153,15 @@ def flattened(
 
 
 def _over_steps(
-    columns: dict[str, Column], restarts: Array, name: str, step: str | None
-) -> tuple[Joined, str, list[str]]:
+    columns: dict[str, Column],
+    times: Array | None,
+    restarts: Array,
+    name: str,
+    step: str | None,
+    notes: list[str],
+) -> list[Log]:
     if not any(column.present.any() for column in columns.values()):
-        return join([]), "steps", []
+        return []
     title, unit = _step_column(columns, restarts, name, step)
     steps = columns[title]
     placed = steps.present & np.isfinite(steps.values)
@@ -145,18 +175,17 @@ def _over_steps(
     if not len(restarts) and (np.diff(steps.values[rows]) < 0).sum() > max(1, 0.3 * len(rows)):
         # Sorted by something else, in a spreadsheet.
         rows = rows[np.argsort(steps.values[rows], kind="stable")]
-    stretches = []
-    for part in np.split(rows, np.searchsorted(rows, restarts)):
-        at = steps.values[part].astype(np.int64)
-        there = {tag: column.present[part] for tag, column in columns.items()}
-        stretches.append(
-            {t: (at[keep], columns[t].values[part][keep]) for t, keep in there.items()}
-        )
-    return (
-        join(stretches),
-        unit,
-        [f"{name}: {lost} row(s) without a step were skipped."] * bool(lost),
-    )
+    notes += [f"{name}: {lost} row(s) without a step were skipped."] * bool(lost)
+    at, points = steps.values[rows].astype(np.int64), {}
+    for tag, column in columns.items():
+        there = np.flatnonzero(column.present[rows])
+        points[tag] = Points(at[there], column.values[rows[there]], there)
+    headers = np.searchsorted(rows, restarts).tolist()
+    stretches = stretches_in(points, None if times is None else times[rows], headers)
+    logs = chained([log for log in stretches if log.curves])
+    for log in logs:
+        log.unit = unit
+    return logs
 
 
 def _step_column(

@@ -4,7 +4,13 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_TENSOR_TYPES = {1: "<f4", 2: "<f8", 3: "<i4", 9: "<i8", 19: "<f2"}
+BFLOAT = "<B2"
+HALF_FLOATS = ("<f2", BFLOAT)
+_TENSOR_TYPES = {
+    **{1: "<f4", 2: "<f8", 19: "<f2", 14: BFLOAT, 10: "<u1"},
+    **{6: "<i1", 5: "<i2", 3: "<i4", 9: "<i8", 4: "<u1", 17: "<u2", 22: "<u4", 23: "<u8"},
+}
+_BYTES_FIELDS, _VARINT_FIELDS = (4, 5, 6), (7, 10, 11, 13, 16, 17)
 
 
 class Outline(NamedTuple):
@@ -13,13 +19,16 @@ class Outline(NamedTuple):
     time: tuple[int, int]
     step: tuple[int, int]
     values: tuple[tuple[str, int, str], ...]
-    """Tag, first byte, and a NumPy type or "varint"."""
+    """Tag, first byte, and a NumPy type, which has "varint " before it if it is stored so."""
     texts: tuple[tuple[str, str], ...]
+    tags: tuple[str, ...]
+    """Of every summary, whatever it holds."""
+    unread: tuple[str, ...]
 
 
 def outline_of(event: bytes) -> Outline:
     time = step = (0, 0)
-    values, texts = [], []
+    values, texts, tags, unread = [], [], [], []
     for number, start, end in _fields(event, 0, len(event)):
         if number == 1:
             time = start, end
@@ -28,7 +37,7 @@ def outline_of(event: bytes) -> Outline:
         elif number == 5:
             for _, *value in _fields(event, start, end):
                 parts = {n: span for n, *span in _fields(event, *value)}
-                tag = event[slice(*parts.get(1, (0, 0)))].decode(errors="replace")
+                tags.append(tag := event[slice(*parts.get(1, (0, 0)))].decode(errors="replace"))
                 if 2 in parts:
                     values.append((tag, parts[2][0], "<f4"))
                 elif 8 in parts:
@@ -37,7 +46,9 @@ def outline_of(event: bytes) -> Outline:
                         texts.append((tag, event[slice(*tensor[8])].decode(errors="replace")))
                     elif found := _scalar_in(event, tensor):
                         values.append((tag, *found))
-    return Outline(time, step, tuple(values), tuple(texts))
+                    elif b"\x07scalars" in event[slice(*parts.get(9, (0, 0)))]:
+                        unread.append(tag)
+    return Outline(time, step, tuple(values), tuple(texts), tuple(tags), tuple(unread))
 
 
 def varint_at(data: bytes, place: int) -> tuple[int, int]:
@@ -54,12 +65,12 @@ def varint_at(data: bytes, place: int) -> tuple[int, int]:
 def _scalar_in(event: bytes, tensor: dict[int, list[int]]) -> tuple[int, str] | None:
     """TensorFlow 2 writes a scalar as a tensor of one element, packed or in a typed field."""
     kind = _TENSOR_TYPES.get(varint_at(event, tensor[1][0])[0]) if 1 in tensor else None
-    for field in (4, 5, 6):
+    for field in _BYTES_FIELDS:
         if kind and field in tensor and tensor[field][1] - tensor[field][0] == int(kind[2]):
             return tensor[field][0], kind
-    for field in (7, 10):
-        if field in tensor and varint_at(event, tensor[field][0])[1] == tensor[field][1]:
-            return tensor[field][0], "varint"
+    for field in _VARINT_FIELDS:
+        if kind and field in tensor and varint_at(event, tensor[field][0])[1] == tensor[field][1]:
+            return tensor[field][0], f"varint {kind}"
     return None
 
 

@@ -19,6 +19,7 @@ SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 60
 MAX_COLUMNS = 20_000
 _HEAD_BYTES = 1 << 20
+_NOT_CSV = (csv.Error, pa.ArrowInvalid)
 _UNIT = re.compile(r"-|[(\[]\D*[)\]]")
 _LABEL = re.compile(
     r"(?i)(run|exp(eriment)?|algo(rithm)?|method|agent|group|variant|env)([ _]?(name|id))?"
@@ -47,15 +48,21 @@ def read_table(data: bytes, name: str, usual_header: Sequence[str] = ()) -> Tabl
     if b"\0" in data[:200]:
         raise InputError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8'.")
     data = data.removeprefix(b"\xef\xbb\xbf")
-    with blaming(f"Cannot read {name} as a table", "Check that it is a CSV file."):
+    with blaming(f"Cannot read {name} as a table", "Check that it is a CSV file.", *_NOT_CSV):
         separator, names, start = _split_at_header(data, name, usual_header)
         body = data[start:]
         cells, bad = _cells(body, separator, len(names))
     notes = []
-    if not body.endswith((b"\n", b"\r")) and body and _last_row_is_cut(cells, bad, body):
-        cells = cells if bad and body.endswith(bad[-1]) else cells.slice(0, len(cells) - 1)
-        bad = [line for line in bad if not body.endswith(line)]
-        notes.append(f"{name} ends in the middle of a row, which was skipped.")
+    # Editors and exports also leave the last line ending off, so a whole row there is kept.
+    if body and not body.endswith((b"\n", b"\r")):
+        if bad and body.endswith(bad[-1]):
+            bad.pop()
+            notes.append(f"{name} ends in the middle of a row, which was skipped.")
+        elif _last_cell_is_short(cells):
+            notes.append(
+                f"{name} has no final line ending, and its last cell is shorter than the others. "
+                "It was read as it stands; if the file was cut off there, that value is wrong."
+            )
     if bad := [
         line for line in bad if re.search(rb"\d", line) and not line.startswith((b"#", b'"#'))
     ]:
@@ -164,10 +171,9 @@ def _cells(body: bytes, separator: str, width: int) -> tuple[pa.Table, list[byte
     return cells, bad
 
 
-def _last_row_is_cut(cells: pa.Table, bad: list[bytes], body: bytes) -> bool:
-    """For a file without a final line ending, which editors and exports also leave off."""
-    if bad and body.endswith(bad[-1]):
-        return True
+def _last_cell_is_short(cells: pa.Table) -> bool:
+    if len(cells) < 2:
+        return False
     *earlier, last = (len(cell or "") for cell in cells.columns[-1][-30:].to_pylist())
     return len(earlier) >= 5 and last < min(earlier)
 
