@@ -181,15 +181,15 @@ def _encoded(value: Any) -> Any:
         return {key: _encoded(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
         parts = list(map(_encoded, value))
-        return parts if isinstance(value, list) else {"tuple": parts}
+        return parts if isinstance(value, list) else {"$tuple": parts}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        return {"array": value.tolist(), "dtype": value.dtype.name}
+        return {"$array": value.tolist(), "$dtype": value.dtype.name}
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.number)):
-        return {"dtype": np.dtype(value).name}
+        return {"$dtype": np.dtype(value).name}
     value = value.item() if isinstance(value, np.number | np.bool_) else value
     if value is None or type(value) in (str, int, float, bool):
         return value
-    return {"class": [type(value).__module__, type(value).__name__]}
+    return {"$object": [type(value).__module__, type(value).__name__]}
 
 
 def _decoded(value: Any) -> Any:
@@ -198,17 +198,17 @@ def _decoded(value: Any) -> Any:
     if not isinstance(value, dict):
         # The guard against secrets shortened the home folder.
         return str(Path(value).expanduser()) if str(value).startswith("~/") else value
-    if value.keys() == {"tuple"}:
-        return tuple(map(_decoded, value["tuple"]))
-    if value.keys() in ({"array", "dtype"}, {"dtype"}) and value["dtype"] in _NUMBER_TYPES:
-        kind = np.dtype(value["dtype"])
-        return np.array(value["array"], kind) if "array" in value else kind.type
+    if "$tuple" in value:
+        return tuple(map(_decoded, value["$tuple"]))
+    if value.get("$dtype") in _NUMBER_TYPES:
+        kind = np.dtype(value["$dtype"])
+        return np.array(value["$array"], kind) if "$array" in value else kind.type
     return {key: _decoded(part) for key, part in value.items()}
 
 
 def _is_mark(value: Any) -> bool:
     if isinstance(value, Mapping):
-        return value.keys() == {"class"} or any(map(_is_mark, value.values()))
+        return "$object" in value or any(map(_is_mark, value.values()))
     if isinstance(value, list | tuple):
         return any(map(_is_mark, value))
     return isinstance(value, str) and HIDDEN in value

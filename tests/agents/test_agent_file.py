@@ -86,3 +86,23 @@ def test_a_student_learns_its_teacher_and_opens_from_its_path(tmp_path):
     student = rlxray.load_agent(tmp_path / "student.safetensors")
     assert student.make_env().spec.max_episode_steps == 20
     assert rlxray.rollout(student).decisions.policy[:, 1].min() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("version", "action", "gravity", "length"), [(1, -0.009917, 10, 200), (2, -0.015603, 2, 50)]
+)
+def test_a_stored_sb3_checkpoint_acts_as_its_model_did(version, action, gravity, length):
+    agent = rlxray.load_agent(VERSION_1.with_name(f"sb3-checkpoint-v{version}.safetensors"))
+    assert agent(np.array([[1, 0, 0.5]])).actor.item() == pytest.approx(action, abs=1e-6)
+    assert agent.make_env().unwrapped.g == gravity
+    assert rlxray.evaluate(agent, 1).lengths.tolist() == [length]
+
+
+@pytest.mark.parametrize(("version", "features", "q"), [(1, 4, [6, 22]), (2, 8, [28, 92])])
+def test_a_stored_checkpoint_fills_the_users_network(version, features, q):
+    stored = VERSION_1.with_name(f"own-checkpoint-v{version}.safetensors")
+    agent = rlxray.load_agent(stored, agent=torch.nn.Linear(features, 2))
+    assert agent(np.ones((1, features))).actor.tolist() == [q]
+    played = rlxray.rollout(agent, film=False)
+    assert played.observations.shape[1:] == (features,) and (version == 1 or len(played) <= 7)
+    assert any("none are assumed" in note for note in agent.notes) == (version == 1)

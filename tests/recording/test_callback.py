@@ -4,6 +4,7 @@ import copy
 import pickle
 import random
 from functools import partial
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -185,18 +186,58 @@ def test_states_are_marked_exploring_and_trained_on(tmp_path):
     assert later.mean() == pytest.approx(0.3, abs=0.12)
 
 
-def test_a_resumed_model_goes_on_and_a_fresh_one_is_marked_as_a_restart(tmp_path):
+def test_a_resumed_model_goes_on_and_a_fresh_one_is_another_training(tmp_path):
     model = MODELS["ppo"]()
     record(model, tmp_path)
     record(model, tmp_path, reset_num_timesteps=False)
     resumed = record(model, tmp_path)
-    assert list(resumed.starts.values()) == pytest.approx([0, 384, 768], abs=1)
-    assert len(resumed.current.episodes) == len(resumed.episodes)
+    assert resumed.last_step == 3 * 384 and len(resumed.current.episodes) == len(resumed.episodes)
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    again = record(MODELS["ppo"](), tmp_path)
+    record(MODELS["ppo"](), tmp_path)
     assert all(path.read_bytes() == data for path, data in before.items())
-    assert set(again.current.episodes["start"].to_pylist()) == {4}
-    assert set(again.episodes["start"].to_pylist()) == {1, 2, 3, 4}
+    first, second = rlxray.open_runs(tmp_path)
+    assert first.episodes == resumed.episodes and second.last_step == 384
+
+
+def test_learn_in_a_loop_is_one_start_with_few_checkpoints(tmp_path, monkeypatch):
+    model = A2C("MlpPolicy", "CartPole-v1", seed=0, **SMALL)
+    model.learn(20, rlxray.sb3.Callback(tmp_path))
+    listed, iterdir = [], Path.iterdir
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "iterdir", lambda folder: listed.append(folder) or iterdir(folder))
+        for call in range(59):
+            model.learn(20, rlxray.sb3.Callback(tmp_path), reset_num_timesteps=call % 2)
+    [run] = rlxray.open_runs(tmp_path)
+    assert (run.last_step, len(run.starts), listed) == (1200, 1, [])
+    assert len(run.checkpoints) <= 32
+
+
+@pytest.mark.parametrize("reset_count", [False, True])
+def test_a_loaded_model_goes_on_with_its_own_training_and_not_the_newest(tmp_path, reset_count):
+    for seed in (1, 2):
+        model = PPO("MlpPolicy", "CartPole-v1", seed=seed, **ON)
+        model.learn(256 * seed, rlxray.sb3.Callback(tmp_path / "run")).save(tmp_path / f"{seed}")
+    loaded = PPO.load(tmp_path / "1", make_vec_env("CartPole-v1"))
+    loaded.learn(512, rlxray.sb3.Callback(tmp_path / "run"), reset_num_timesteps=reset_count)
+    runs = rlxray.open_runs(tmp_path / "run")
+    assert [(run.settings["seed"], run.last_step) for run in runs] == [(1, 768), (2, 512)]
+
+
+def test_coverage_keeps_growing_while_the_agent_keeps_finding_new_states(tmp_path):
+    class Drifting(Noise):
+        time = 0
+
+        def step(self, action):
+            self.time += 1
+            return np.float32([self.time / 3000, 0]), *super().step(action)[1:]
+
+        def reset(self, **options):
+            return np.float32([self.time / 3000, 0]), super().reset(**options)[1]
+
+    env = Drifting(spaces.Box(0, 1, (2,)), spaces.Box(-1, 1, (1,)), 50)
+    model = SAC("MlpPolicy", env, seed=0, **copy.deepcopy(OFF) | {"train_freq": 30})
+    steps, cells = rlxray.analyse(record(model, tmp_path, 3000)).state_map.coverage
+    assert np.interp(1500, steps, cells) / cells[-1] == pytest.approx(0.5, abs=0.12)
 
 
 @pytest.mark.parametrize(

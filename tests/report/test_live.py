@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 import rlxray
 from rlxray.report.live import LiveFolder
-from rlxray.runs.importers import events, merging
+from rlxray.runs.importers import events
 
 TRAINING = """
 import sys, torch, rlxray
@@ -113,11 +113,11 @@ def test_nothing_outside_is_served_and_no_code_is_loaded(served):
 def test_only_new_bytes_are_parsed(tmp_path, monkeypatch):
     from torch.utils.tensorboard import SummaryWriter
 
-    sizes = []
+    sizes, read = [], events.read_events
     monkeypatch.setattr(
-        merging,
+        events,
         "read_events",
-        lambda tail, data: sizes.append(len(data)) or events.read_events(tail, data),
+        lambda tail, data: sizes.append(len(data)) or read(tail, data),
     )
     live = LiveFolder(tmp_path, None, {}, {})
     with SummaryWriter(tmp_path) as board:

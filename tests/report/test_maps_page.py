@@ -1,15 +1,19 @@
 """Attention, the choice of saliency, the trust panel and the studies, in a real browser."""
 
 import re
+from dataclasses import replace
+from functools import partial
 
 import av
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 from playwright.sync_api import expect
-from toys import Brightest, Spot, balancer, catcher
+from toys import Brightest, Noise, Spot, balancer, catcher
 
 import rlxray
+from rlxray.trust.results import Verdict
 
 YELLOW_CENTRE = """canvas => {
   const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -112,3 +116,28 @@ def test_the_panel_and_a_hidden_region_show_their_figures(open_page, tmp_path):
     assert f"{found.trust.faithfulness['sarfa']:.2f}" in row.inner_text()
     assert str(hidden) in page.inner_text("#hidden")
     assert "pole angle" in page.inner_text("#learning")
+
+
+def with_verdicts(trust, whose):
+    verdicts = {kind: Verdict("mixed", f"{whose}/{trust.part}/{kind}") for kind in trust.verdicts}
+    others = tuple(with_verdicts(other, whose) for other in trust.others)
+    return replace(trust, verdicts=verdicts, others=others)
+
+
+def test_each_map_of_each_part_of_each_namesake_shows_its_own_verdict(open_page, tmp_path):
+    sees = spaces.Dict(arm=spaces.Box(-1, 1, (4,)), goal=spaces.Box(-1, 1, (3,)))
+
+    def forward(layer, parts):
+        return layer(torch.cat([parts["arm"], parts["goal"]], 1)).split([2, 1], 1)
+
+    found = []
+    for whose in ("first", "second"):
+        make_env = partial(Noise, sees, spaces.Discrete(2))
+        each = explained(rlxray.wrap(torch.nn.Linear(7, 3), forward=forward, make_env=make_env))
+        found.append(replace(each, trust=with_verdicts(each.trust, whose)))
+    page = open_page(rlxray.write_report(tmp_path / "a.html", found))
+    for player, whose in (("#player", "first"), ("#player-2", "second")):
+        page.locator(player).scroll_into_view_if_needed()
+        marks = [f"{whose}/{part}/{kind}" for part in sees for kind in ("actor", "critic")]
+        expect(page.locator(f"{player} p.judged")).to_have_text([re.compile(m) for m in marks])
+    expect(page.locator("#trust-4 h2")).to_contain_text("Linear (2)'s maps of goal")

@@ -66,7 +66,7 @@ def test_a_growing_file_gives_its_whole_records_and_says_what_is_cut(points, dat
         file = Path(folder) / "events.out.tfevents.1"
         for cut in (data.draw(st.integers(0, len(whole))), len(whole)):
             file.write_bytes(whole[:cut])
-            run = read_source(find_sources(file)[0], follower, None)
+            run = read_source(find_sources(file)[0], follower, None)[-1].run
             assert_holds(run, points[: (ends <= cut).sum()])
             assert bool(run.notes) == (cut not in [0, *ends])
 
@@ -137,3 +137,21 @@ def test_a_rare_tag_follows_the_restart_of_the_others(tmp_path, first, kept):
     run = rlxray.open_run(tmp_path)
     assert run.curve("a").steps.tolist() == list(range(0, 1300, 100))
     assert run.curve("test").steps.tolist() == [*kept, 1000]
+
+
+@pytest.mark.parametrize(
+    ("tensor", "value"),
+    [
+        (TensorProto(dtype=19, half_val=[int(np.float16(-1.5).view("u2"))]), -1.5),
+        (TensorProto(dtype=19, tensor_content=np.float16(2.5).tobytes()), 2.5),
+        (TensorProto(dtype=14, half_val=[0x3FC0]), 1.5),
+        (TensorProto(dtype=10, bool_val=[True]), 1),
+        (TensorProto(dtype=9, int64_val=[-7]), -7),
+        (TensorProto(dtype=3, int_val=[-7]), -7),
+    ],
+)
+def test_scalars_of_every_real_type_are_read(tmp_path, monkeypatch, tensor, value):
+    monkeypatch.setitem(ENCODINGS, "own", lambda _: {"tensor": tensor})
+    points = [("a", step, value, "own") for step in (1, 2)]
+    (tmp_path / "events.out.tfevents.1").write_bytes(b"".join(records(points)))
+    assert_holds(rlxray.open_run(tmp_path), points)

@@ -32,6 +32,11 @@ def write(folder, batches):
     return writer, ends
 
 
+def followed(folder, follower):
+    [training] = read_run_folder(Path(folder), follower)
+    return training.run
+
+
 def pairs(run):
     return [(row["tag"], row["value"]) for row in run.scalars.to_pylist()]
 
@@ -48,11 +53,11 @@ def test_a_stream_cut_at_any_byte_yields_its_whole_batches(batches, data):
         whole, cut = stream.read_bytes(), data.draw(st.integers(0, ends[-1]))
         stream.write_bytes(whole[:cut])
         follower = Follower()
-        run = read_run_folder(Path(folder), follower)
+        run = followed(folder, follower)
         assert pairs(run) == flat(batches[: sum(end <= cut for end in ends)])
         assert not (run.notes and cut in ends) and (run.notes or cut in ends or cut < ends[0])
         stream.write_bytes(whole)
-        assert pairs(read_run_folder(Path(folder), follower)) == flat(batches)
+        assert pairs(followed(folder, follower)) == flat(batches)
 
 
 @given(BATCHES, st.data())
@@ -93,7 +98,7 @@ def test_starting_again_overwrites_nothing(starts):
             if closes:
                 writer.close()
             assert all(path.read_bytes() == data for path, data in before.items())
-        assert pairs(rlxray.open_run(folder)) == flat(flat(batches for batches, _ in starts))
+        assert list(map(pairs, rlxray.open_runs(folder))) == [flat(each) for each, _ in starts]
 
 
 def test_a_follower_sees_each_row_once_while_streams_are_sealed(tmp_path, monkeypatch):
@@ -102,7 +107,7 @@ def test_a_follower_sees_each_row_once_while_streams_are_sealed(tmp_path, monkey
     for step in range(30):
         writer.add("scalars", step, tag="a", value=step)
         writer.flush()
-        assert read_run_folder(tmp_path, follower).curve("a").values.tolist() == [*range(step + 1)]
+        assert followed(tmp_path, follower).curve("a").values.tolist() == [*range(step + 1)]
     assert len(list(tmp_path.glob("scalars/*.parquet"))) > 2
 
 

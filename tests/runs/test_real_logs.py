@@ -57,11 +57,12 @@ def test_one_run_logged_twice_counts_once(log):
     assert (run.meaning("entropy").values == -run.curve("train/entropy_loss").values).all()
 
 
-def test_a_fresh_run_replaces_its_trial(log):
+def test_a_trial_and_the_run_after_it_are_two_trainings(log):
     run = log("logs/cleanrl-restarted")
     steps, values = run.returns
     assert (len(run.episodes), steps[-1], round(values[-1], 3)) == (3123, 2_998_080, -193.466)
-    assert "restarted" in run.notes[0]
+    assert "2 separate trainings" in run.notes[0]
+    assert len(log("logs/cleanrl-restarted@1").episodes) == 8
 
 
 @pytest.mark.parametrize(

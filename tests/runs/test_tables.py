@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import rlxray
 from rlxray.runs.following import Follower
-from rlxray.runs.importers import growing
+from rlxray.runs.importers import growing, tables
 from rlxray.runs.importers.finding import find_sources
 from rlxray.runs.importers.tables import read_table
 from rlxray.runs.opening import read_source
@@ -211,7 +211,10 @@ def test_a_file_that_is_followed_as_it_grows_ends_like_one_read_at_once(name, cu
             with suppress(rlxray.InputError):
                 read_source(find_sources(file)[0], follower, None)
         file.write_text(text)
-        followed, whole = read_source(find_sources(file)[0], follower, None), rlxray.open_run(file)
+        followed, whole = (
+            read_source(find_sources(file)[0], follower, None)[-1].run,
+            rlxray.open_run(file),
+        )
     assert len(whole.episodes) + len(whole.scalars) > 6
     assert (followed.episodes, followed.scalars) == (whole.episodes, whole.scalars)
 
@@ -223,7 +226,7 @@ def test_only_the_new_lines_of_a_table_are_parsed(tmp_path, monkeypatch):
     )
     for text in ("step,a\n1,2\n", "step,a\n1,2\n3,4\n", "step,a,b\n1,2,\n3,4,\n5,6,7\n"):
         file.write_text(text)
-        run = read_source(find_sources(file)[0], follower, None)
+        run = read_source(find_sources(file)[0], follower, None)[-1].run
     # SB3 writes the whole file again when a column is added.
     assert parsed[1] == b"step,a\n3,4\n" and points(run, "a") == [(1, 2), (3, 4), (5, 6)]
 
@@ -245,3 +248,34 @@ def test_a_long_table_gives_each_of_its_runs(tmp_path):
 def test_a_table_of_tags_and_values(opened):
     run = opened("step,tag,value\n1,loss,5\n2,loss,4\n1,reward,0\n2,reward,9\n")
     assert (points(run, "loss"), points(run, "reward")) == ([(1, 5), (2, 4)], [(1, 0), (2, 9)])
+
+
+@pytest.mark.parametrize("last", ["5", "-1", "12.5"])
+def test_a_whole_last_row_needs_no_line_ending(opened, last):
+    rows = "".join(f"{step},{step}.0625\n" for step in range(100, 120))
+    assert points(opened(f"step,reward\n{rows}120,{last}"), "reward")[-1] == (120, float(last))
+
+
+def test_numbers_in_quotes_are_numbers(opened):
+    lines = [{"timesteps_total": str(n), "loss": "nan" if n == 2 else f"{n}.5"} for n in (1, 2, 3)]
+    run = opened("\n".join(map(json.dumps, lines)), "result.json")
+    np.testing.assert_array_equal(points(run, "loss"), [(1, 1.5), (2, np.nan), (3, 3.5)])
+
+
+def test_a_run_is_found_however_deep_it_lies(tmp_path):
+    folder = tmp_path.joinpath(*"abcdefghijklmnop")
+    folder.mkdir(parents=True)
+    (folder / "progress.csv").write_text("step,reward\n1,2\n")
+    assert [run.name for run in rlxray.open_runs(tmp_path)] == ["p"]
+
+
+def test_a_whole_npz_of_another_kind_is_not_called_damaged(tmp_path):
+    np.savez(tmp_path / "curves.npz", rewards=[1, 2])
+    with pytest.raises(rlxray.InputError, match="not the evaluations"):
+        rlxray.open_run(tmp_path / "curves.npz")
+
+
+def test_a_bug_in_an_importer_is_not_blamed_on_the_file(opened, monkeypatch):
+    monkeypatch.setattr(tables, "as_numbers", lambda *_: {}["ours"])
+    with pytest.raises(KeyError, match="ours"):
+        opened("step,reward\n1,2\n")

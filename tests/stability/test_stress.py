@@ -114,7 +114,7 @@ def test_what_does_not_apply_is_said(cli, agents, tmp_path, open_page):
     said = cli("explain", "fragile.py:swing", "fragile.py:lake", *options, "-o", "a.html").stdout
     assert "elastic-net: not applicable. It seeks a flip" in said and "is a category" in said
     text = open_page(tmp_path / "a.html").inner_text("main")
-    assert "lake). The observation is a category" in text
+    assert "lake/PPO. The observation is a category" in text
     assert "jpeg: not applicable. It changes pictures" in text
 
 

@@ -76,3 +76,9 @@ def test_any_table_gives_jobs_or_a_clear_error(tmp_path, top, train):
         assert str(error).endswith((".", "?"))
     else:
         assert len({job.name for job in jobs}) == len(jobs) > 0
+
+
+def test_agents_with_one_file_name_get_a_label_each(tmp_path):
+    paths = [tmp_path / algorithm / "seed1" / "model.zip" for algorithm in ("dqn", "ppo")]
+    jobs = read(tmp_path, f"agents = {json.dumps(list(map(str, paths)))}")
+    assert [job.label for job in jobs] == ["dqn/model.zip", "ppo/model.zip"]

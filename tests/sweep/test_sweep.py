@@ -123,7 +123,7 @@ def test_the_index_sorts_draws_curves_and_links_films_to_reports(lab, browser):
         page.get_by_role("button", name="Mean return").click()
         names = page.locator("#results td:first-child")
         expect(names.first).to_have_text("zoo/ppo")
-        expect(names.last).to_have_text("…/<b>gone")
+        expect(names.last).to_have_text("<b>gone")
         page.locator("#curves").scroll_into_view_if_needed()
         page.wait_for_selector("#sweep-training .trace")
         film = page.locator("#films a", has_text="zoo/ppo")
@@ -131,3 +131,26 @@ def test_the_index_sorts_draws_curves_and_links_films_to_reports(lab, browser):
         expect(film.locator("video")).to_have_js_property("videoWidth", 600)
         film.click()
         expect(page.locator("h1")).to_have_text("zoo/ppo on CartPole-v1")
+
+
+def test_local_ray_is_told_to_stay_on_loopback_though_it_was_imported_first(monkeypatch):
+    """From the settings alone: Ray is not started."""
+    import ray
+    from ray._private import ray_constants
+
+    from rlxray.sweep.cluster import on_ray
+
+    seen = []
+
+    def init(*_, **__):
+        seen.append((ray_constants.ENABLE_RAY_CLUSTER, dict(os.environ)))
+        raise ConnectionError
+
+    monkeypatch.setattr(ray, "init", init)
+    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
+    before = dict(os.environ)
+    with pytest.raises(rlxray.InputError):
+        next(on_ray([], 1, "local"))
+    [(may_leave_loopback, variables)] = seen
+    assert not may_leave_loopback and variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
+    assert ray_constants.ENABLE_RAY_CLUSTER and dict(os.environ) == before

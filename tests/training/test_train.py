@@ -104,7 +104,12 @@ def test_another_environment_cannot_resume_nor_a_student_replace_a_training(cli,
         rlxray.train("a3c", lambda: Sides(3), tmp_path / "run", **options)
     with pytest.raises(rlxray.InputError, match="belongs to a training"):
         rlxray.distill(catcher(), trained.path)
-    assert "its teacher" in cli("distill", "a.safetensors", "-o", "./a.safetensors").stderr
+    last = max((tmp_path / "run" / "checkpoints").iterdir())
+    shutil.copy(trained.path, "a.safetensors")
+    for teacher, output in (("run", last), (last, last), ("a.safetensors", "./a.safetensors")):
+        before = Path(output).read_bytes()
+        assert cli("distill", teacher, "-o", output).exit_code == 2
+        assert Path(output).read_bytes() == before
 
 
 def test_what_cannot_be_trained_is_refused_before_anything_is_written(cli, tmp_path):

@@ -11,7 +11,9 @@ import rlxray
 from rlxray.demo.tour import PONG_CNN
 from rlxray.saliency.grids import Grid
 from rlxray.trust.objects import on_objects
+from rlxray.trust.panel import _verdict
 from rlxray.trust.randomisation import rank_correlation
+from rlxray.trust.results import Randomisation
 
 
 @pytest.fixture(scope="module")
@@ -114,3 +116,18 @@ def test_a_continuous_sb3_agent_is_randomised_and_an_own_map_is_judged_alike(zoo
     trust = rlxray.trust_panel(agent, rlxray.rollout(agent, frames=60, film=False), own=own)
     found = trust.randomisation.correlations
     assert found["mine"].tolist() == found["actor"].tolist() and found["actor"].min() < 0.99
+
+
+@pytest.mark.parametrize(
+    ("correlation", "level", "words"),
+    [
+        (0.85, "mixed", "much the same map"),
+        (-0.85, "supported", "needs the agent's weights"),
+        (np.nan, "mixed", "could not be compared"),
+    ],
+)
+def test_the_verdict_reads_the_correlation_with_its_sign(correlation, level, words):
+    areas = {"actor": np.linspace(1, 1.1, 9), "random": np.linspace(0.1, 0.2, 9) ** 2}
+    randomised = Randomisation(("head",), {"actor": np.array([correlation])})
+    verdict = _verdict("actor", areas, randomised, None)
+    assert verdict.level == level and words in verdict.text

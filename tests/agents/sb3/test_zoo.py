@@ -42,7 +42,7 @@ def test_reaches_its_score_from_the_path_alone(cli, zoo, run, score):
     assert "gym" not in sys.modules
 
 
-@pytest.mark.parametrize("run", [*SCORES, "a2c/Ant-v3_1"])
+@pytest.mark.parametrize("run", SCORES)
 def test_is_explained_without_a_finding(cli, zoo, run):
     result = json.loads(
         cli("explain", zip_of(zoo, run), "--frames", 4, "--json", "-o", "a.html").stdout
@@ -61,6 +61,11 @@ def test_a_lost_normaliser_is_a_mismatch(zoo, copy_of, run):
     [finding] = check_replay(agent, 5, 0, silent)
     assert (finding.code, finding.severity) == ("replay-mismatch", "warning")
     assert "training log" in finding.message
+
+
+def test_an_agent_that_matches_its_log_but_never_learned_is_said_to_be_no_better_than_random(zoo):
+    [finding] = check_replay(rlxray.load_agent(zoo / "a2c/Ant-v3_1"), 5, 0, silent)
+    assert "no better than random play" in finding.message
 
 
 def test_without_a_log_random_play_decides(cli, zoo, tmp_path):
@@ -93,7 +98,9 @@ def test_the_right_normaliser_is_picked_among_several(zoo, tmp_path):
         "vecnormalize_200_steps" in rlxray.load_agent(tmp_path / "rl_model_200_steps.zip").notes[0]
     )
     shutil.copyfile(run / "Pendulum-v1.zip", tmp_path / "other.zip")
-    assert rlxray.load_agent(tmp_path / "other.zip").notes == ()
+    assert "vecnormalize_200_steps" in rlxray.load_agent(tmp_path / "other.zip").notes[0]
+    for file in tmp_path.glob("rl_model*"):
+        file.unlink()
     for name in ("norm_a.pkl", "norm_b.pkl"):
         shutil.copyfile(run / "Pendulum-v1/vecnormalize.pkl", tmp_path / name)
     with pytest.raises(rlxray.InputError, match="unclear which normaliser"):

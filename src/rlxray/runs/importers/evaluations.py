@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rlxray.archives import open_archive, read_member
+from rlxray.errors import InputError
 from rlxray.runs.following import Follower
 from rlxray.runs.importers.log import Log
 from rlxray.runs.run import Curve
@@ -31,6 +32,11 @@ def is_evaluations(name: str) -> bool:
 
 def read_evaluations(data: bytes, name: str) -> Evaluations:
     with open_archive(io.BytesIO(data), name) as archive:
+        if not {"timesteps.npy", "results.npy", "ep_lengths.npy"} <= set(archive.namelist()):
+            raise InputError(
+                f"{name} is not the evaluations.npz that SB3 writes: it lacks the array timesteps, "
+                "results or ep_lengths. Save its curves as CSV."
+            )
 
         def array(key: str) -> Array:
             packed = io.BytesIO(read_member(archive, f"{key}.npy", MAX_BYTES))

@@ -34,7 +34,7 @@ def counted_per_step(
         return counted / reached[0], "to fit the trainer's own count"
     if repeat is not None:
         return repeat, "as the settings say"
-    if reached and counted <= reached[1]:
+    if reached and counted <= CLEARLY_REPEATED * reached[1]:
         return 1, ""
     return USUAL_ATARI_SKIP, "assuming AtariWrapper's usual frame skip, since no other log says"
 
@@ -57,10 +57,11 @@ def episode_steps(log: Log) -> list[str]:
     last = own.steps[-1] - first if own else 0
     reached = (last, last + interval) if last > 0 else None
     scale, how = counted_per_step(spec, counted[-1], reached)
-    if reached and log.clock and log.clock.steps[-1] > first:
-        measured = np.interp(log.clock.values[-1], times, counted, 0) / (
-            log.clock.steps[-1] - first
-        )
+    if reached and log.clock:
+        # Both counts, at the last moment that both logs cover.
+        moment = min(log.clock.values[-1], times[-1])
+        taken = np.interp(moment, log.clock.values, log.clock.steps) - first
+        measured = np.interp(moment, times, counted, 0) / taken if taken > 0 else 0
         if measured > CLEARLY_REPEATED:
             scale, how = measured, "to fit the trainer's own count"
     if scale != 1:
