@@ -5,6 +5,7 @@ import inspect
 import random
 from collections import deque
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,12 @@ MOST_ENTRIES, MOST_NUMBERS = 256, 1 << 16
 
 
 def wrapped_name(module: nn.Module) -> str | None:
-    kinds = [kind.__name__ for kind in type(module).__mro__]
+    return _wrapped_name(type(module))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=256)
+def _wrapped_name(module_class: type) -> str | None:
+    kinds = [kind.__name__ for kind in module_class.__mro__]
     if "FullyShardedDataParallel" in kinds or "FSDPModule" in kinds:
         raise InputError("The network is sharded with FSDP, so no one process can run it alone.")
     return next((_WRAPPERS[kind] for kind in kinds if kind in _WRAPPERS), None)
@@ -56,11 +62,10 @@ def twin_of(module: nn.Module, twins: dict[nn.Module, nn.Module]) -> nn.Module:
     }
     state["_buffers"] = own_buffers(module)
     state.pop("_compiled_call_impl", None)
-    for name, value in state.items():
-        if name.startswith("_forward_") and isinstance(value, dict):
-            state[name] = value.copy()
-        elif name not in _TORCHS_OWN:
-            state[name] = _private(value, twins, depth=2)
+    state["_forward_hooks"] = state["_forward_hooks"].copy()
+    if not type(module).__module__.startswith("torch.nn."):
+        for name in state.keys() - _TORCHS_OWN:
+            state[name] = _private(state[name], twins, depth=2)
     return twin
 
 
@@ -88,14 +93,20 @@ def _private(value: Any, twins: dict[nn.Module, nn.Module], depth: int) -> Any:
         return type(value)(_private(part, twins, depth - 1) for part in value)
     if type(value) is dict and len(value) <= MOST_ENTRIES:
         return {key: _private(part, twins, depth - 1) for key, part in value.items()}
-    plain = inspect.getattr_static(type(value), "__new__") is object.__new__ and not any(
-        getattr(type(value), special, None) for special in ("__del__", "__slots__")
-    )
-    if plain and hasattr(value, "__dict__") and not type(value).__module__.startswith(_LIBRARIES):
+    if _is_plain_class(type(value)) and hasattr(value, "__dict__"):  # type: ignore[arg-type]
         other = object.__new__(type(value))
         vars(other).update(_private(vars(value), twins, depth))
         return other
     return value
+
+
+@lru_cache(maxsize=256)
+def _is_plain_class(kind: type) -> bool:
+    return (
+        not kind.__module__.startswith(_LIBRARIES)
+        and inspect.getattr_static(kind, "__new__") is object.__new__
+        and not any(getattr(kind, special, None) for special in ("__del__", "__slots__"))
+    )
 
 
 def weights_of(module: nn.Module) -> dict[str, Tensor]:
