@@ -9,7 +9,7 @@ greedy episodes, and shares of 100.
 from timing import RUNS, print_header, print_row
 
 import rlxray
-from rlxray.trust.objects import object_masks, on_objects
+from rlxray.attribution.trust.objects import object_masks, on_objects
 
 CASES = [
     *(("rainbow", "ife", seed) for seed in range(3)),

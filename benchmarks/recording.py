@@ -20,7 +20,7 @@ from timing import print_header, print_row, seconds
 from torch.utils.tensorboard import SummaryWriter
 
 import rlxray
-from rlxray.recording.guard import Guard
+from rlxray.recording.guard import FaultGuard
 
 
 class Stopwatch:
@@ -90,7 +90,7 @@ def main():
     entries = {
         rlxray.sb3.Callback: "_on_training_start _on_step _on_rollout_start _on_rollout_end "
         "_on_training_end _sampled _dumped",
-        Guard: "_before_update _after_update flush",
+        FaultGuard: "_before_update _after_update flush",
     }
     for owner, names in entries.items():
         for name in names.split():

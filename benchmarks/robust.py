@@ -11,8 +11,8 @@ from math import inf
 from timing import RUNS, print_header, print_row
 
 import rlxray
-from rlxray.stability.attacks import Attacker
-from rlxray.stability.trials import Condition, play_trials
+from rlxray.robustness.attacks.attack import Attacker
+from rlxray.robustness.stress_trials import Condition, play_trials
 
 CASES = [("plain", 0), ("plain", 1), ("sa", 0), ("radial", 0)]
 RADII = (1, 2, 4, 8)

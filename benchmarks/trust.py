@@ -10,7 +10,6 @@ from timing import DATA, print_header, print_row
 
 import rlxray
 from rlxray.demo.tour import PONG_IFE
-from rlxray.saliency.maps import TITLES
 
 AGENTS = {
     "GRU, Pong": f"{DATA}/public_agents.py:pong_gru",
@@ -38,7 +37,7 @@ def main():
         agent = rlxray.load_agent(source)
         panels.append(rlxray.trust_panel(agent, rlxray.rollout(agent, frames=1500), frames=200))
     print_header("Map", *AGENTS)
-    for name, title in TITLES.items():
+    for name, title in panels[-1].titles.items():
         print_row(title, *(cell(trust, name) for trust in panels))
 
 

@@ -3,11 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
+from rlxray.runs.records import EnvInfo
 from rlxray.runs.run import Run
 from rlxray.runs.schema import SCHEMAS
 
 
-def made_run(name="run", returns=(), curves=None, every=100, settings=None, about=None, **rows):
+def made_run(name="run", returns=(), curves=None, every=100, settings=None, env=None, **rows):
     """`returns` is an episode every `every` steps, or a dict of such columns. So is each curve."""
     columns = returns if isinstance(returns, dict) else {"return": returns}
     rows["episodes"] = [
@@ -29,4 +30,4 @@ def made_run(name="run", returns=(), curves=None, every=100, settings=None, abou
         tables["states"] = tables["states"].append_column(
             "trained", pa.nulls(len(rows["states"]), pa.bool_())
         )
-    return Run(name, **tables, settings=settings or {}, about=about or {})
+    return Run(name, **tables, settings=settings or {}, env=env or EnvInfo())

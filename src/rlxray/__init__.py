@@ -5,86 +5,99 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from rlxray._internal.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from rlxray import sb3 as sb3
+    from rlxray._internal.errors import InputError as InputError
+    from rlxray._internal.errors import NotApplicable as NotApplicable
+    from rlxray._internal.errors import RecordingWarning as RecordingWarning
+    from rlxray._internal.errors import SlowPathWarning as SlowPathWarning
     from rlxray.agents.agent import Agent as Agent
-    from rlxray.agents.evaluation import evaluate as evaluate
-    from rlxray.agents.loading import load_agent as load_agent
-    from rlxray.agents.rollouts import rollout as rollout
-    from rlxray.agents.wrapping import wrap as wrap
-    from rlxray.analysis.charts import Chart as Chart
-    from rlxray.analysis.charts import Line as Line
-    from rlxray.analysis.comparison import compare as compare
-    from rlxray.analysis.overview import analyse as analyse
-    from rlxray.diagnosis.diagnosing import diagnose as diagnose
+    from rlxray.agents.wrap import wrap as wrap
+    from rlxray.attribution.attention import attention_maps as attention_maps
+    from rlxray.attribution.jacobian import jacobian_saliency as jacobian_saliency
+    from rlxray.attribution.memory import memory_saliency as memory_saliency
+    from rlxray.attribution.method import AttributionMethod as AttributionMethod
+    from rlxray.attribution.saliency import saliency_maps as saliency_maps
+    from rlxray.attribution.trust.panel import trust_panel as trust_panel
+    from rlxray.diagnosis.check import Passed as Passed
+    from rlxray.diagnosis.check import check as check
+    from rlxray.diagnosis.check import problem as problem
+    from rlxray.diagnosis.diagnose import diagnose as diagnose
+    from rlxray.diagnosis.evidence import NoData as NoData
     from rlxray.diagnosis.finding import Finding as Finding
-    from rlxray.errors import InputError as InputError
-    from rlxray.errors import NotApplicable as NotApplicable
-    from rlxray.errors import RecordingWarning as RecordingWarning
-    from rlxray.explain.learning import learning_study as learning_study
-    from rlxray.explain.pipeline import explain_agent as explain_agent
+    from rlxray.explain.explain_agent import explain_agent as explain_agent
+    from rlxray.explain.learning_study import learning_study as learning_study
+    from rlxray.loaders.load_agent import load_agent as load_agent
+    from rlxray.metrics.charts import Chart as Chart
+    from rlxray.metrics.charts import Line as Line
+    from rlxray.metrics.comparison import compare as compare
+    from rlxray.metrics.overview import analyse as analyse
     from rlxray.recording.recorder import Recorder as Recorder
-    from rlxray.report.writing import write_report as write_report
-    from rlxray.runs.opening import open_run as open_run
-    from rlxray.runs.opening import open_runs as open_runs
-    from rlxray.saliency.attention import attention_maps as attention_maps
-    from rlxray.saliency.jacobian import jacobian_saliency as jacobian_saliency
-    from rlxray.saliency.memory import memory_saliency as memory_saliency
-    from rlxray.saliency.perturbation import saliency_maps as saliency_maps
-    from rlxray.stability.attacks import attack as attack
-    from rlxray.stability.shifts import shift as shift
-    from rlxray.stability.stress import stress_test as stress_test
-    from rlxray.stability.unstable import unstable_directions as unstable_directions
-    from rlxray.stability.wrappers import AttackWrapper as AttackWrapper
-    from rlxray.stability.wrappers import ShiftWrapper as ShiftWrapper
-    from rlxray.sweep.running import run_sweep as run_sweep
-    from rlxray.training.distillation import distill as distill
+    from rlxray.report.write_report import write_report as write_report
+    from rlxray.robustness.attacks.attack import attack as attack
+    from rlxray.robustness.hide_region import hide_region as hide_region
+    from rlxray.robustness.shifts import shift as shift
+    from rlxray.robustness.stress_test import stress_test as stress_test
+    from rlxray.robustness.unstable_directions import unstable_directions as unstable_directions
+    from rlxray.robustness.wrappers import AttackWrapper as AttackWrapper
+    from rlxray.robustness.wrappers import ShiftWrapper as ShiftWrapper
+    from rlxray.rollouts.collect import rollout as rollout
+    from rlxray.rollouts.evaluate import evaluate as evaluate
+    from rlxray.runs.open_run import open_run as open_run
+    from rlxray.runs.open_run import open_runs as open_runs
+    from rlxray.sweep.run_sweep import run_sweep as run_sweep
+    from rlxray.training.distill import distill as distill
     from rlxray.training.hints import hint_study as hint_study
     from rlxray.training.train import train as train
-    from rlxray.trust.hiding import hide_region as hide_region
-    from rlxray.trust.panel import trust_panel as trust_panel
 
 # Names load on first use, so that work without a network never pays for importing torch.
 _HOMES = {
+    "AttributionMethod": "attribution.method",
+    "check": "diagnosis.check",
+    "problem": "diagnosis.check",
+    "Passed": "diagnosis.check",
+    "NoData": "diagnosis.evidence",
+    "SlowPathWarning": "_internal.errors",
     "Agent": "agents.agent",
     "Finding": "diagnosis.finding",
-    "InputError": "errors",
-    "NotApplicable": "errors",
-    "RecordingWarning": "errors",
-    "distill": "training.distillation",
-    "evaluate": "agents.evaluation",
-    "explain_agent": "explain.pipeline",
-    "load_agent": "agents.loading",
+    "InputError": "_internal.errors",
+    "NotApplicable": "_internal.errors",
+    "RecordingWarning": "_internal.errors",
+    "distill": "training.distill",
+    "evaluate": "rollouts.evaluate",
+    "explain_agent": "explain.explain_agent",
+    "load_agent": "loaders.load_agent",
     "Recorder": "recording.recorder",
-    "Chart": "analysis.charts",
-    "Line": "analysis.charts",
-    "analyse": "analysis.overview",
-    "open_runs": "runs.opening",
-    "compare": "analysis.comparison",
-    "diagnose": "diagnosis.diagnosing",
-    "open_run": "runs.opening",
-    "rollout": "agents.rollouts",
-    "saliency_maps": "saliency.perturbation",
-    "unstable_directions": "stability.unstable",
-    "attack": "stability.attacks",
-    "shift": "stability.shifts",
-    "AttackWrapper": "stability.wrappers",
-    "ShiftWrapper": "stability.wrappers",
-    "stress_test": "stability.stress",
+    "Chart": "metrics.charts",
+    "Line": "metrics.charts",
+    "analyse": "metrics.overview",
+    "open_runs": "runs.open_run",
+    "compare": "metrics.comparison",
+    "diagnose": "diagnosis.diagnose",
+    "open_run": "runs.open_run",
+    "rollout": "rollouts.collect",
+    "saliency_maps": "attribution.saliency",
+    "unstable_directions": "robustness.unstable_directions",
+    "attack": "robustness.attacks.attack",
+    "shift": "robustness.shifts",
+    "AttackWrapper": "robustness.wrappers",
+    "ShiftWrapper": "robustness.wrappers",
+    "stress_test": "robustness.stress_test",
     "train": "training.train",
-    "attention_maps": "saliency.attention",
-    "jacobian_saliency": "saliency.jacobian",
-    "memory_saliency": "saliency.memory",
-    "trust_panel": "trust.panel",
-    "hide_region": "trust.hiding",
-    "learning_study": "explain.learning",
+    "attention_maps": "attribution.attention",
+    "jacobian_saliency": "attribution.jacobian",
+    "memory_saliency": "attribution.memory",
+    "trust_panel": "attribution.trust.panel",
+    "hide_region": "robustness.hide_region",
+    "learning_study": "explain.learning_study",
     "hint_study": "training.hints",
-    "run_sweep": "sweep.running",
-    "wrap": "agents.wrapping",
-    "write_report": "report.writing",
+    "run_sweep": "sweep.run_sweep",
+    "wrap": "agents.wrap",
+    "write_report": "report.write_report",
 }
 __all__ = list(_HOMES)
-__version__ = "0.2.0"
 
 gymnasium.register("rlxray/Catch-v0", "rlxray.envs.catch:Catch", reward_threshold=0.95)
 

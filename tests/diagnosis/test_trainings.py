@@ -65,8 +65,7 @@ def test_the_zoo(zoo):
         f"{path.parent.name}/{path.name}": warnings(rlxray.open_run(path))
         for path in zoo.glob("*/*/")
     }
-    del found["ppo/Hopper-v3_1"]  # It is unstable, and may be called so.
-    assert len(found) == 18
+    assert len(found) == 19
     assert {name: codes for name, codes in found.items() if codes} == {
         "a2c/Ant-v3_1": ["performance-collapse"],
         "a2c/EnduroNoFrameskip-v4_1": ["no-learning"],

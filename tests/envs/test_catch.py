@@ -10,7 +10,7 @@ from toys import catcher
 import rlxray
 from rlxray.envs.camera import decode_picture
 from rlxray.envs.objects import as_mask
-from rlxray.explain.replay import _random
+from rlxray.explain.load_check import _random
 
 
 def test_importing_rlxray_registers_it_without_torch():

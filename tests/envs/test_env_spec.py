@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from torch import nn
 
 import rlxray
-from rlxray.env_spec import EnvSpec, WrapperSpec
-from rlxray.envs.capturing import spec_of
-from rlxray.envs.describing import describe
+from rlxray.envs.capture import spec_of
+from rlxray.envs.description import describe
+from rlxray.envs.spec import EnvSpec, WrapperSpec
 
 gym.register_envs(ale_py)
 gym.register(
@@ -107,5 +107,5 @@ def test_a_wrapper_that_cannot_be_rebuilt_is_asked_for(tmp_path):
 
 def test_a_game_argument_does_not_make_an_atari_game():
     assert not spec_of(gym.make("tests/LikeMinAtar-v0")).is_atari
-    assert describe(gym.make("tests/LikeMinAtar-v0")).protocol is None
+    assert describe(gym.make("tests/LikeMinAtar-v0")).atari is None
     assert EnvSpec("Pong-v4").is_atari and EnvSpec("ALE/Pong-v5").is_atari

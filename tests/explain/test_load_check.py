@@ -5,9 +5,10 @@ import pytest
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 
-from rlxray.agents.results import Evaluation, Labels
-from rlxray.explain.replay import _judged
-from rlxray.runs.scores import Logged, TrainingScores
+from rlxray.agents.labels import Labels
+from rlxray.explain.load_check import _judged
+from rlxray.rollouts.evaluation import Evaluation
+from rlxray.runs.logged_scores import Logged, TrainingScores
 
 
 def played(mean, spread, count=5):

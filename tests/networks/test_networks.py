@@ -9,8 +9,11 @@ from torch import nn
 from toys import Sides, Spot, assert_maps_match
 
 import rlxray
-from rlxray.agents.agent_file import Card, agent_from_card, write_agent_file
+from rlxray.agents.spec import AgentSpec, BuiltinNetwork, ScreenInput
 from rlxray.demo.tour import PONG_IFE
+from rlxray.envs.spec import EnvSpec
+from rlxray.loaders.agent_file import write_agent_file
+from rlxray.loaders.agent_file_loader import agent_from_spec
 from rlxray.networks.catalogue import build_network
 from rlxray.networks.names import FRAME_NETWORKS
 from rlxray.networks.noisy import NoisyLinear
@@ -23,9 +26,9 @@ def built(name, **options):
 
 def on_catch(name, **options):
     network = built(name, stack=1, **options)
-    view = {"size": 84, "stack": 1, "repeat": 1}
-    card = Card(name, network.options, "rlxray/Catch-v0", {}, "grey-observations", view)
-    return agent_from_card(card, network, name)
+    view = ScreenInput("grey-observations", size=84, stack=1, repeat=1)
+    spec = AgentSpec(BuiltinNetwork(name, network.options), EnvSpec("rlxray/Catch-v0"), view)
+    return agent_from_spec(spec, network, name)
 
 
 def moved_cells(network, row, column):
@@ -89,7 +92,7 @@ def test_a_head_is_what_or_where_by_its_query():
 )
 def test_every_network_reopens_and_gets_exact_saliency(tmp_path, name, options):
     agent = on_catch(name, **options)
-    write_agent_file(tmp_path / "a.safetensors", agent.card, agent.module.state_dict())
+    write_agent_file(tmp_path / "a.safetensors", agent.spec, agent.module.state_dict())
     again = rlxray.load_agent(tmp_path / "a.safetensors")
     ours, theirs = (rlxray.rollout(each, frames=4) for each in (agent, again))
     assert ours.decisions.policy == pytest.approx(theirs.decisions.policy, abs=1e-5)

@@ -21,12 +21,12 @@ from torch import nn
 from toys import Balancer
 
 import rlxray
-from rlxray.errors import RecordingWarning
+from rlxray._internal.errors import RecordingWarning
 from rlxray.recording import checkpoints, network
 from rlxray.recording.guard import FLUSH_SECONDS
 from rlxray.runs import writer
 
-pytestmark = pytest.mark.filterwarnings("error::rlxray.errors.RecordingWarning")
+pytestmark = pytest.mark.filterwarnings("error::rlxray._internal.errors.RecordingWarning")
 EXAMPLES = Path(record_dqn.__file__).parent
 gym.register_envs(ale_py)
 
@@ -117,8 +117,8 @@ def test_atari_vector_env_gives_the_true_score_or_none(tmp_path, clipping):
     run = rlxray.open_run(tmp_path)
     assert len(games) == 4 and run.episodes["reward"].to_pylist() == games
     assert run.episodes["return"].to_pylist() == ([None] * 4 if clipping else games)
-    assert "frame skip 4" in run.about["protocol"] and "sticky" in run.about["protocol"]
-    assert ("reward_clipping=False" in run.about["protocol"]) == clipping
+    assert "frame skip 4" in run.env.protocol and "sticky" in run.env.protocol
+    assert ("reward_clipping=False" in run.env.protocol) == clipping
 
 
 def test_dropout_and_batch_norm_train_as_they_would_unrecorded(tmp_path):

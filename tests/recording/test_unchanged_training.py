@@ -13,7 +13,7 @@ from torch import distributed, nn
 import rlxray
 from rlxray.recording.alarm import Alarm
 
-pytestmark = pytest.mark.filterwarnings("error::rlxray.errors.RecordingWarning")
+pytestmark = pytest.mark.filterwarnings("error::rlxray._internal.errors.RecordingWarning")
 gym.register_envs(ale_py)
 GENERATOR = np.random.default_rng()
 

@@ -13,8 +13,8 @@ import pytest
 from playwright.sync_api import expect
 
 import rlxray
-from rlxray.report.live import LiveFolder
-from rlxray.runs.importers import events
+from rlxray.report.live import LiveFolder, ViewOptions
+from rlxray.runs.importers import tensorboard
 
 TRAINING = """
 import sys, torch, rlxray
@@ -113,13 +113,13 @@ def test_nothing_outside_is_served_and_no_code_is_loaded(served):
 def test_only_new_bytes_are_parsed(tmp_path, monkeypatch):
     from torch.utils.tensorboard import SummaryWriter
 
-    sizes, read = [], events.read_events
+    sizes, read = [], tensorboard.read_events
     monkeypatch.setattr(
-        events,
+        tensorboard,
         "read_events",
         lambda tail, data: sizes.append(len(data)) or read(tail, data),
     )
-    live = LiveFolder(tmp_path, None, {}, {})
+    live = LiveFolder(tmp_path, ViewOptions())
     with SummaryWriter(tmp_path) as board:
         for step in range(3):
             board.add_scalar("reward", step, step)

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from toys import Brightest, Noise, Spot, balancer, catcher
 
 import rlxray
-from rlxray.trust.results import Verdict
+from rlxray.attribution.trust.verdicts import Verdict
 
 YELLOW_CENTRE = """canvas => {
   const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -89,7 +89,7 @@ def test_a_run_shows_its_heads_its_memory_and_its_checkpoints(cli, open_page, tm
         [re.compile(f"Head {k}: (what|where)") for k in range(1, 5)]
     )
     assert page.locator(".memory .track").count() == 1
-    expect(page.locator("#learning h3")).to_have_text(["run at step 160", "run at step 241"])
+    expect(page.locator("#learning h3")).to_have_text(["run at step 160", "run at step 240"])
     expect(page.locator("#learning .film[data-frame='0']")).to_have_count(10)
 
 

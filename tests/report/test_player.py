@@ -73,7 +73,7 @@ def test_a_forgotten_crop_moves_the_overlay_to_the_agents_view(open_page, tmp_pa
     expect(page.locator(".tabs [aria-pressed=true]")).to_have_text("Agent's view")
 
 
-def test_the_player_follows_the_keyboard_and_shows_the_true_numbers(open_page, pong):
+def test_the_player_follows_the_keyboard_and_shows_the_true_json(open_page, pong):
     found, path = pong
     assert path.stat().st_size < 15e6
     page = open_page(path)

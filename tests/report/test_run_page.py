@@ -15,6 +15,7 @@ from nbclient import NotebookClient
 from toys import Noise, Spot
 
 import rlxray
+from rlxray.runs.records import EnvInfo
 from rlxray.training.ppo import PpoSettings, train_ppo
 
 HOSTILE = '<img src=x onerror="window.ran=1"></script>${1}%{x}'
@@ -160,7 +161,7 @@ def test_names_tags_and_settings_stay_text_and_paths_stay_home(show, tmp_path):
             range(30),
             {HOSTILE: range(30)},
             settings=settings | {"n": HOSTILE + n},
-            about={"environment": HOSTILE},
+            env=EnvInfo(HOSTILE),
         )
         for n in "12"
     ]
@@ -183,7 +184,7 @@ def test_an_analyser_of_your_own(folder, cli, tmp_path, open_page):
     assert best == max(rlxray.open_run(folder).episodes["return"].to_pylist())
 
 
-def test_json_holds_the_reports_numbers(folder, cli):
+def test_json_holds_the_reports_json(folder, cli):
     (numbers,) = json.loads(cli("report", folder, "--json").stdout)["runs"]
     assert (
         numbers["reward"][0]["lines"][0]["y"]

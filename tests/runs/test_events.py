@@ -15,9 +15,9 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import SummaryWriter
 
 import rlxray
-from rlxray.runs.following import Follower
-from rlxray.runs.importers.finding import find_sources
-from rlxray.runs.opening import read_source
+from rlxray.runs.file_cache import FileCache
+from rlxray.runs.importers.discovery import find_sources
+from rlxray.runs.open_run import read_source
 
 ENCODINGS = {
     "simple": lambda value: {"simple_value": value},
@@ -60,13 +60,13 @@ def assert_holds(run, points):
 
 @given(POINTS, st.data())
 def test_a_growing_file_gives_its_whole_records_and_says_what_is_cut(points, data):
-    packed, follower = records(points), Follower()
+    packed, file_cache = records(points), FileCache()
     whole, ends = b"".join(packed), np.cumsum([len(record) for record in packed])
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "events.out.tfevents.1"
         for cut in (data.draw(st.integers(0, len(whole))), len(whole)):
             file.write_bytes(whole[:cut])
-            run = read_source(find_sources(file)[0], follower, None)[-1].run
+            run = read_source(find_sources(file)[0], file_cache, None)[-1].run
             assert_holds(run, points[: (ends <= cut).sum()])
             assert bool(run.notes) == (cut not in [0, *ends])
 
@@ -89,13 +89,13 @@ def test_a_changed_byte_never_gives_a_wrong_point(points, data):
 
 @pytest.mark.parametrize("encoding", ["simple", "packed"])
 def test_a_long_file_is_read_whole_and_its_spike_is_drawn(tmp_path, encoding):
-    from rlxray.report.thinning import drawable
+    from rlxray.report.downsample import drawable
 
     points = [("loss", step, 1e6 if step == 7001 else step % 7, encoding) for step in range(12_000)]
     (tmp_path / "events.out.tfevents.1").write_bytes(b"".join(records(points)))
     run = rlxray.open_run(tmp_path)
     assert_holds(run, points)
-    drawn = drawable(rlxray.analyse(run).trainer[-1])["lines"][0]["all"]
+    drawn = drawable(rlxray.analyse(run).trainer[-1]).lines[0]["all"]
     assert len(drawn["y"]) < 3000 and drawn["x"][drawn["y"].argmax()] == 7001
 
 
@@ -107,7 +107,7 @@ def test_a_resumed_run_neither_zigzags_nor_counts_twice(tmp_path):
     (tmp_path / "events.out.tfevents.10").write_bytes(b"".join(records(new, time=10)))
     run = rlxray.open_run(tmp_path)
     assert_holds(run, old[:6] + new)
-    assert run.about["restarts"] == [600]
+    assert run.restarts == (600,)
 
 
 def test_scalars_and_settings_are_found_among_pictures_and_histograms(tmp_path):

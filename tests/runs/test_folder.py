@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import rlxray
 from rlxray.runs import writer as writing
-from rlxray.runs.following import Follower
+from rlxray.runs.file_cache import FileCache
 from rlxray.runs.reader import read_run_folder
 from rlxray.runs.writer import RunWriter
 
@@ -32,8 +32,8 @@ def write(folder, batches):
     return writer, ends
 
 
-def followed(folder, follower):
-    [training] = read_run_folder(Path(folder), follower)
+def followed(folder, file_cache):
+    [training] = read_run_folder(Path(folder), file_cache)
     return training.run
 
 
@@ -52,12 +52,12 @@ def test_a_stream_cut_at_any_byte_yields_its_whole_batches(batches, data):
         (stream,) = Path(folder).glob("scalars/*")
         whole, cut = stream.read_bytes(), data.draw(st.integers(0, ends[-1]))
         stream.write_bytes(whole[:cut])
-        follower = Follower()
-        run = followed(folder, follower)
+        file_cache = FileCache()
+        run = followed(folder, file_cache)
         assert pairs(run) == flat(batches[: sum(end <= cut for end in ends)])
         assert not (run.notes and cut in ends) and (run.notes or cut in ends or cut < ends[0])
         stream.write_bytes(whole)
-        assert pairs(followed(folder, follower)) == flat(batches)
+        assert pairs(followed(folder, file_cache)) == flat(batches)
 
 
 @given(BATCHES, st.data())
@@ -103,11 +103,11 @@ def test_starting_again_overwrites_nothing(starts):
 
 def test_a_follower_sees_each_row_once_while_streams_are_sealed(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "SEAL_BYTES", 2000)
-    writer, follower = RunWriter(tmp_path), Follower()
+    writer, file_cache = RunWriter(tmp_path), FileCache()
     for step in range(30):
         writer.add("scalars", step, tag="a", value=step)
         writer.flush()
-        assert followed(tmp_path, follower).curve("a").values.tolist() == [*range(step + 1)]
+        assert followed(tmp_path, file_cache).curve("a").values.tolist() == [*range(step + 1)]
     assert len(list(tmp_path.glob("scalars/*.parquet"))) > 2
 
 

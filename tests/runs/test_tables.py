@@ -13,11 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rlxray
-from rlxray.runs.following import Follower
-from rlxray.runs.importers import growing, tables
-from rlxray.runs.importers.finding import find_sources
-from rlxray.runs.importers.tables import read_table
-from rlxray.runs.opening import read_source
+from rlxray.runs.file_cache import FileCache
+from rlxray.runs.importers import csv_reader, csv_tail
+from rlxray.runs.importers.csv_reader import read_table
+from rlxray.runs.importers.discovery import find_sources
+from rlxray.runs.open_run import read_source
 
 HEAD = '#{"t_start": 100.0, "env_id": "CartPole-v1"}\nr,l,t\n'
 
@@ -202,17 +202,17 @@ GROWING = {
 
 @given(st.sampled_from(list(GROWING)), st.lists(st.integers(0, 250), max_size=8))
 def test_a_file_that_is_followed_as_it_grows_ends_like_one_read_at_once(name, cuts):
-    text, follower = GROWING[name], Follower()
+    text, file_cache = GROWING[name], FileCache()
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / name
         ends = [text.find("\n", cut) + 1 if cut % 3 else cut for cut in cuts]
         for end in sorted(ends):
             file.write_text(text[:end])
             with suppress(rlxray.InputError):
-                read_source(find_sources(file)[0], follower, None)
+                read_source(find_sources(file)[0], file_cache, None)
         file.write_text(text)
         followed, whole = (
-            read_source(find_sources(file)[0], follower, None)[-1].run,
+            read_source(find_sources(file)[0], file_cache, None)[-1].run,
             rlxray.open_run(file),
         )
     assert len(whole.episodes) + len(whole.scalars) > 6
@@ -220,13 +220,13 @@ def test_a_file_that_is_followed_as_it_grows_ends_like_one_read_at_once(name, cu
 
 
 def test_only_the_new_lines_of_a_table_are_parsed(tmp_path, monkeypatch):
-    file, follower, parsed = tmp_path / "log.csv", Follower(), []
+    file, file_cache, parsed = tmp_path / "log.csv", FileCache(), []
     monkeypatch.setattr(
-        growing, "read_table", lambda data, **rest: parsed.append(data) or read_table(data, **rest)
+        csv_tail, "read_table", lambda data, **rest: parsed.append(data) or read_table(data, **rest)
     )
     for text in ("step,a\n1,2\n", "step,a\n1,2\n3,4\n", "step,a,b\n1,2,\n3,4,\n5,6,7\n"):
         file.write_text(text)
-        run = read_source(find_sources(file)[0], follower, None)[-1].run
+        run = read_source(find_sources(file)[0], file_cache, None)[-1].run
     # SB3 writes the whole file again when a column is added.
     assert parsed[1] == b"step,a\n3,4\n" and points(run, "a") == [(1, 2), (3, 4), (5, 6)]
 
@@ -256,7 +256,7 @@ def test_a_whole_last_row_needs_no_line_ending(opened, last):
     assert points(opened(f"step,reward\n{rows}120,{last}"), "reward")[-1] == (120, float(last))
 
 
-def test_numbers_in_quotes_are_numbers(opened):
+def test_numbers_in_quotes_are_json(opened):
     lines = [{"timesteps_total": str(n), "loss": "nan" if n == 2 else f"{n}.5"} for n in (1, 2, 3)]
     run = opened("\n".join(map(json.dumps, lines)), "result.json")
     np.testing.assert_array_equal(points(run, "loss"), [(1, 1.5), (2, np.nan), (3, 3.5)])
@@ -276,6 +276,6 @@ def test_a_whole_npz_of_another_kind_is_not_called_damaged(tmp_path):
 
 
 def test_a_bug_in_an_importer_is_not_blamed_on_the_file(opened, monkeypatch):
-    monkeypatch.setattr(tables, "as_numbers", lambda *_: {}["ours"])
+    monkeypatch.setattr(csv_reader, "as_numbers", lambda *_: {}["ours"])
     with pytest.raises(KeyError, match="ours"):
         opened("step,reward\n1,2\n")

@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
 import rlxray
-from rlxray.report.live import LiveFolder
+from rlxray.report.live import LiveFolder, ViewOptions
 
 RETURN = "rollout/ep_rew_mean"
 
@@ -99,7 +99,7 @@ def test_a_click_plays_the_checkpoint_of_its_own_training(tmp_path, monkeypatch)
     record(tmp_path / "run", 400), record(tmp_path / "run", 400)
     played = []
     monkeypatch.setattr(LiveFolder, "_play", lambda _, checkpoint, *__: played.append(checkpoint))
-    live = LiveFolder(tmp_path, None, {}, {})
+    live = LiveFolder(tmp_path, ViewOptions())
     live.news("", "")
     for name in ("run@2", "run@1"):
         live.explain(name, 400)
@@ -178,3 +178,30 @@ def test_a_folder_whose_name_ends_in_an_at_and_a_number_is_itself(tmp_path):
     record(tmp_path / "run", 16)
     shutil.copytree(tmp_path / "run", tmp_path / "run@2")
     assert rlxray.open_run(tmp_path / "run@2").last_step == 16
+
+
+@pytest.mark.parametrize("counts_anew", [True, False])
+def test_fine_tunings_of_one_model_are_separate(tmp_path, counts_anew):
+    from stable_baselines3 import PPO
+
+    PPO("MlpPolicy", "CartPole-v1", n_steps=64, seed=0).learn(128).save(tmp_path / "base")
+    for rate in (1e-4, 1e-3, 1e-2):
+        model = PPO.load(tmp_path / "base", gym.make("CartPole-v1"), learning_rate=rate)
+        model.learn(128, rlxray.sb3.Callback(tmp_path / "run"), reset_num_timesteps=counts_anew)
+    runs = rlxray.open_runs(tmp_path / "run")
+    assert [run.settings["learning_rate"] for run in runs] == [1e-4, 1e-3, 1e-2]
+    assert [list(run.starts.values()) for run in runs] == [[0 if counts_anew else 128]] * 3
+
+
+def test_short_trainings_in_one_table_keep_their_steps(tmp_path):
+    rows = [f"{128 * (k % 3 + 1)},{10 * k},{k}" for k in range(12)]
+    head = "time/total_timesteps,train/n_updates,rollout/ep_rew_mean"
+    (tmp_path / "progress.csv").write_text("\n".join([head, *rows, ""]))
+    runs = rlxray.open_runs(tmp_path)
+    assert [run.returns.steps.tolist() for run in runs] == [[128, 256, 384]] * 4
+
+
+def test_a_monitor_that_is_cut_in_its_last_time_was_not_resumed(tmp_path):
+    write_monitor(file := tmp_path / "monitor.csv", range(30), 0)
+    file.write_bytes(file.read_bytes()[:-2])
+    assert not any("resumed" in note for note in rlxray.open_run(tmp_path).notes)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import rlxray.envs.making  # It registers the Atari games.
+import rlxray.envs.make  # It registers the Atari games.
 from rlxray.sweep.atari_scores import RANDOM_AND_HUMAN, human_normalised
 from rlxray.sweep.config import read_config
 

@@ -8,22 +8,26 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rlxray.envs.making import env_maker, open_env
-from rlxray.envs.screens import atari_screens
-from rlxray.errors import InputError
+from rlxray._internal.errors import InputError
+from rlxray.envs.grey_screens import atari_screens
+from rlxray.envs.make import env_maker, open_env
 from rlxray.networks.catalogue import build_network
 from rlxray.training import robust
-from rlxray.training.games import Games, Stacked, Step, vector_of
 from rlxray.training.rainbow import projected
-from rlxray.training.replay import Replay
+from rlxray.training.replay_buffer import ReplayBuffer
 from rlxray.training.settings import RainbowSettings, choose_settings
+from rlxray.training.vector_env import Step, TrainingEnvs, VectorFrameStack, vector_of
 
 SMALL = RainbowSettings(n_envs=2, buffer_size=64, batch_size=200, gamma=0.5)
 
 
 def filled(options, steps, rng):
     """Each frame is its own step's number, and each action names its step and game."""
-    replay, history, idle = Replay(options, np.zeros((2, 1, 1), np.uint8)), [], np.zeros(2, bool)
+    replay, history, idle = (
+        ReplayBuffer(options, np.zeros((2, 1, 1), np.uint8)),
+        [],
+        np.zeros(2, bool),
+    )
     for now in range(steps):
         over = (rng.random(2) < 0.2) & ~idle
         terminal = (rng.random(2) < np.where(over, 0.5, 0.1)) & ~idle
@@ -39,23 +43,23 @@ def test_replay_gives_what_a_plain_list_of_steps_would(stack, n_step, steps, see
     rng = np.random.default_rng(seed)
     replay, history = filled(replace(SMALL, stack=stack, n_step=n_step), steps, rng)
 
-    def frames_at(now, game):
-        first = max((t + 1 for t in range(now) if history[t].idle[game]), default=0)
+    def frames_at(now, episode):
+        first = max((t + 1 for t in range(now) if history[t].idle[episode]), default=0)
         return [max(first, now - age) for age in reversed(range(stack))]
 
     batch = replay.sample(1.0, rng)
     for row, name in enumerate(batch.actions):
-        now, game = divmod(name, 2)
-        assert not history[now].idle[game]
+        now, episode = divmod(name, 2)
+        assert not history[now].idle[episode]
         reward = 0
         for taken, step in enumerate(history[now : now + n_step], 1):
-            reward += 0.5 ** (taken - 1) * step.rewards[game]
-            if step.terminal[game] or step.over[game]:
+            reward += 0.5 ** (taken - 1) * step.rewards[episode]
+            if step.terminal[episode] or step.over[episode]:
                 break
         assert batch.rewards[row] == pytest.approx(reward, rel=1e-5)
-        assert batch.discounts[row] == (0 if step.terminal[game] else 0.5**taken)
-        assert batch.states[row].ravel().tolist() == frames_at(now, game)
-        assert batch.reached[row].ravel().tolist() == frames_at(now + taken, game)
+        assert batch.discounts[row] == (0 if step.terminal[episode] else 0.5**taken)
+        assert batch.states[row].ravel().tolist() == frames_at(now, episode)
+        assert batch.reached[row].ravel().tolist() == frames_at(now + taken, episode)
 
 
 def test_steps_are_drawn_and_weighted_by_the_root_of_their_error():
@@ -70,8 +74,8 @@ def test_steps_are_drawn_and_weighted_by_the_root_of_their_error():
 
 
 def test_atoms_are_split_between_their_neighbours():
-    chances = torch.tensor([[0.2, 0.3, 0.5]] * 3)  # At −10, 0 and 10.
-    found = projected(chances, torch.tensor([1.0, 2.5, 30]), torch.tensor([0.5, 0, 1]))
+    probs = torch.tensor([[0.2, 0.3, 0.5]] * 3)  # At −10, 0 and 10.
+    found = projected(probs, torch.tensor([1.0, 2.5, 30]), torch.tensor([0.5, 0, 1]))
     expected = [[0.08, 0.12 + 0.27 + 0.2, 0.03 + 0.3], [0, 0.75, 0.25], [0, 0, 1]]
     assert found.numpy() == pytest.approx(np.array(expected), abs=1e-6)
 
@@ -118,13 +122,13 @@ def test_interval_bounds_hold_against_an_attack_and_are_exact_where_the_network_
 
 def test_an_atari_agent_plays_on_the_frames_that_it_was_trained_on():
     make_env = env_maker("BreakoutNoFrameskip-v4")
-    games = Games(Stacked(vector_of(make_env, "atari", 1), 4), atari=True, seed=0)
+    envs = TrainingEnvs(VectorFrameStack(vector_of(make_env, "atari", 1), 4), atari=True, seed=0)
     single = atari_screens(open_env(make_env), 84, 4, 4)
     seen = single.reset(seed=0)[0]
-    assert np.abs(seen - games.frames[0].astype(int)).mean() < 0.1
+    assert np.abs(seen - envs.frames[0].astype(int)).mean() < 0.1
     steps = []
-    while not games.returns:
-        steps.append(games.step(np.array([1])))
+    while not envs.returns:
+        steps.append(envs.step(np.array([1])))
     assert sum(step.terminal[0] for step in steps) == 5 and sum(step.over[0] for step in steps) == 1
 
 

@@ -11,7 +11,8 @@ import torch
 from toys import Sides, catcher
 
 import rlxray
-from rlxray.training import resuming
+from rlxray.loaders.agent_file import read_tensors
+from rlxray.training import resume_file
 
 QUICK = {
     "stack": 1,
@@ -71,23 +72,22 @@ def test_a_seed_gives_the_same_weights_and_leaves_the_global_generator_alone(tmp
 
 def test_a_killed_training_goes_on_from_its_save(cli, tmp_path):
     code = (
-        "import rlxray.training.workbench as w, "
-        "rlxray.cli.main as m; w.SAVE_SECONDS = 0.2; m.main()"
+        "import rlxray.training.trainer as w, rlxray.cli.main as m; w.SAVE_SECONDS = 0.2; m.main()"
     )
-    file = tmp_path / "run" / resuming.RESUME_FILE
+    file = tmp_path / "run" / resume_file.RESUME_FILE
     with subprocess.Popen(
         [sys.executable, "-c", code, "train", "rainbow", *CATCH.split()]
     ) as first:
-        while not (file.exists() and resuming.read_contents(file)[0].network_options["step"] > 200):
+        while not (file.exists() and read_tensors(file)[0]["network_options"]["step"] > 200):
             assert first.poll() is None
             time.sleep(0.1)
         first.kill()
-    card, saved = resuming.read_contents(file)
-    step = card.network_options["step"]
+    header, saved = read_tensors(file)
+    step = header["network_options"]["step"]
 
     result = cli("train", "rainbow", *CATCH.split(), "--steps", step + 64)
     assert f"resumed from {step:,}" in result.stdout
-    after = resuming.read_contents(file)[1]
+    after = read_tensors(file)[1]
     assert after["adam.step.actor.weight"] == saved["adam.step.actor.weight"] + 1
     assert 0 < (after["actor.weight"] - saved["actor.weight"]).abs().max() < 0.005
     assert torch.equal(after["mean_frame"], saved["mean_frame"])
@@ -128,10 +128,17 @@ def test_what_cannot_be_trained_is_refused_before_anything_is_written(cli, tmp_p
 
 
 def test_distilling_into_ife_reports_the_agreement_that_play_shows(tmp_path):
-    distilled = rlxray.distill(catcher(), tmp_path / "s.safetensors", "ife", rounds=1, frames=208)
-    played = rlxray.rollout(distilled.student, episodes=30, film=False)
-    wanted = catcher()(played.observations[:, -1, ..., None]).actor.argmax(1).numpy()
-    assert distilled.agreement == pytest.approx(np.mean(played.actions == wanted), abs=0.25)
+    shown = []
+    teacher = catcher(forward=lambda module, frames: shown.append(frames) or module(frames))
+    distilled = rlxray.distill(teacher, tmp_path / "s.safetensors", "ife", rounds=1, frames=208)
+    # Its last 208 states are one whole episode in each of 16 environments.
+    frames = torch.stack(shown[-13:])
+    stacks = frames[(np.arange(13)[:, None] + np.arange(-3, 1)).clip(0), ..., 0].transpose(1, 2)
+    ours, theirs = distilled.student(stacks.flatten(0, 1)), catcher()(frames.flatten(0, 1))
+    agreement = (ours.actor.argmax(1) == theirs.actor.argmax(1)).float().mean().item()
+    # The file's float16 may turn a near tie.
+    assert distilled.agreement == pytest.approx(agreement, abs=0.01)
+    played = rlxray.rollout(distilled.student, frames=2, film=False)
     assert rlxray.attention_maps(distilled.student, played.observations).weights.shape[1:] == (
         1,
         14,
@@ -158,7 +165,7 @@ def test_a_good_stretch_that_the_still_weights_do_not_repeat_is_no_solution(tmp_
 
 def test_a_training_stored_in_version_1_still_opens_and_goes_on(tmp_path):
     stored = Path(__file__).parents[1] / "fixtures" / "resume-v1.safetensors"
-    shutil.copy(stored, tmp_path / resuming.RESUME_FILE)
+    shutil.copy(stored, tmp_path / resume_file.RESUME_FILE)
     train = partial(rlxray.train, "a3c", "rlxray/Catch-v0", tmp_path, network="s3ta", lstm=4)
     values = rlxray.rollout(train(total_steps=160).agent, frames=3, film=False).decisions.value
     assert values == pytest.approx([-0.162, -0.206, -0.2305], abs=1e-4)

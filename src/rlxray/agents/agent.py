@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
 import gymnasium as gym
@@ -15,18 +15,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlxray._internal.errors import NetworkError, blaming
+from rlxray._internal.trees import Tree, batch_size, map_leaves
+from rlxray.agents.labels import Labels, PlayStyle
 from rlxray.agents.outputs import Outputs, interpret
-from rlxray.agents.results import PlayStyle
-from rlxray.env_spec import EnvSpec
-from rlxray.envs.making import MakeEnv, open_env
-from rlxray.errors import InputError, blaming
-from rlxray.runs.scores import TrainingScores
-from rlxray.trees import Tree, map_leaves, named_leaves
-
-if TYPE_CHECKING:
-    from rlxray.agents.agent_file import Card
+from rlxray.agents.spec import AgentSpec
+from rlxray.envs.make import MakeEnv, open_env
+from rlxray.envs.spec import EnvSpec, is_atari
+from rlxray.runs.logged_scores import TrainingScores
 
 Crop = tuple[int, int, int, int]
+
+
+class EnvFacts(NamedTuple):
+    spaces: tuple[gym.Space[Any], gym.Space[Any]]
+    module: str
+    """The Python module that the environment comes from."""
+    is_atari: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +50,7 @@ class Agent:
     crop: Crop | None = None
     squash: tuple[Tensor, Tensor] | None = None
     play: PlayStyle | None = None
-    """None leaves the choice to `agents.choosing.style_for`."""
+    """None leaves the choice to `agents.actions.style_for`."""
     epsilon: float = 0.01
     action_names: Sequence[str] | None = None
     feature_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None
@@ -53,9 +58,9 @@ class Agent:
     """What the loader assumed or substituted, for the user to see."""
     logged: TrainingScores | None = None
     """What it scored in training, if a log lay beside it."""
-    card: "Card | None" = None
+    spec: AgentSpec | None = None
     """How its checkpoints describe it, if it is one of rlxray's own networks."""
-    trained_in: EnvSpec | None = None
+    env_spec: EnvSpec | None = None
     """The environment that it was trained in, as far as its files say."""
     sources: tuple[Path, ...] = ()
     """The files that it was read from. No output may replace them."""
@@ -65,7 +70,7 @@ class Agent:
     def __call__(self, observations: Tree, memory: Tree = None) -> Outputs:
         """Run a batch. Takes arrays or tensors in the environment's units, batch axis first."""
         observations = map_leaves(self.as_input, observations)
-        batch = len(next(iter(named_leaves(observations).values())))
+        batch = batch_size(observations)
         inputs = [observations]
         if self.memory is not None:
             memory = self.fresh_memory(batch) if memory is None else self.as_memory(memory)
@@ -82,6 +87,7 @@ class Agent:
                     if self.memory is not None
                     else " and needs no memory."
                 ),
+                raises=NetworkError,
             ):
                 raise
         mask = memory.get("action_mask") if isinstance(memory, Mapping) else None
@@ -110,6 +116,19 @@ class Agent:
         return replace(self, module=copy.deepcopy(self.module).to(device))
 
     @property
+    def labels(self) -> Labels:
+        """What the agent says of itself, without an environment."""
+        names = self.feature_names or {}
+        return Labels(
+            self.name,
+            actions=tuple(self.action_names or ()),
+            features=names if isinstance(names, Mapping) else {"": names},
+            crop=self.crop,
+            notes=self.notes,
+            identity=self.identity,
+        )
+
+    @property
     def device(self) -> torch.device:
         return self._typical_weight.device
 
@@ -123,21 +142,14 @@ class Agent:
         """The observation space and the action space, if there is an environment to ask."""
         if self.known_spaces or self.make_env is None:
             return self.known_spaces or (None, None)
-        return self.env_spaces
-
-    @property
-    def env_spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]]:
-        return self._env_outline[:2]
-
-    @property
-    def env_module(self) -> str:
-        """The Python module that the environment comes from."""
-        return self._env_outline[2]
+        return self.env_facts.spaces
 
     @cached_property
-    def _env_outline(self) -> tuple[gym.Space[Any], gym.Space[Any], str]:
+    def env_facts(self) -> EnvFacts:
+        """Of one environment that is made, and closed, to find them."""
         with closing(open_env(self.make_env)) as env:
-            return env.observation_space, env.action_space, type(env.unwrapped).__module__
+            module = type(env.unwrapped).__module__
+            return EnvFacts((env.observation_space, env.action_space), module, is_atari(env))
 
     def as_input(self, array: Any) -> Tensor:
         """`array` as floats of the network's type, on its device."""
@@ -158,21 +170,6 @@ class Agent:
 
     def fresh_memory(self, batch: int) -> Tree:
         return self.as_memory(map_leaves(lambda leaf: leaf.expand(batch, *leaf.shape), self.memory))
-
-    def next_memory(self, before: Tree, outputs: Outputs) -> Tree:
-        """A dict keeps the entries that the network does not return, such as its action mask."""
-        after = outputs.memory
-        if after is None:
-            return before
-        if isinstance(before, Mapping) and isinstance(after, Mapping):
-            after = {**before, **after}
-        after = tuple(after) if isinstance(after, list) else after
-        if shapes_of(after) != shapes_of(before):
-            raise InputError(
-                f"The network took a memory of shape {shapes_of(before)} but returned one of shape "
-                f"{shapes_of(after)}. They must match, batch axis first: check `outputs`."
-            )
-        return after
 
 
 _NO_WEIGHT = torch.empty(0)

@@ -1,7 +1,4 @@
-"""Quicker gradients with respect to a picture, on a CPU, without changing the network.
-
-torch is tuned for the gradients of weights. These stand in for what is slow without them.
-"""
+"""Quicker gradients with respect to a picture, on a CPU, without changing the network."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,19 +6,15 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import Function
 from torch.overrides import TorchFunctionMode
 
 FEW_CHANNELS = 16
 
 
-class QuickConvolutions(TorchFunctionMode):
+class ChannelsLastConvolutions(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.conv2d and args[0].ndim == 4:
-            return _convolution(*args, **(kwargs or {}))
-        if func is F.elu and kwargs == {"alpha": 1.0, "inplace": False}:
-            return _Elu.apply(*args)
-        return func(*args, **(kwargs or {}))
+        convolves = func is torch.conv2d and args[0].ndim == 4
+        return (_convolution if convolves else func)(*args, **(kwargs or {}))
 
 
 def _convolution(
@@ -34,59 +27,28 @@ def _convolution(
     groups: int = 1,
 ) -> Tensor:
     plain = groups == 1 and _pair(dilation) == (1, 1) and not isinstance(padding, str)
-    if plain and maps.shape[1] < FEW_CHANNELS and max(_pair(stride)) > 1 and weight.is_leaf:
-        return _FirstLayer.apply(
-            maps,
-            weight.detach(),
-            bias if bias is None else bias.detach(),
-            _pair(stride),
-            _pair(padding),
-        )
-    return F.conv2d(_channels_last(maps), weight, bias, stride, padding, dilation, groups)
+    if not (plain and maps.shape[1] < FEW_CHANNELS and max(_pair(stride)) > 1):
+        maps = maps.to(memory_format=torch.channels_last)
+        return F.conv2d(maps, weight, bias, stride, padding, dilation, groups)
+    # The gradient of a few channels would fill few SIMD lanes. So each place within a stride
+    # becomes a channel of its own, and the same convolution has a stride of 1.
+    edges: list[int] = []
+    for size, kernel, step, pad in zip(
+        maps.shape[2:], weight.shape[2:], _pair(stride), _pair(padding), strict=True
+    ):
+        cells = (size + 2 * pad - kernel) // step + -(-kernel // step)
+        edges[:0] = pad, cells * step - size - pad
+    down, across = _pair(stride)
+    weight = F.pad(weight.detach(), (0, -weight.shape[3] % across, 0, -weight.shape[2] % down))
+    maps = F.pad(maps, edges) if any(edges) else maps
+    return F.conv2d(
+        _strides_as_channels(maps, down, across), _strides_as_channels(weight, down, across), bias
+    )
 
 
-class _FirstLayer(Function):
-    """A strided convolution of few channels, whose gradient would fill few SIMD lanes.
-
-    So each place within a stride becomes a channel of its own, and is moved back at the end.
-    """
-
-    @staticmethod
-    def forward(
-        ctx: Any, maps: Tensor, weight: Tensor, bias: Any, stride: Any, padding: Any
-    ) -> Tensor:
-        ctx.settings = maps.shape, weight, stride, padding
-        return F.conv2d(maps, _channels_last(weight), bias, stride, padding)
-
-    @staticmethod
-    def backward(ctx: Any, *slopes: Tensor) -> Any:
-        (count, channels, height, width), weight, (down, across), (top, left) = ctx.settings
-        weight = F.pad(weight, (0, -weight.shape[3] % across, 0, -weight.shape[2] % down))
-        rows, columns = weight.shape[2] // down, weight.shape[3] // across
-        taps = weight.reshape(-1, channels, rows, down, columns, across).flip(2, 4)
-        taps = taps.permute(1, 3, 5, 0, 2, 4).reshape(-1, len(weight), rows, columns)
-        cells = F.conv2d(_channels_last(slopes[0]), taps, padding=(rows - 1, columns - 1))
-        whole = cells.unflatten(1, (channels, down, across)).permute(0, 1, 4, 2, 5, 3)
-        whole = whole.reshape(count, channels, cells.shape[2] * down, -1)
-        edges = (-left, width + left - whole.shape[3], -top, height + top - whole.shape[2])
-        return F.pad(whole, edges) if any(edges) else whole, None, None, None, None
-
-
-class _Elu(Function):
-    """With exp in place of the slow expm1, and a slope that is read off the result."""
-
-    @staticmethod
-    def forward(ctx: Any, maps: Tensor) -> Tensor:
-        ctx.save_for_backward(result := maps.clamp(max=0).exp_().sub_(1).clamp_(min=maps))
-        return result
-
-    @staticmethod
-    def backward(ctx: Any, *slopes: Tensor) -> Any:
-        return torch.ops.aten.elu_backward(slopes[0], 1, 1, 1, True, ctx.saved_tensors[0])
-
-
-def _channels_last(maps: Tensor) -> Tensor:
-    return maps.to(memory_format=torch.channels_last)
+def _strides_as_channels(maps: Tensor, down: int, across: int) -> Tensor:
+    cells = maps.unflatten(3, (-1, across)).unflatten(2, (-1, down))
+    return cells.permute(0, 2, 4, 1, 3, 5).flatten(3).permute(0, 3, 1, 2)
 
 
 def _pair(setting: int | Sequence[int]) -> tuple[int, int]:

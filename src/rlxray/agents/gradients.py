@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rlxray._internal.errors import NetworkError, NotApplicable
+from rlxray._internal.trees import Tree, from_leaves, named_leaves, split
+from rlxray.agents.actions import choice_sizes
 from rlxray.agents.agent import Agent
-from rlxray.agents.choosing import choice_sizes
-from rlxray.agents.convolutions import QuickConvolutions
+from rlxray.agents.convolutions import ChannelsLastConvolutions
+from rlxray.agents.output_checks import is_layout_error
 from rlxray.agents.outputs import Outputs
-from rlxray.agents.steps import full_precision, is_categorical
-from rlxray.allocator import keep_freed_memory
-from rlxray.errors import NotApplicable
-from rlxray.trees import Tree, from_leaves, named_leaves, split
+from rlxray.agents.validation import full_precision, is_categorical
 
 CHUNK_NUMBERS = {"cpu": 1_900_000, "cuda": 30_000_000}
 """On a CPU, a chunk's activations then stay in the cache."""
@@ -43,10 +43,11 @@ class FlatPolicy:
         device = agent.device.type if agent.device.type in MOST_ROWS else "cpu"
         most = MOST_ROWS[device] if self.width > 1000 else 4096
         self.chunk = max(1, min(most, CHUNK_NUMBERS[device] // self.width))
-        keep_freed_memory()
         space = agent.spaces[1]
         self._sizes = None if space is None else list(choice_sizes(space))
-        self._quick = agent.device.type == "cpu" and any(len(s) > 1 for s in self.shapes.values())
+        self._channels_last = agent.device.type == "cpu" and any(
+            len(s) > 1 for s in self.shapes.values()
+        )
 
     @contextmanager
     def differentiating(self) -> Iterator[None]:
@@ -68,15 +69,17 @@ class FlatPolicy:
         return from_leaves(frames, named_leaves(frames) | split(flat, self.shapes))
 
     def __call__(self, flat: Tensor, frames: Tree, memory: Tree) -> Outputs:
-        if self._quick:
+        if self._channels_last:
             try:
-                with QuickConvolutions():
+                with ChannelsLastConvolutions():
                     # Torch stops a write in place to a leaf that needs a gradient, and to no other.
                     safe = flat.is_leaf and flat.requires_grad and torch.is_grad_enabled()
                     return self.agent(self.tree(flat if safe else flat.clone(), frames), memory)
-            except Exception:
-                # Such as a `view` that channels-last forbids. The network's own fault recurs.
-                self._quick = False
+            except NetworkError as error:
+                # A `view` that channels-last forbids, or a write to the input.
+                if not (is_layout_error(error) or "in-place operation" in str(error)):
+                    raise
+                self._channels_last = False
         # A copy, since a network may scale its input in place.
         return self.agent(self.tree(flat.clone(), frames), memory)
 

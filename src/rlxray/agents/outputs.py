@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, distributions
 
-from rlxray.errors import InputError, did_you_mean
-from rlxray.trees import Array, Tree
+from rlxray._internal.errors import InputError, did_you_mean
+from rlxray._internal.trees import Array, Tree
 
 Kind = Literal["logits", "q", "mean"]
 POLICY_OUTPUTS = ("logits", "probabilities", "q", "mean", "distribution")
@@ -176,3 +176,8 @@ def _log_std(output: Any, mean: Tensor) -> Tensor:
     if log_std.shape != mean.shape:
         raise InputError("'log_std' and 'mean' differ in shape. Check the order of `outputs`.")
     return log_std
+
+
+def as_array(tensor: torch.Tensor) -> Array:
+    # NumPy has no bfloat16.
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)

@@ -18,9 +18,9 @@ def check(paths: tuple[str, ...], step: str | None, as_json: bool, **checking: A
         runs = rlxray.open_runs(*paths, step=step)
         diagnoses = [rlxray.diagnose(run, **checking) for run in runs]
     if as_json:
-        from rlxray.report.numbers import checks_numbers
+        from rlxray.report.json_output import checks_json
 
-        print_json(checks_numbers(runs, diagnoses))
+        print_json(checks_json(runs, diagnoses))
     for run, diagnosis in () if as_json else zip(runs, diagnoses, strict=True):
         say(f"{run.name}: {diagnosis.verdict}.", bold=True)
         show_diagnosis(diagnosis, run.remarks, checks=len(runs) == 1)

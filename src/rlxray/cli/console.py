@@ -4,22 +4,22 @@ import re
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from rlxray.privacy import without_secrets
-from rlxray.progress import Progress
+from rlxray._internal.privacy import without_secrets
+from rlxray._internal.progress import Progress
 
 if TYPE_CHECKING:
-    from rlxray.agents.results import Labels
-    from rlxray.analysis.comparison import Comparison
+    from rlxray.agents.labels import Labels
+    from rlxray.attribution.trust.verdicts import Trust
     from rlxray.diagnosis.finding import Diagnosis
-    from rlxray.stability.results import StressTest
-    from rlxray.trust.results import Trust
+    from rlxray.metrics.comparison import Comparison
+    from rlxray.robustness.stress_report import StressTest
 
 LOG_EVERY_SECONDS = 10
 MOST_PAIRS = 6
@@ -36,8 +36,29 @@ def say(text: object, **style: Any) -> None:
     (click.secho if style.keys() - {"err"} else click.echo)(printable(text), **style)
 
 
+def say_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: Collection[int] = (0,)
+) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = [
+        Column(Text(printable(heading)), justify="left" if index in text_columns else "right")
+        for index, heading in enumerate(headings)
+    ]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    # A log gets whole lines, and a terminal its own width.
+    console = Console(color_system=None, width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as captured:
+        console.print(table)
+    say("\n".join(map(str.rstrip, captured.get().splitlines())))
+
+
 def print_json(data: Any) -> None:
-    from rlxray.report.packing import plain_json
+    from rlxray.report.serialise import plain_json
 
     click.echo(plain_json(data))
 
@@ -105,13 +126,22 @@ def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
     if test is None:
         say(f"The stress test is not applicable. {not_applicable}")
         return
-    say(f"{test.verdict}\n{'':15}{'strength':>9}{'quotient':>10}{'changed':>9}{'return':>9}")
+    rows = []
     for each in test.disturbances:
         if each.quotient:
             (score,) = (trial.score for trial in each.trials if trial.strength == each.strength)
             strength = "least" if each.strength == float("inf") else f"{each.strength:g}"
-            figures = f"{each.quotient.value:10.2f}{each.success_rate:9.0%}{score.value:9.4g}"
-            say(f"{each.name:15}{strength:>9}{figures}")
+            rows.append(
+                (
+                    each.name,
+                    strength,
+                    f"{each.quotient.value:.2f}",
+                    f"{each.success_rate:.0%}",
+                    f"{score.value:.4g}",
+                )
+            )
+    say(test.verdict)
+    say_table(("", "strength", "quotient", "changed", "return"), rows)
     for reason in dict.fromkeys(each.not_applicable for each in test.disturbances):
         names = [each.name for each in test.disturbances if each.not_applicable == reason]
         if reason:
@@ -123,20 +153,22 @@ def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
 
 
 def show_trust(trust: "Trust") -> None:
-    from rlxray.saliency.maps import TITLES
-
     columns = {"faithfulness": {name: f"{area:.2f}" for name, area in trust.faithfulness.items()}}
     if trust.randomisation:
         found = trust.randomisation.correlations
         columns["random weights"] = {name: f"{stages[-1]:z.2f}" for name, stages in found.items()}
     if trust.objects:
         columns["on objects"] = {name: f"{on.ratio:.1f}x" for name, on in trust.objects.items()}
-    say(f"{trust.part:24}" + "".join(f"{heading:>15}" for heading in columns))
-    for name in trust.faithfulness:
-        figures = "".join(f"{column.get(name, ''):>15}" for column in columns.values())
-        verdict = None if name == "edges" else trust.verdicts.get(name)
-        why = f": {verdict.text}" if verdict and verdict.level != "supported" else ""
-        say(f"{TITLES[name]:24}{figures}  {verdict.level if verdict else ''}{why}".rstrip())
+    columns["verdict"] = {
+        name: verdict.level + f": {verdict.text}" * (verdict.level != "supported")
+        for name, verdict in trust.verdicts.items()
+        if name != "edges"
+    }
+    rows = [
+        (trust.titles[name], *(column.get(name, "") for column in columns.values()))
+        for name in trust.faithfulness
+    ]
+    say_table((trust.part, *columns), rows, text_columns=(0, len(columns)))
     for note in trust.notes:
         say(f"Note: {note}")
 
@@ -148,13 +180,19 @@ def announce(path: Path, err: bool = False) -> None:
 def _bars() -> Iterator[Progress]:
     from rich import console, markup, progress
 
-    with progress.Progress(console=console.Console(stderr=True)) as bars:
+    # Without a thread of its own, which would keep play from forking.
+    with progress.Progress(console=console.Console(stderr=True), auto_refresh=False) as bars:
         tasks: dict[str, progress.TaskID] = {}
+        next_drawing = 0.0
 
         def update(stage: str, done: int, total: int) -> None:
+            nonlocal next_drawing
             if stage not in tasks:
                 tasks[stage] = bars.add_task(markup.escape(printable(stage)))
             bars.update(tasks[stage], completed=done, total=total)
+            if done == total or time.monotonic() >= next_drawing:
+                bars.refresh()
+                next_drawing = time.monotonic() + 0.1
 
         yield update
 

@@ -3,8 +3,8 @@ import webbrowser
 
 import click
 
+from rlxray._internal.files import PAGE_SUFFIXES, check_target
 from rlxray.cli.console import announce, working
-from rlxray.files import PAGE_SUFFIXES, check_target
 
 
 @click.command()

@@ -37,8 +37,8 @@ def evaluate(source: str, hide: Any, hide_in: str | None, as_json: bool, **given
         raise click.UsageError("--hide-in needs --hide.")
 
     import rlxray
-    from rlxray.explain.replay import check_scores
-    from rlxray.report.numbers import diagnosis_numbers, evaluation_numbers, hidden_numbers
+    from rlxray.explain.load_check import check_scores
+    from rlxray.report.json_output import diagnosis_json, evaluation_json, hidden_json
 
     play = {name: given.pop(name) for name in ("episodes", "seed", "max_steps")}
     with working() as progress:
@@ -48,8 +48,8 @@ def evaluate(source: str, hide: Any, hide_in: str | None, as_json: bool, **given
         scores = test.clean if test else rlxray.evaluate(agent, progress=progress, **play)
         findings = check_scores(agent, scores, play["seed"], progress)
     if as_json:
-        hidden = {"hidden": hidden_numbers(test)} if test else {}
-        print_json(evaluation_numbers(scores) | diagnosis_numbers(findings) | hidden)
+        hidden = {"hidden": hidden_json(test)} if test else {}
+        print_json(evaluation_json(scores) | diagnosis_json(findings) | hidden)
         return
     describe(scores.labels)
     say(scores)

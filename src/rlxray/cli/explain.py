@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+from rlxray._internal.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
+from rlxray._internal.unique_names import told_apart
+from rlxray._internal.user_code import find_function, names_code
 from rlxray.cli import options
 from rlxray.cli.console import (
     announce,
@@ -17,9 +20,6 @@ from rlxray.cli.console import (
     show_trust,
     working,
 )
-from rlxray.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
-from rlxray.naming import told_apart
-from rlxray.user_code import find_function, names_code
 
 
 @click.command()
@@ -53,6 +53,13 @@ from rlxray.user_code import find_function, names_code
 )
 @click.option("--trust/--no-trust", default=True, help="Test the maps, and look for shortcuts.")
 @click.option("--objects", metavar="FILE.py:FUNCTION", help="Gives the boxes of a game's objects.")
+@click.option(
+    "--method",
+    "own",
+    metavar="FILE.py:FUNCTION",
+    multiple=True,
+    help="An attribution method of your own, drawn and tested like the others.",
+)
 @click.option(
     "--checkpoints",
     type=click.IntRange(0, 32),
@@ -90,10 +97,11 @@ def explain(
     }
 
     import rlxray
-    from rlxray.agents.loading import earlier_checkpoints
-    from rlxray.report.footage import filmable
-    from rlxray.report.numbers import explanations_numbers
-    from rlxray.report.results import Results
+    from rlxray.attribution.method import method_named
+    from rlxray.loaders.run_checkpoints import earlier_checkpoints
+    from rlxray.report.clips import filmable
+    from rlxray.report.contents import Results
+    from rlxray.report.json_output import explanations_json
 
     with working() as progress:
         agents = [rlxray.load_agent(source, **loading) for source in sources]
@@ -104,6 +112,7 @@ def explain(
             name = re.sub(r"[^\w.-]+", "-", "-".join(dict.fromkeys([*names, *stems])))[:100]
             target = check_target(f"rlxray-{name}.html", suffixes)
         given["objects"] = given["objects"] and find_function(given["objects"])
+        given["own"] = [method_named(name) for name in given["own"]]
         if same_frames:
             given["earlier"], agents = agents[:-1], agents[-1:]
         if len(sources) == 1:
@@ -119,7 +128,7 @@ def explain(
         if target:
             rlxray.write_report(target, found, progress=progress)
     if as_json:
-        print_json(explanations_numbers(found))
+        print_json(explanations_json(found))
     for each in () if as_json else found:
         describe(each.played.labels)
         show_diagnosis(each.findings)

@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
+from rlxray._internal.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
 from rlxray.cli import options
 from rlxray.cli.console import announce, say, show_diagnosis, working
-from rlxray.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
 
 
 @click.command()

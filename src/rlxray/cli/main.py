@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
-from rlxray import __version__
+from rlxray._internal.errors import InputError, raise_if_out_of_memory
+from rlxray._internal.own_process import set_up_process
+from rlxray._internal.version import __version__
 from rlxray.cli.check import check
 from rlxray.cli.console import printable, say
 from rlxray.cli.demo import demo
@@ -19,7 +21,6 @@ from rlxray.cli.report import report
 from rlxray.cli.sweep import sweep
 from rlxray.cli.train import train
 from rlxray.cli.view import view
-from rlxray.errors import InputError, raise_if_out_of_memory
 
 BUG_EXIT_CODE = 3
 """Python's own 1 would read as a finding of `check`."""
@@ -51,8 +52,11 @@ class Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="rlxray")
 @click.option("--traceback", is_flag=True, help="Show where in your code an error arose.")
-def rlxray(**_: bool) -> None:
+@click.pass_context
+def rlxray(context: click.Context, /, **_: bool) -> None:
     """See what a deep RL agent has learned, and what is wrong with it."""
+    words = [word.partition("=")[2] if word.startswith("--") else word for word in sys.argv[1:]]
+    set_up_process(words, plays=context.invoked_subcommand not in ("check", "report"))
 
 
 for command in (check, demo, distill, evaluate, explain, hints, report, sweep, train, view):

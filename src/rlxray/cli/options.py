@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rlxray.agents.results import PLAY_STYLES
+from rlxray.agents.labels import PLAY_STYLES
 
 Command = Callable[..., Any]
 POSITIVE = click.IntRange(min=1)

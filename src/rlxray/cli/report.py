@@ -2,11 +2,11 @@ from typing import Any
 
 import click
 
+from rlxray._internal.errors import InputError, blaming
+from rlxray._internal.files import PAGE_SUFFIXES, check_target
+from rlxray._internal.user_code import find_function
 from rlxray.cli import options
 from rlxray.cli.console import announce, print_json, show_comparison, show_diagnosis, working
-from rlxray.errors import InputError, blaming
-from rlxray.files import PAGE_SUFFIXES, check_target
-from rlxray.user_code import find_function
 
 
 @click.command()
@@ -40,7 +40,7 @@ def report(
     )
 
     import rlxray
-    from rlxray.report.numbers import report_numbers
+    from rlxray.report.json_output import report_json
 
     with working():
         runs = rlxray.open_runs(*paths, step=step)
@@ -57,7 +57,7 @@ def report(
         if target:
             rlxray.write_report(target, runs, diagnoses, comparison, charts)
     if as_json:
-        print_json(report_numbers(runs, diagnoses))
+        print_json(report_json(runs, diagnoses))
     elif comparison:
         show_comparison(comparison)
     else:

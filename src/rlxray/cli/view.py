@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from rlxray._internal.errors import InputError, blaming
+from rlxray._internal.user_code import find_function
 from rlxray.cli import options
 from rlxray.cli.console import say
-from rlxray.errors import InputError, blaming
-from rlxray.user_code import find_function
 
 
 @click.command()
@@ -42,7 +42,7 @@ def view(
 
     import uvicorn
 
-    from rlxray.report.live import LiveFolder
+    from rlxray.report.live import LiveFolder, ViewOptions
     from rlxray.report.server import make_app
 
     with blaming(f"Cannot listen on {host}:{port}", "Choose another --port or --host."):
@@ -53,7 +53,7 @@ def view(
     say(f"Watching {place} at {address} (Ctrl-C stops it)")
     if sys.stdout.isatty() if show is None else show:
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-    live = LiveFolder(place, step, {"env": env, "agent": agent}, checking)
+    live = LiveFolder(place, ViewOptions(step, env, agent, **checking))
     try:
         uvicorn.Server(uvicorn.Config(make_app(live, host), log_level="warning")).run([listener])
     finally:

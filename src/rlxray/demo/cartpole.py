@@ -5,8 +5,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from rlxray.progress import Progress
-from rlxray.runs.opening import open_run
+from rlxray._internal.progress import Progress
+from rlxray.runs.open_run import open_run
 from rlxray.runs.run import Run
 from rlxray.training.ppo import PpoSettings, train_ppo
 

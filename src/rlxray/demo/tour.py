@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rlxray.agents.loading import load_agent
+from rlxray._internal.progress import Progress
 from rlxray.demo.cartpole import cartpole_study
-from rlxray.explain.pipeline import explain_agent
-from rlxray.progress import Progress
-from rlxray.report.writing import write_report
+from rlxray.explain.explain_agent import explain_agent
+from rlxray.loaders.load_agent import load_agent
+from rlxray.report.write_report import write_report
 
 TITLE = "Two CartPole trainings, and two Pong agents"
 PONG_CNN = Path(__file__).with_name("pong.safetensors")

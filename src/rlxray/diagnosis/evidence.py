@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from rlxray.analysis.network import LayerHistory, layer_histories
+from rlxray._internal.errors import InputError
 from rlxray.diagnosis.trends import Trend
+from rlxray.metrics.network import LayerHistory, layer_histories
 from rlxray.runs.run import Curve, Run
 
 T = TypeVar("T")
@@ -28,7 +29,7 @@ RECORD = "Record the training with rlxray.sb3.Callback, or rlxray.Recorder and i
 _CRITIC = re.compile(r"(?i)value|critic|vf|qf\d")
 
 
-class NoData(Exception):
+class NoData(InputError):
     """A check cannot run. The message says how to get its data."""
 
 
@@ -101,7 +102,7 @@ class Evidence:
     @cached_property
     def old(self) -> bool:
         """A healthy run would surely have moved by now."""
-        vectors = bool(self.run.about.get("features")) or (
+        vectors = bool(self.run.env.features) or (
             len(self.run.states) > 0 and self.run.states["picture"].null_count > 0
         )
         limit = OLD_ON_VECTORS if vectors else OLD.get(self.run.step_unit, OLD["steps"])

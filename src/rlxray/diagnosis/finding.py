@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from rlxray.notebook import Displayable
+from rlxray._internal.notebook import Displayable
 
 Severity = Literal["info", "warning", "error"]
 
@@ -33,6 +33,10 @@ class Outcome:
     text: str = ""
     """What was seen or, for a skipped check, how to get its data."""
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    tests: str = ""
+    """What the check looks for, in a sentence."""
+    shows_health: bool = field(default=True, compare=False)
+    """False if passing says nothing of how well the training goes."""
 
 
 class Diagnosis(list[Finding], Displayable):
@@ -57,7 +61,7 @@ class Diagnosis(list[Finding], Displayable):
         if count := sum(finding.severity != "info" and not finding.cause for finding in self):
             return f"{count} problem{'s' * (count > 1)} to look at"
         ran = {check.code for check in self.checks if check.status != "skipped"}
-        if not ran - {"non-finite", "action-saturation"}:
+        if not any(check.shows_health for check in self.checks if check.code in ran):
             return "too little data to judge"
         some = (
             f"{len(ran)} of {len(self.checks)} checks could run"

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from rlxray._internal.trees import Array
 from rlxray.runs.run import Curve
-from rlxray.trees import Array
 
 BINS = 20
 SURE = 3.0

@@ -7,9 +7,10 @@ from ctypes.util import find_library
 import cv2
 import numpy as np
 
-from rlxray.envs.making import Env
-from rlxray.errors import InputError
-from rlxray.trees import Array
+from rlxray._internal.errors import InputError
+from rlxray._internal.process import environment_variables
+from rlxray._internal.trees import Array
+from rlxray.envs.make import Env
 
 
 class Camera:
@@ -21,7 +22,6 @@ class Camera:
         """Why there is no film."""
         self._env, self._crop = env, crop
         self._mujoco = hasattr(env.unwrapped, "mujoco_renderer")
-        _draw_without_display(self._mujoco)
         if env.render_mode != "rgb_array":
             self.trouble = 'No film: the environment was not made with render_mode="rgb_array".'
 
@@ -29,7 +29,9 @@ class Camera:
         if self.trouble:
             return
         try:
-            screen = np.ascontiguousarray(self._env.render(), np.uint8)
+            # A renderer reads these once, as it draws its first screen.
+            with environment_variables({} if self.screens else _headless_settings(self._mujoco)):
+                screen = np.ascontiguousarray(self._env.render(), np.uint8)
             self.screens.append(encode_png(screen))
         except Exception as error:
             self.trouble = f"No film: the environment failed to draw ({type(error).__name__})."
@@ -44,12 +46,14 @@ class Camera:
             )
 
 
-def _draw_without_display(mujoco: bool) -> None:
+def _headless_settings(mujoco: bool) -> dict[str, str]:
     """MuJoCo and SDL try a window unless told otherwise, which most servers lack."""
-    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
-        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-        for library in filter(find_library, ("OSMesa", "EGL") if mujoco else ()):
-            os.environ.setdefault("MUJOCO_GL", library.lower())
+    if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+        return {}
+    settings = {"SDL_VIDEODRIVER": "dummy"}
+    if library := next(filter(find_library, ("OSMesa", "EGL") if mujoco else ()), None):
+        settings["MUJOCO_GL"] = library.lower()
+    return {name: value for name, value in settings.items() if name not in os.environ}
 
 
 def encode_png(picture: Array) -> bytes:

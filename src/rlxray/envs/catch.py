@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from rlxray.trees import Array
+from rlxray._internal.trees import Array
 
 SIZE, STEPS, SPEED = 84, 13, 6
 BALL, PADDLE_WIDTH, PADDLE_HEIGHT = 4, 12, 3

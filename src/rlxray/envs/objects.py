@@ -6,9 +6,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from rlxray.envs.making import Env
-from rlxray.errors import InputError
-from rlxray.trees import Array
+from rlxray._internal.errors import InputError
+from rlxray._internal.trees import Array
+from rlxray.envs.atari import game_of
+from rlxray.envs.make import Env
 
 Box = tuple[int, int, int, int]
 """Top, bottom, left and right. The bottom and the right lie just outside."""
@@ -44,9 +45,7 @@ def known_objects(env: Env) -> FindObjects | None:
     """An environment can tell by itself, with an `object_masks()` method."""
     if env.has_wrapper_attr("object_masks"):
         return lambda env: env.get_wrapper_attr("object_masks")()
-    spec = env.unwrapped.spec
-    game = spec.kwargs.get("game") if spec and hasattr(env.unwrapped, "ale") else None
-    return {"pong": _pong, "breakout": _breakout}.get(str(game))
+    return {"pong": _pong, "breakout": _breakout}.get(game_of(env) or "")
 
 
 def checked_marks(name: str, found: Any) -> Array:

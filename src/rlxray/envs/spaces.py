@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from rlxray.trees import Tree, map_leaves, named_leaves
+from rlxray._internal.trees import Tree, map_leaves, named_leaves
 
 
 def space_parts(space: gym.Space[Any]) -> dict[str, gym.Space[Any]]:

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from rlxray.agents.results import Rollout
+from rlxray._internal.notebook import Displayable
+from rlxray.attribution.maps import AttentionMaps, SaliencyMaps
+from rlxray.attribution.trust.verdicts import Trust
 from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.moments import Moment
-from rlxray.notebook import Displayable
-from rlxray.saliency.maps import AttentionMaps, SaliencyMaps
-from rlxray.stability.directions import UnstableDirections
-from rlxray.stability.results import StressTest
-from rlxray.trust.results import Hidden, Trust
+from rlxray.robustness.ablation import AblationResult
+from rlxray.robustness.directions import UnstableDirections
+from rlxray.robustness.stress_report import StressTest
+from rlxray.rollouts.rollout import Rollout
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,6 @@ class Explanation(Displayable):
     """Why there are no unstable directions, if so."""
     attention: AttentionMaps | None = None
     trust: Trust | None = None
-    hidden: tuple[Hidden, ...] = ()
+    hidden: tuple[AblationResult, ...] = ()
     """The regions that the `shortcut` check hid."""
     learning: LearningStudy | None = None

@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from rlxray.agents.results import Decisions, Rollout
-from rlxray.trees import Array
+from rlxray._internal.trees import Array
+from rlxray.agents.decisions import Decisions
+from rlxray.rollouts.rollout import Rollout
 
 DROP_STEPS = 5
 PER_KIND = 3
@@ -51,8 +52,8 @@ def _confident_choices(played: Rollout) -> list[Moment]:
     decisions: Decisions = played.decisions
     if decisions.kind == "mean" or decisions.policy.shape[1] < 2:
         return []
-    best = np.nanargmax(decisions.policy, axis=1)
-    ranked = np.sort(np.nan_to_num(decisions.policy, nan=-np.inf), axis=1)
+    scores = np.nan_to_num(decisions.policy, nan=-np.inf)
+    best, ranked = scores.argmax(1), np.sort(scores, axis=1)
     if decisions.kind == "q":
         sureness = np.nan_to_num(ranked[:, -1] - ranked[:, -2], posinf=0)
         wording = "{} leads by {:.3g} in Q"

@@ -4,15 +4,15 @@ from itertools import islice
 
 import numpy as np
 
+from rlxray._internal.image_layout import image_parts
+from rlxray._internal.progress import Progress
 from rlxray.agents.agent import Agent
-from rlxray.agents.results import Rollout
+from rlxray.attribution.maps import SaliencyMaps
+from rlxray.attribution.trust.suspects import suspect_regions
 from rlxray.diagnosis.finding import Diagnosis, Finding, Outcome
-from rlxray.layouts import image_parts
-from rlxray.progress import Progress
-from rlxray.saliency.maps import SaliencyMaps
-from rlxray.trust.hiding import hide_region
-from rlxray.trust.results import Hidden
-from rlxray.trust.suspects import suspect_regions
+from rlxray.robustness.ablation import AblationResult
+from rlxray.robustness.hide_region import hide_region
+from rlxray.rollouts.rollout import Rollout
 
 CODE = "shortcut"
 LEAST_FRAMES = 50
@@ -33,7 +33,7 @@ def episodes_for(played: Rollout) -> int:
 
 def check_shortcut(
     agent: Agent, played: Rollout, maps: SaliencyMaps, seed: int, progress: Progress
-) -> tuple[Diagnosis, tuple[Hidden, ...]]:
+) -> tuple[Diagnosis, tuple[AblationResult, ...]]:
     """Also returns the tests that it ran. It says nothing of an agent that sees no image."""
     if not image_parts(maps.observations):
         return Diagnosis([], [], agent.name), ()
@@ -58,7 +58,7 @@ def check_shortcut(
     ), tuple(tests)
 
 
-def _is_harmless(test: Hidden) -> bool:
+def _is_harmless(test: AblationResult) -> bool:
     """The episodes rule out a large loss, or one that is much larger than the control's."""
     limit = -LEAST_LOSS * abs(test.clean.mean)
     return any(e.low is not None and e.low >= limit for e in (test.change, test.beyond_control))

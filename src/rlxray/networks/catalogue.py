@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import nn
 
-from rlxray.errors import require_choice
+from rlxray._internal.errors import require_choice
 from rlxray.networks.mlp import MlpActorCritic
 from rlxray.networks.names import FRAME_NETWORKS
 from rlxray.networks.pixels import PixelNetwork

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rlxray._internal.trees import Tree
 from rlxray.networks.encoders import AttentiveEncoder, build_encoder
 from rlxray.networks.noisy import NoisyLinear
-from rlxray.trees import Tree
 
 CONTRAST = 16
 """Grey levels to one unit of input. At 255, a faint ball is too small a signal to learn from."""

@@ -4,23 +4,30 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import safetensors
 from torch import Tensor
 
+from rlxray._internal.trees import Array
 from rlxray.runs.reader import checkpoints_in, read_start
 from rlxray.runs.run import Checkpoint
-from rlxray.trees import Array
 
 MOST_CHECKPOINTS, MOST_LAYERS, ROWS = 256, 6, 16
 UNRELATED = 0.7
 """A distance, over the weights' own size. Two independent networks are 1.4 apart."""
 
 
-def nearest_checkpoint(
-    folder: Path, weights: Mapping[str, Tensor], before: int | None
-) -> Checkpoint | None:
+class Ancestor(NamedTuple):
+    start: int | None
+    """None for weights from elsewhere, which another start began with too."""
+    step: int
+    offset: int
+    """From an SB3 model's count of steps to the run's, in that start."""
+
+
+def ancestor_of(folder: Path, weights: Mapping[str, Tensor], before: int | None) -> Ancestor | None:
     """None unless `weights` lie as near to it as its neighbours do. Its start began by `before`."""
     matrices = [name for name, w in weights.items() if w.ndim > 1 and w.is_floating_point()]
     names = matrices[:: -(-len(matrices) // MOST_LAYERS) or 1] or list(weights)[:MOST_LAYERS]
@@ -44,17 +51,24 @@ def nearest_checkpoint(
         ):
             if distance <= reach and (before is None or kept[0][0].step <= before):
                 near.append((distance, checkpoint is kept[0][0], -checkpoint.start, checkpoint))
-    return min(near)[-1] if near else None
-
-
-def step_of_run(folder: Path, found: Checkpoint, count: int) -> int:
-    """For an SB3 model that comes from `found`, and has counted `count` steps, or 0 anew."""
-    start = read_start(folder, found.start)
-    if count:
-        # Its count may be of a later call of `learn`, which began `offset` steps into the run.
-        return min((count, count + start.get("offset", 0)), key=lambda step: abs(step - found.step))
+    if not near:
+        return None
+    distance, is_first, _, found = min(near)
+    record = read_start(folder, found.start)
+    if distance == 0 and is_first and len(by_start[found.start]) > 1:
+        # Both begin from the same weights, as two fine-tunings do, so they share their parent.
+        parent = None if record.continues == "unknown" else record.continues
+        return Ancestor(parent, record.first_step, record.offset)
     # The last checkpoint stands one step after the last step that was played.
-    return min(found.step, start.get("last_step", found.step))
+    return Ancestor(found.start, min(found.step, record.last_step or found.step), record.offset)
+
+
+def step_of_run(ancestor: Ancestor, count: int) -> int:
+    """For an SB3 model that comes from `ancestor`, and has counted `count` steps, or 0 anew."""
+    if not count:
+        return ancestor.step
+    # Its count may be of a later call of `learn`, which began `offset` steps into the run.
+    return min((count, count + ancestor.offset), key=lambda step: abs(step - ancestor.step))
 
 
 def _numbers(tensors: list[Tensor]) -> Array:

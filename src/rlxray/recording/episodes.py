@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from rlxray.recording.floats import FloatParts
+from rlxray._internal.trees import Array
+from rlxray.recording.float_observations import FloatParts
 from rlxray.runs.writer import RunWriter
-from rlxray.trees import Array
 
 MOST_INFO_KEYS = 16
 MOST_ACTION_SHARES = 32
@@ -30,7 +30,7 @@ _BOOKKEEPING = {
 }
 
 
-class Ending(NamedTuple):
+class EpisodeEnd(NamedTuple):
     env: int
     terminated: bool
     truncated: bool
@@ -61,7 +61,7 @@ class EpisodeLog:
         self._floats = floats
         self._rewards, self._lengths = [0.0] * envs, [0] * envs
         self._reported: set[str] = set()
-        self._held: dict[int, tuple[int, Ending]] = {}
+        self._held: dict[int, tuple[int, EpisodeEnd]] = {}
         self._begin_stretch()
 
     def take(self, steps: list[Any]) -> None:
@@ -134,7 +134,7 @@ class EpisodeLog:
             chosen = actions.ravel().astype(int) - space.start
             self._tally += np.bincount(chosen, minlength=MOST_ACTION_SHARES)
 
-    def _end(self, step: int, ending: Ending) -> None:
+    def _end(self, step: int, ending: EpisodeEnd) -> None:
         env, info = ending.env, ending.info
         monitored = info.get("episode")
         monitored = monitored if isinstance(monitored, dict) and "r" in monitored else None

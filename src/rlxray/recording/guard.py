@@ -16,15 +16,15 @@ from torch.optim.optimizer import (
     register_optimizer_step_pre_hook,
 )
 
-from rlxray.errors import InputError, RecordingWarning
-from rlxray.files import PathLike
+from rlxray._internal.errors import InputError, RecordingWarning
+from rlxray._internal.files import PathLike
 from rlxray.recording.session import Session
 from rlxray.runs.writer import recording_now
 
 FLUSH_SECONDS = 3.0
 
 
-class Guard:
+class FaultGuard:
     """Owns a session, its hooks and its flushing thread. After a fault it warns once, and idles."""
 
     def __init__(self, folder: PathLike, first_step: int, settings: Mapping[str, Any]) -> None:

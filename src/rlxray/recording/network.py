@@ -10,31 +10,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlxray._internal.trees import Array, Tree, stack
+from rlxray.agents.actions import choice_sizes
 from rlxray.agents.agent import Agent
-from rlxray.agents.checking import check_kind
-from rlxray.agents.choosing import as_array, choice_sizes
-from rlxray.agents.outputs import Outputs
-from rlxray.agents.twins import twin_of
+from rlxray.agents.decisions import greedy_actions
+from rlxray.agents.module_copy import module_copy
+from rlxray.agents.output_checks import check_kind
+from rlxray.agents.outputs import Outputs, as_array
 from rlxray.recording.alarm import Alarm
-from rlxray.recording.shadow import ActivationSpy, Shadow
-from rlxray.recording.states import PROBES, StateSample
+from rlxray.recording.eval_copy import ActivationSpy, EvalCopy
+from rlxray.recording.states import PROBES, StateSampler
 from rlxray.recording.summaries import activation_summary, summary
 from rlxray.runs.writer import RunWriter
-from rlxray.trees import Array, Tree, stack
 
 EXPLORING_DISTANCE = 0.1
 """A continuous action explores if it lies this share of the range from the mean action."""
 
 
-class NetworkWatch:
+class NetworkRecorder:
     def __init__(
         self, writer: RunWriter, agent: Agent, prepare: Callable[[Tree], Tree] | None, prefix: str
     ) -> None:
         self._writer, self._prefix = writer, prefix
-        self._shadow = Shadow(agent, prepare)
+        self._eval_copy = EvalCopy(agent, prepare)
         self.weights: dict[Tensor, str] = {
             weight: name.removeprefix(prefix)
-            for name, weight in twin_of(agent.module, {}).named_parameters()
+            for name, weight in module_copy(agent.module, {}).named_parameters()
             if weight.requires_grad and weight.numel() and "target" not in name
         }
         self._before: dict[Tensor, Tensor] = {}
@@ -45,15 +46,15 @@ class NetworkWatch:
         """Whether a weight has become NaN or infinite."""
         self.alarm = Alarm(list(self.weights))
 
-    def judge(self, sample: StateSample, space: Any) -> None:
+    def write_states(self, sample: StateSampler, space: Any) -> None:
         """Write the waiting states, with their values and whether their actions were greedy."""
-        outputs = self._shadow(stack([kept.observation for kept in sample.waiting]))
+        outputs = self._eval_copy(stack([kept.observation for kept in sample.waiting]))
         actions = np.array([kept.action for kept in sample.waiting]).reshape(
             len(sample.waiting), -1
         )
         # Without the memory or the masks of that moment, the greedy action is unknown.
         exploring = (
-            _exploring(outputs, actions, space) if self._shadow.agent.memory is None else None
+            _exploring(outputs, actions, space) if self._eval_copy.agent.memory is None else None
         )
         sample.write(None if outputs.value is None else as_array(outputs.value), exploring)
 
@@ -107,7 +108,7 @@ class NetworkWatch:
             self._writer.add_event(step, "non-finite", what)
 
     @torch.no_grad()
-    def snapshot(self, step: int, played: int, sample: StateSample, space: Any) -> None:
+    def snapshot(self, step: int, played: int, sample: StateSampler, space: Any) -> None:
         """Scalars stand at `played`, so that they do not make the run look longer."""
         finite = True
         self.alarm.refresh()
@@ -122,7 +123,7 @@ class NetworkWatch:
         if sample.recent and finite:
             self._recent_states(step, played, sample, space)
         if len(sample.probes) == PROBES and finite:
-            outputs = self._shadow(stack(sample.probes))
+            outputs = self._eval_copy(stack(sample.probes))
             self._writer.add(
                 "probes",
                 step,
@@ -133,11 +134,11 @@ class NetworkWatch:
                 value=None if outputs.value is None else _flat(outputs.value),
             )
 
-    def _recent_states(self, step: int, played: int, sample: StateSample, space: Any) -> None:
+    def _recent_states(self, step: int, played: int, sample: StateSampler, space: Any) -> None:
         """Probes stay where the first policy went, so these are measured where the agent is now."""
         states = stack(list(sample.recent))
-        outputs = self._shadow(states, spy := ActivationSpy())
-        check_kind(self._shadow.agent, outputs)
+        outputs = self._eval_copy(states, spy := ActivationSpy())
+        check_kind(self._eval_copy.agent, outputs)
         for layer, (function, values) in spy.found.items():
             name = f"{layer.removeprefix(self._prefix)} ({function})"
             self._writer.add(
@@ -193,7 +194,4 @@ def _exploring(outputs: Outputs, actions: Array, space: Any) -> Array:
         span = np.where(np.isfinite(high - low), high - low, 2)
         distance = (actions.clip(low, high) - actor.clip(low, high)) / span
         return np.sqrt((distance**2).mean(1)) > EXPLORING_DISTANCE
-    if isinstance(space, gym.spaces.Discrete):
-        return actor.argmax(1) + space.start != actions[:, 0]
-    choices = np.split(actor, np.cumsum(choice_sizes(space))[:-1], axis=1)
-    return (np.stack([c.argmax(1) for c in choices], 1) + space.start.ravel() != actions).any(1)
+    return (greedy_actions(actor, choice_sizes(space)) + np.ravel(space.start) != actions).any(1)

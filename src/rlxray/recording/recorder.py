@@ -11,20 +11,22 @@ from typing import Any, Self, TypeVar
 import gymnasium as gym
 from torch import nn
 
+from rlxray._internal.errors import InputError
+from rlxray._internal.files import PathLike
 from rlxray.agents.agent import Agent
-from rlxray.agents.agent_file import Card, write_agent_file
-from rlxray.agents.normalising import Statistics, as_tensors, gymnasium_statistics
-from rlxray.agents.twins import unwrapped, weights_of
-from rlxray.agents.wrapping import wrap
-from rlxray.env_spec import EnvSpec
-from rlxray.envs.capturing import spec_of
-from rlxray.errors import InputError
-from rlxray.files import PathLike
+from rlxray.agents.module_copy import unwrapped, weights_of
+from rlxray.agents.normaliser import Statistics, as_tensors, gymnasium_statistics
+from rlxray.agents.spec import AgentSpec, BuiltinNetwork, OwnNetwork
+from rlxray.agents.wrap import wrap
+from rlxray.envs.atari import vector_protocol
+from rlxray.envs.capture import spec_of
+from rlxray.envs.spec import EnvSpec, is_atari
+from rlxray.loaders.agent_file import write_agent_file
 from rlxray.networks.catalogue import is_catalogued
-from rlxray.recording.about import about_env, plain_settings
-from rlxray.recording.ancestry import nearest_checkpoint
-from rlxray.recording.guard import Guard
-from rlxray.recording.session import Policy, Session
+from rlxray.recording.ancestry import ancestor_of
+from rlxray.recording.guard import FaultGuard
+from rlxray.recording.session import RecordedPolicy, Session
+from rlxray.recording.settings import env_info, plain_settings
 from rlxray.recording.wrappers import Watched, WatchedVector
 
 E = TypeVar("E")
@@ -56,7 +58,7 @@ class Recorder:
         settings: Any = None,
         first_step: int = 0,
     ) -> None:
-        self._guard = Guard(folder, first_step, {})
+        self._guard = FaultGuard(folder, first_step, {})
         self._spec, self._first_step = EnvSpec(), first_step
         self._env: Any = None
         self._statistics: dict[str, Statistics] = {}
@@ -127,57 +129,31 @@ class Recorder:
             )
         self._env, self._spec, core = env, spec_of(env), env.unwrapped
         vector = isinstance(env, gym.vector.VectorEnv)
-        sees = env.single_observation_space if vector else env.observation_space
-        does = env.single_action_space if vector else env.action_space
-        about = about_env(self._spec, does)
-        if ale_vector := type(core).__name__ == "AtariVectorEnv":
-            about |= _atari_protocol(core)
-        session.watch_envs(env.num_envs if vector else 1, sees, does, about)
+        observation_space = env.single_observation_space if vector else env.observation_space
+        action_space = env.single_action_space if vector else env.action_space
+        info = env_info(self._spec, action_space)
+        if ale_vector := vector and is_atari(env):
+            protocol, clipped = vector_protocol(core)
+            info = replace(info, protocol=protocol, clipped=clipped)
+        session.watch_envs(env.num_envs if vector else 1, observation_space, action_space, info)
         return WatchedVector(env, self._guard, ale_vector) if vector else Watched(env, self._guard)
 
     def _watch_network(self, session: Session) -> None:
         assert self._agent is not None
         agent = self._agent()
-        session.watch_policy(Policy(agent, partial(self._save, agent)))
+        session.watch_policy(RecordedPolicy(agent, partial(self._save, agent)))
         first = self._first_step
-        if first and (
-            found := nearest_checkpoint(session.writer.folder, weights_of(agent.module), first)
-        ):
+        if first and (found := ancestor_of(session.writer.folder, weights_of(agent.module), first)):
             session.writer.describe(continues=found.start)
 
     def _save(self, agent: Agent, path: Path) -> None:
         module = unwrapped(agent.module)
         if is_catalogued(module) and not agent.forward:
-            card = agent.card or Card(module.name, module.options, **self._spec.as_json())
+            spec = agent.spec or AgentSpec(BuiltinNetwork(module.name, module.options), self._spec)
         else:
-            card = Card("own", {"outputs": agent.outputs}, **self._spec.as_json())
-        card = replace(card, play=agent.play, epsilon=agent.epsilon)
+            spec = AgentSpec(OwnNetwork(agent.outputs), self._spec)
+        spec = replace(spec, play=agent.play, epsilon=agent.epsilon)
         # Closed workers cannot be asked, so the last checkpoint keeps their last answer.
         with suppress(gym.error.Error):
             self._statistics = gymnasium_statistics(self._env, self._spec)
-        write_agent_file(path, card, weights_of(module) | as_tensors(self._statistics))
-
-
-def _atari_protocol(env: Any) -> dict[str, Any]:
-    """AtariVectorEnv clips rewards before anything in Python sees them, unless told not to."""
-    if env.spec is None:
-        return {
-            "protocol": (
-                "unknown: make it with gym.make_vec. "
-                "By default it clips rewards, so the return may not be the score"
-            )
-        }
-    options = env.spec.kwargs
-    clipped = options.get("reward_clipping", True)
-    sticky = options.get("repeat_action_probability", 0)
-    protocol = f"frame skip {options.get('frameskip', 4)}, " + (
-        f"sticky actions {sticky:g}" if sticky else "no sticky actions"
-    )
-    if options.get("episodic_life"):
-        protocol += ", a lost life ends the episode and restarts the game"
-    if clipped:
-        protocol += (
-            ", rewards clipped. For the true score, "
-            "pass reward_clipping=False and clip in a wrapper"
-        )
-    return {"protocol": protocol, "clipped": clipped}
+        write_agent_file(path, spec, weights_of(module) | as_tensors(self._statistics))

@@ -11,21 +11,22 @@ import gymnasium as gym
 import numpy as np
 import torch
 
+from rlxray._internal.trees import Array, Tree
 from rlxray.agents.agent import Agent
 from rlxray.recording.checkpoints import Checkpoints, Save
-from rlxray.recording.episodes import EMULATOR_FRAME, STEP_FIELDS, Ending, EpisodeLog
-from rlxray.recording.floats import FloatParts
-from rlxray.recording.network import NetworkWatch
-from rlxray.recording.states import StateSample
+from rlxray.recording.episodes import EMULATOR_FRAME, STEP_FIELDS, EpisodeEnd, EpisodeLog
+from rlxray.recording.float_observations import FloatParts
+from rlxray.recording.network import NetworkRecorder
+from rlxray.recording.states import StateSampler
+from rlxray.runs.records import EnvInfo
 from rlxray.runs.writer import RunWriter
-from rlxray.trees import Array, Tree
 
 MOST_WAITING_NUMBERS = 1 << 20
 MOST_WAITING_STEPS = 4096
 
 
 @dataclass(frozen=True)
-class Policy:
+class RecordedPolicy:
     agent: Agent
     save: Save
     prepare: Callable[[Tree], Tree] | None = None
@@ -47,8 +48,8 @@ class Session:
         self.writer.describe(first_step=first_step, began=time.time(), settings=dict(settings))
         self.step = self._first_step = first_step
         self.lock = RLock()
-        self.network: NetworkWatch | None = None
-        self._sample = StateSample(self.writer)
+        self.network: NetworkRecorder | None = None
+        self._sample = StateSampler(self.writer)
         self._checkpoints = Checkpoints(self.writer, lambda path: self._save(path))
         self._steps: list[Any] = []
         self._episodes: EpisodeLog | None = None
@@ -64,8 +65,8 @@ class Session:
         self.lost_lives: dict[int, int] = {}
         """The emulator's frame at each Atari ending that may have been a lost life only."""
 
-    def watch_policy(self, policy: Policy) -> None:
-        self.network = NetworkWatch(self.writer, policy.agent, policy.prepare, policy.prefix)
+    def watch_policy(self, policy: RecordedPolicy) -> None:
+        self.network = NetworkRecorder(self.writer, policy.agent, policy.prepare, policy.prefix)
         self._save = policy.save
 
     def watch_envs(
@@ -73,16 +74,14 @@ class Session:
         count: int,
         observations: gym.Space[Any],
         actions: gym.Space[Any],
-        about: Mapping[str, Any],
+        info: EnvInfo,
     ) -> None:
         with self.lock:
             self._end_stretch()
-        self.writer.describe(**about)
+        self.writer.describe(env=info)
         self._space, self._everyone = actions, np.arange(count)
         self._floats = FloatParts(observations)
-        self._episodes = EpisodeLog(
-            self.writer, count, self._floats, actions, bool(about.get("clipped"))
-        )
+        self._episodes = EpisodeLog(self.writer, count, self._floats, actions, info.clipped)
         numbers = max(1, count * self._floats.width)
         self._most_waiting = max(1, min(MOST_WAITING_STEPS, MOST_WAITING_NUMBERS // numbers))
 
@@ -92,7 +91,7 @@ class Session:
         actions: Array,
         rewards: Array,
         after: Tree,
-        endings: Sequence[Ending] = (),
+        endings: Sequence[EpisodeEnd] = (),
         idle: Array | None = None,
     ) -> None:
         """The hot path. It only copies; sums wait for `_drain`. `actions` must be ours to keep."""
@@ -128,13 +127,13 @@ class Session:
 
     def ending(
         self, env: int, terminated: Any, truncated: Any, info: Mapping[str, Any], frame: int = 0
-    ) -> Ending:
+    ) -> EpisodeEnd:
         """`frame` is the Atari emulator's count one step earlier, if `info` may follow a reset."""
         now = info.get(EMULATOR_FRAME, -1)
         if may_go_on := now >= frame and info.get("lives", 0) > 0:
             self.lost_lives[env] = now
         elapsed = time.monotonic() - self._began
-        return Ending(env, bool(terminated), bool(truncated), dict(info), elapsed, may_go_on)
+        return EpisodeEnd(env, bool(terminated), bool(truncated), dict(info), elapsed, may_go_on)
 
     def settle_lives(self, info_of: Callable[[int], Mapping[str, Any]]) -> None:
         """Before the step that follows such an ending. A new game counts its frames from 0."""
@@ -256,7 +255,7 @@ class Session:
         if not self._sample.waiting:
             return
         if self.network and not self.network.broken:
-            self.network.judge(self._sample, self._space)
+            self.network.write_states(self._sample, self._space)
         else:
             self._sample.write(None, None)
 

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 import torch
 
+from rlxray._internal.image_layout import image_layout
+from rlxray._internal.trees import Array, Tree, map_leaves, named_leaves, stack
 from rlxray.envs.camera import encode_png
-from rlxray.layouts import image_layout
 from rlxray.runs.writer import RunWriter
-from rlxray.trees import Array, Tree, map_leaves, named_leaves, stack
 
 PROBES = RECENT = 128
 PER_E_FOLD = 1500
@@ -23,18 +23,18 @@ THUMBNAIL, FEATURE_SIDE, MOST_FEATURES = 96, 16, 512
 _HASHED_NUMBERS = 1024
 
 
-class Kept(NamedTuple):
+class SampledState(NamedTuple):
     step: int
     observation: Tree
     action: Array
 
 
-class StateSample:
+class StateSampler:
     def __init__(self, writer: RunWriter) -> None:
         self._writer = writer
         self.due = 0
         """The number of steps seen at which to keep the next state."""
-        self.waiting: list[Kept] = []
+        self.waiting: list[SampledState] = []
         self.probes: list[Tree] = []
         self.recent: deque[Tree] = deque(maxlen=RECENT)
         self._kept = self._written = 0
@@ -50,7 +50,7 @@ class StateSample:
                 break
             env = envs[(self._kept + self._kept // len(envs)) % len(envs)]
             observation = map_leaves(lambda leaf, env=env: np.array(leaf[env]), observations)
-            self.waiting.append(Kept(step, observation, np.array(actions[env])))
+            self.waiting.append(SampledState(step, observation, np.array(actions[env])))
             self.recent.append(observation)
             if len(self.probes) < PROBES:
                 self.probes.append(observation)

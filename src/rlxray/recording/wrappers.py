@@ -8,10 +8,10 @@ import gymnasium as gym
 import numpy as np
 import torch
 
+from rlxray._internal.trees import Array, map_leaves
 from rlxray.recording.episodes import EMULATOR_FRAME
-from rlxray.recording.guard import Guard
+from rlxray.recording.guard import FaultGuard
 from rlxray.recording.session import Session
-from rlxray.trees import Array, map_leaves
 
 
 def _copied(value: Any) -> Any:
@@ -23,7 +23,7 @@ def _copied(value: Any) -> Any:
 
 
 class Watched(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: gym.Env[Any, Any], guard: Guard) -> None:
+    def __init__(self, env: gym.Env[Any, Any], guard: FaultGuard) -> None:
         super().__init__(env)
         self._guard = guard
         self._last: Any = None
@@ -63,7 +63,7 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
 class WatchedVector(gym.vector.VectorWrapper):
     """The autoreset mode is read from each step: some environments share one `metadata` dict."""
 
-    def __init__(self, env: Any, guard: Guard, ale_vector: bool) -> None:
+    def __init__(self, env: Any, guard: FaultGuard, ale_vector: bool) -> None:
         super().__init__(env)
         self._guard, self._ale_vector = guard, ale_vector
         self._frames = np.zeros(env.num_envs, int)

@@ -12,13 +12,13 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
+from rlxray._internal.progress import Progress
+from rlxray._internal.trees import Array
 from rlxray.envs.camera import decode_picture
 from rlxray.explain.explanation import LearningStudy
-from rlxray.progress import Progress
-from rlxray.report.footage import Reel, filmable, same_frames
+from rlxray.report.clips import Frames, filmable, same_frames
+from rlxray.report.contents import Results
 from rlxray.report.overlays import COLOURS, OPACITY, Overlay, Overlays, overlays_of
-from rlxray.report.results import Results
-from rlxray.trees import Array
 
 SMALLEST_SIDE = 400
 """Small screens are enlarged by a whole factor, since video players would blur them."""
@@ -30,19 +30,19 @@ GIF_FASTEST = 50
 @dataclass(frozen=True)
 class _Column:
     name: str
-    reel: Reel
+    view: Frames
     overlays: Overlays | None
 
     def panes(self, frame: int) -> list[tuple[str, Array]]:
         """Saliency, then attention with its heads in a square."""
-        zoom = ceil(SMALLEST_SIDE / max(self.reel.width, self.reel.height))
-        picture = decode_picture(self.reel.pictures[min(frame, len(self.reel.pictures) - 1)])
+        zoom = ceil(SMALLEST_SIDE / max(self.view.width, self.view.height))
+        picture = decode_picture(self.view.pictures[min(frame, len(self.view.pictures) - 1)])
         picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
         saliency, heads = (
             (self.overlays.saliency, self.overlays.attention) if self.overlays else ([], [])
         )
         panes = [
-            (overlay.title, _painted(picture, self.reel, overlay, frame, zoom))
+            (overlay.title, _painted(picture, self.view, overlay, frame, zoom))
             for overlay in (*saliency[:1], *heads)
         ]
         if len(heads) > 1:
@@ -62,18 +62,18 @@ class _Column:
 def write_film(path: Path, suffix: str, results: Results, progress: Progress) -> None:
     """Several agents stand side by side, under their names, with attention below saliency."""
     shown, columns = filmable(results), []
-    for footage in shown:
-        reel, part = footage.reels[0], footage.reels[0].part
-        studies = [s for s in results.all(LearningStudy) if same_frames(s.played, footage.source)]
+    for clip in shown:
+        view, part = clip.views[0], clip.views[0].part
+        studies = [s for s in results.all(LearningStudy) if same_frames(s.played, clip.source)]
         if studies and part is not None:
             columns += [
-                _Column(stage.name, reel, overlays_of(part, stage.maps, stage.attention))
+                _Column(stage.name, view, overlays_of(part, stage.maps, stage.attention))
                 for stage in studies[0].stages
             ]
         else:
-            overlays = None if part is None else footage.overlays[part]
-            columns.append(_Column(results.name_of(footage.source.labels), reel, overlays))
-    count = max(len(column.reel.pictures) for column in columns)
+            overlays = None if part is None else clip.overlays[part]
+            columns.append(_Column(results.name_of(clip.source.labels), view, overlays))
+    count = max(len(column.view.pictures) for column in columns)
 
     def frames() -> Iterator[Array]:
         for index in range(count):
@@ -123,13 +123,13 @@ def _banner(title: str, width: int) -> Array:
     return np.asarray(image)
 
 
-def _painted(picture: Array, reel: Reel, overlay: Overlay, frame: int, zoom: int) -> Array:
-    """The same drawing as `drawReel` in assets/reel.js."""
-    assert reel.area is not None
-    top, bottom, left, right = (edge * zoom for edge in reel.area)
+def _painted(picture: Array, view: Frames, overlay: Overlay, frame: int, zoom: int) -> Array:
+    """The same drawing as `drawFrame` in assets/frames.js."""
+    assert view.area is not None
+    top, bottom, left, right = (edge * zoom for edge in view.area)
     picture = picture.copy()
     seen = picture[top:bottom, left:right]
-    paint = _paint(overlay, min(frame, len(reel.pictures) - 1), right - left, bottom - top)
+    paint = _paint(overlay, min(frame, len(view.pictures) - 1), right - left, bottom - top)
     clear = cv2.cvtColor(255 - paint[..., 3], cv2.COLOR_GRAY2RGB)
     seen[:] = cv2.add(cv2.multiply(seen, clear, scale=1 / 255), paint[..., :3])
     return picture

@@ -1,29 +1,57 @@
 """What `rlxray view` knows: the runs under one folder, kept up to date, and checkpoint jobs."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from rlxray.diagnosis.diagnosing import diagnose
+from rlxray._internal.errors import InputError
+from rlxray._internal.progress import Progress
+from rlxray.diagnosis.diagnose import diagnose
 from rlxray.diagnosis.finding import Diagnosis, Outcome
-from rlxray.errors import InputError
-from rlxray.progress import Progress
+from rlxray.report.contents import Results
 from rlxray.report.page import build_sections
-from rlxray.report.results import Results
-from rlxray.runs.following import Follower
-from rlxray.runs.importers.finding import Source, find_sources
-from rlxray.runs.opening import named_apart, read_source
+from rlxray.report.section import PlacedSection
+from rlxray.runs.file_cache import FileCache
+from rlxray.runs.importers.discovery import Source, find_sources
+from rlxray.runs.open_run import named_apart, read_source
 from rlxray.runs.run import Checkpoint, Run
 
 FILM_FRAMES = 300
 KEPT_JOBS = 4
 HIDDEN_EPISODE_STEPS = 1500
-Job = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ViewOptions:
+    """The options of `rlxray view`. No request can change them."""
+
+    step: str | None = None
+    env: str | None = None
+    agent: str | None = None
+    true_measure: str | None = None
+    checks: Sequence[str] = ()
+
+
+class News(TypedDict, total=False):
+    version: str
+    sections: list[PlacedSection]
+
+
+class Job(TypedDict, total=False):
+    """It ends with either `sections` or `error`."""
+
+    job: int
+    title: str
+    stage: str
+    done: int
+    total: int
+    sections: list[PlacedSection]
+    error: str
 
 
 class _Superseded(BaseException):
@@ -31,25 +59,21 @@ class _Superseded(BaseException):
 
 
 class LiveFolder:
-    def __init__(
-        self, folder: Path, step: str | None, loading: dict[str, Any], checking: dict[str, Any]
-    ) -> None:
-        """The options of `load_agent` and of `diagnose`. No request can change them."""
-        self._checking = checking
+    def __init__(self, folder: Path, options: ViewOptions) -> None:
         self._diagnoses: dict[Run, Diagnosis] = {}
-        self.folder, self._step, self._loading = folder.resolve(), step, loading
-        self._follower, self._lock = Follower(), threading.Lock()
+        self.folder, self._options = folder.resolve(), options
+        self._file_cache, self._lock = FileCache(), threading.Lock()
         self._opened: dict[Path, tuple[Any, list[Run]]] = {}
         self._runs: list[Run] = []
         self._version = 0
-        self._built: tuple[str, list[dict[str, Any]]] = ("", [])
-        self._jobs: dict[int, dict[str, Any]] = {}
+        self._built: tuple[str, list[PlacedSection]] = ("", [])
+        self._jobs: dict[int, Job] = {}
         self._filmed: dict[int, tuple[Any, int]] = {}
         """The agent of each recent film, and how many episodes to score it on."""
         self._worker = ThreadPoolExecutor(1)
         self._newest = 0
 
-    def news(self, version: str, focus: str) -> dict[str, Any]:
+    def news(self, version: str, focus: str) -> News:
         """Every section, or nothing if the page already has this version."""
         with self._lock:
             self._refresh()
@@ -68,7 +92,7 @@ class LiveFolder:
                 self._built = latest, build_sections(results)
             return {"version": latest, "sections": self._built[1]}
 
-    def explain(self, name: str, step: float) -> dict[str, Any]:
+    def explain(self, name: str, step: float) -> Job:
         with self._lock:
             runs = [run.current for run in self._runs if run.name == name]
             if not (runs and runs[0].checkpoints):
@@ -76,7 +100,7 @@ class LiveFolder:
             nearest = min(runs[0].checkpoints, key=lambda checkpoint: abs(checkpoint.step - step))
             return self._start(f"{name} at step {nearest.step:,}", partial(self._play, nearest))
 
-    def hide(self, film: int, part: str, region: list[int]) -> dict[str, Any]:
+    def hide(self, film: int, part: str, region: list[int]) -> Job:
         """For the agent that the job `film` played."""
         with self._lock:
             if film not in self._filmed:
@@ -85,15 +109,15 @@ class LiveFolder:
                 "Hiding the box", partial(self._hide, *self._filmed[film], part, region)
             )
 
-    def job(self, number: int) -> dict[str, Any]:
-        return dict(self._jobs.get(number) or {"error": "That film is gone. Click again."})
+    def job(self, number: int) -> Job:
+        return self._jobs.get(number, {"error": "That film is gone. Click again."}).copy()
 
     def stop(self) -> None:
         self._newest += 1
 
     def _diagnose(self, run: Run) -> Diagnosis:
         try:
-            return diagnose(run, **self._checking)
+            return diagnose(run, self._options.true_measure, self._options.checks)
         except InputError as error:  # The true measure may not have been logged yet.
             usual = diagnose(run)
             skipped = Outcome("your-options", "skipped", str(error))
@@ -111,7 +135,9 @@ class LiveFolder:
                     raise InputError(
                         "This run links to files outside the folder, so it is not shown."
                     )
-                runs = [each.run for each in read_source(source, self._follower, self._step)]
+                runs = [
+                    each.run for each in read_source(source, self._file_cache, self._options.step)
+                ]
             except Exception as error:  # One run's fault, or our own bug, must not cost the others.
                 ours = f"rlxray failed on this run, which is probably a bug: {error!r}"
                 note = str(error) if isinstance(error, InputError) else ours
@@ -148,7 +174,7 @@ class LiveFolder:
         def progress(stage: str, done: int, total: int) -> None:
             if job["job"] != self._newest:
                 raise _Superseded
-            job.update(stage=stage, done=done, total=total)
+            job.update({"stage": stage, "done": done, "total": total})
 
         def run() -> None:
             try:
@@ -160,14 +186,15 @@ class LiveFolder:
                 job["error"] = str(error).replace(str(self.folder), ".") or type(error).__name__
 
         self._worker.submit(run)
-        return dict(job)
+        return job.copy()
 
     def _play(self, checkpoint: Checkpoint, job: Job, progress: Progress) -> Results:
-        from rlxray.agents.loading import load_agent
-        from rlxray.explain.pipeline import explain_agent
+        from rlxray.explain.explain_agent import explain_agent
         from rlxray.explain.shortcut import episodes_for
+        from rlxray.loaders.load_agent import load_agent
 
-        agent = replace(load_agent(checkpoint.path, **self._loading), name=job["title"])
+        agent = load_agent(checkpoint.path, self._options.env, agent=self._options.agent)
+        agent = replace(agent, name=job["title"])
         found = explain_agent(agent, FILM_FRAMES, replay_episodes=3, progress=progress)
         self._filmed = dict(list(self._filmed.items())[-KEPT_JOBS:])
         self._filmed[job["job"]] = agent, episodes_for(found.played)
@@ -179,7 +206,17 @@ class LiveFolder:
     def _hide(
         self, agent: Any, episodes: int, part: str, region: list[int], job: Job, progress: Progress
     ) -> Results:
-        from rlxray.trust.hiding import hide_region
+        from rlxray.robustness.hide_region import hide_region
 
-        options: dict[str, Any] = {"max_steps": HIDDEN_EPISODE_STEPS, "progress": progress}
-        return Results([hide_region(agent, region, episodes, part=part, **options)])
+        return Results(
+            [
+                hide_region(
+                    agent,
+                    region,
+                    episodes,
+                    part=part,
+                    max_steps=HIDDEN_EPISODE_STEPS,
+                    progress=progress,
+                )
+            ]
+        )

@@ -1,14 +1,13 @@
 """Maps as coloured overlays, at one scale for a whole rollout."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rlxray.layouts import image_parts
-from rlxray.saliency.grids import Grid
-from rlxray.saliency.maps import TITLES, AttentionMaps, SaliencyMaps
-from rlxray.trees import Array
+from rlxray._internal.trees import Array
+from rlxray.attribution.grids import Grid
+from rlxray.attribution.maps import AttentionMaps, MethodMap, SaliencyMaps
 
 COLOURS = {"actor": (40, 150, 255), "critic": (255, 55, 40), "attention": (255, 205, 0)}
 OPACITY = 0.7
@@ -17,9 +16,10 @@ FULL_COLOUR_QUANTILE = 0.995
 
 @dataclass(frozen=True)
 class Overlay:
-    kind: str
-    """The map's name in the trust panel."""
+    methods: list[str]
+    """The names of its maps, as in the trust panel."""
     title: str
+    description: str
     strength: dict[str, Array]
     """For each of `COLOURS` that it uses: (frames, rows, columns) from 0 to 255."""
     full_scale: dict[str, float]
@@ -40,30 +40,34 @@ class Overlays:
 
 def overlays_of(part: str, maps: SaliencyMaps | None, attention: AttentionMaps | None) -> Overlays:
     found = Overlays([], [], [])
-    if maps:
-        size = image_parts(maps.observations)[part][1].size
-        for kind, title, layers in saliency_views(maps.of_part(part)):
-            grids = {colour: Grid.strided(s, size, maps.stride) for colour, s in layers.items()}
-            found.saliency.append(_overlay(kind, title, grids))
+    stride = maps.stride if maps else 1
+    for title, shown in shown_together(maps.on_part(part)) if maps else ():
+        grids: dict[str, Grid] = {
+            each.explains: _no_finer_than(each.grids[part], stride) for each in shown
+        }
+        found.saliency.append(_overlay(title, shown, grids))
     if attention and attention.part == part:
         heads = attention.weights.shape[1]
         for head in range(heads):
             kind = f": {attention.kinds[head]}" if attention.kinds else ""
-            title = f"Head {head + 1}{kind}" if heads > 1 else TITLES["attention"]
-            found.attention.append(
-                _overlay("attention", title, {"attention": attention.grid(head)})
-            )
-            if attention.weighted is not None:
-                grids = {"attention": attention.grid(head, weighted=True)}
-                found.weighted.append(_overlay("weighted", TITLES["weighted"], grids))
+            plain, *weighted = attention.method_maps(head)
+            title = f"Head {head + 1}{kind}" if heads > 1 else plain.title
+            found.attention.append(_overlay(title, [plain], {"attention": plain.grids[part]}))
+            for each in weighted:
+                found.weighted.append(_overlay(each.title, [each], {"attention": each.grids[part]}))
     return found
 
 
-def saliency_views(scores: Mapping[str, Array]) -> list[tuple[str, str, dict[str, Array]]]:
-    """The kind, the title and the scores by colour. Actor and critic are shown together."""
-    both = {kind: scores[kind] for kind in ("actor", "critic") if kind in scores}
-    others = [(kind, TITLES[kind], {"actor": s}) for kind, s in scores.items() if kind not in both]
-    return [("actor", "Saliency", both), *others]
+def shown_together(maps: Sequence[MethodMap]) -> list[tuple[str, list[MethodMap]]]:
+    """The entries of the page's menu. Actor and critic saliency share one."""
+    both = [each for each in maps if each.name in ("actor", "critic")]
+    others = [(each.title, [each]) for each in maps if each.name not in ("actor", "critic")]
+    return [("Saliency", both), *others] if both else others
+
+
+def _no_finer_than(grid: Grid, stride: int) -> Grid:
+    """A value for each pixel would make the page many times larger."""
+    return grid.pooled(stride) if grid.rows.step < stride else grid
 
 
 def full_scale(scores: Array) -> float:
@@ -73,7 +77,7 @@ def full_scale(scores: Array) -> float:
     return max(high, float(scores.max()) / 50) or 1.0
 
 
-def _overlay(kind: str, title: str, grids: Mapping[str, Grid]) -> Overlay:
+def _overlay(title: str, shown: Sequence[MethodMap], grids: Mapping[str, Grid]) -> Overlay:
     scales = {colour: full_scale(grid.values) for colour, grid in grids.items()}
     if "attention" in grids:  # A flat mask must look faint, and not as if it lit everything.
         scales["attention"] = max(scales["attention"], 10 * float(grids["attention"].values.mean()))
@@ -87,4 +91,6 @@ def _overlay(kind: str, title: str, grids: Mapping[str, Grid]) -> Overlay:
     strength = {c: np.pad(s, ((0, 0), (rim, rim), (rim, rim))) for c, s in strength.items()}
     first = (x.first - rim * x.step) / x.pixels, (y.first - rim * y.step) / y.pixels
     step = x.step / x.pixels, y.step / y.pixels
-    return Overlay(kind, title, strength, scales, first, step)
+    return Overlay(
+        [each.name for each in shown], title, shown[0].description, strength, scales, first, step
+    )

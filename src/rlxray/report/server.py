@@ -3,8 +3,8 @@
 import ipaddress
 import json
 import math
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.applications import Starlette
@@ -16,8 +16,8 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rlxray.report.live import LiveFolder
-from rlxray.report.packing import page_json
 from rlxray.report.page import render_live_page
+from rlxray.report.serialise import page_json
 
 MAX_REQUEST_BYTES = 10_000
 _HEADERS = {
@@ -28,7 +28,7 @@ _HEADERS = {
 
 
 def make_app(live: LiveFolder, host: str) -> ASGIApp:
-    def reply(data: dict[str, Any], status: int = 200) -> Response:
+    def reply(data: Mapping[str, object], status: int = 200) -> Response:
         return Response(page_json(data), status, _HEADERS, "application/json")
 
     def page(request: Request) -> Response:

@@ -1,8 +1,8 @@
 """Which starts in a run folder belong to one training."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+
+from rlxray.runs.records import StartRecord
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,8 +12,7 @@ class Start:
     number: int
     first_step: int
     last_step: int
-    about: Mapping[str, Any] = field(repr=False)
-    """Its file in `starts`."""
+    record: StartRecord = field(repr=False)
     seconds: float
     """From its beginning to the end of its last episode."""
     finished: bool
@@ -21,7 +20,7 @@ class Start:
     layers: frozenset[tuple[str, int]]
 
     def ran_beside(self, later: "Start") -> bool:
-        ours, theirs = self.about.get("began"), later.about.get("began")
+        ours, theirs = self.record.began, later.record.began
         return ours is not None and theirs is not None and theirs < ours + self.seconds
 
 
@@ -53,14 +52,14 @@ def _is_free(training: list[Start], parent: Start, start: Start) -> bool:
 
 def _parent(start: Start, earlier: list[Start]) -> Start | None:
     """The recorder names it if it could tell from the weights. Otherwise it is the likeliest."""
-    if "continues" in start.about:
-        return next((each for each in earlier if each.number == start.about["continues"]), None)
+    if start.record.continues != "unknown":
+        return next((each for each in earlier if each.number == start.record.continues), None)
     fitting = [
         each
         for each in earlier
         if each.first_step < start.first_step
         and _alike(each.layers, start.layers)
-        and _alike(each.about.get("environment"), start.about.get("environment"))
+        and _alike(*(s.record.env and s.record.env.environment for s in (each, start)))
     ]
     return min(
         fitting,
@@ -80,5 +79,5 @@ def _alike(ours: object, theirs: object) -> bool:
 
 
 def _changed_settings(one: Start, other: Start) -> int:
-    ours, theirs = (each.about.get("settings") or {} for each in (one, other))
+    ours, theirs = one.record.settings, other.record.settings
     return sum(ours[key] != theirs[key] for key in ours.keys() & theirs.keys())

@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from rlxray.errors import InputError
-from rlxray.runs.following import Follower, Tail
+from rlxray._internal.errors import InputError
+from rlxray.runs.file_cache import FileCache, Tail
 from rlxray.runs.lineage import Start, trainings_of
+from rlxray.runs.records import EnvInfo, StartRecord
 from rlxray.runs.run import Checkpoint, Run
 from rlxray.runs.schema import (
     CHECKPOINT_FILE,
@@ -27,10 +28,6 @@ from rlxray.runs.schema import (
 )
 from rlxray.runs.trainings import Training
 from rlxray.runs.writer import checksum, recording_now
-
-_START_FIELDS: dict[str, Any] = {"settings": dict} | dict.fromkeys(
-    ("first_step", "last_step", "offset", "began"), int | float
-)
 
 
 def is_run_folder(folder: Path) -> bool:
@@ -44,31 +41,30 @@ def checkpoints_in(folder: Path) -> list[Checkpoint]:
     ]
 
 
-def read_start(folder: Path, number: int) -> dict[str, Any]:
+def read_start(folder: Path, number: int) -> StartRecord:
     return _start(folder / "starts" / f"{number:03}.json", [])
 
 
 def read_run_folder(
-    folder: Path, follower: Follower, remarks: Sequence[str] = ()
+    folder: Path, file_cache: FileCache, remarks: Sequence[str] = ()
 ) -> list[Training]:
     """Its trainings, in the order that they began."""
     for recorder in list(recording_now):
         recorder.flush()
     notes = list(remarks)
     files = {int(m[1]): _start(path, notes) for path, m in _matching(folder / "starts", START_FILE)}
-    tables = {name: _table(folder / name, follower, notes) for name in SCHEMAS}
+    tables = {name: _table(folder / name, file_cache, notes) for name in SCHEMAS}
     tables["states"] = _with_trained(tables["states"], tables.pop("trained"))
     checkpoints = checkpoints_in(folder)
 
     def training(numbers: list[int], own: dict[str, pa.Table]) -> Training:
-        newest_first = [files.get(number, {}) for number in reversed(numbers)]
-        about = next((start for start in newest_first if "environment" in start), {})
+        newest_first = [files[number] for number in reversed(numbers)]
         run = Run(
             folder.resolve().name,
             **own,
-            settings=next((s["settings"] for s in newest_first if s.get("settings")), {}),
-            about={key: value for key, value in about.items() if key != "settings"},
-            starts={number: files.get(number, {}).get("first_step", 0) for number in numbers},
+            settings=next((start.settings for start in newest_first if start.settings), {}),
+            env=next((start.env for start in newest_first if start.env), EnvInfo()),
+            starts={number: files[number].first_step for number in numbers},
             checkpoints=tuple(c for c in checkpoints if c.start in numbers),
             notes=tuple(notes),
         )
@@ -78,6 +74,7 @@ def read_run_folder(
     used = {c.start for c in checkpoints}.union(
         *(table["start"].unique().to_pylist() for table in tables.values())
     )
+    files |= {number: StartRecord() for number in used - files.keys()}
     if len(used) < 2:
         return [training(sorted(used) or list(files)[-1:], tables)]
     unsealed = {int(m[1]) for name in SCHEMAS for _, m in _matching(folder / name, STREAM_FILE)}
@@ -95,7 +92,7 @@ def _rows_of(table: pa.Table, starts: list[int]) -> pa.Table:
 
 def _starts(
     numbers: list[int],
-    files: dict[int, dict[str, Any]],
+    files: dict[int, StartRecord],
     tables: dict[str, pa.Table],
     unsealed: set[int],
 ) -> list[Start]:
@@ -114,9 +111,9 @@ def _starts(
     return [
         Start(
             number,
-            files.get(number, {}).get("first_step", 0),
+            files[number].first_step,
             max(steps.get(number, 0) for steps in last_steps),
-            files.get(number, {}),
+            files[number],
             seconds.get(number, 0.0),
             number not in crashed | unsealed,
             frozenset(layers[number]),
@@ -132,25 +129,21 @@ def _matching(folder: Path, pattern: Any) -> list[tuple[Path, Any]]:
     return sorted(found, key=lambda pair: [int(number) for number in pair[1].groups()[:2]])
 
 
-def _start(path: Path, notes: list[str]) -> dict[str, Any]:
+def _start(path: Path, notes: list[str]) -> StartRecord:
     try:
-        about = json.loads(path.read_bytes() or b'{"version": 1}')
-        newer = about["version"] > VERSION
-        for key, kind in _START_FIELDS.items() if not newer else ():
-            if key in about and not isinstance(about[key], kind):
-                raise TypeError(key)
+        stored = json.loads(path.read_bytes() or b'{"version": 1}')
+        if stored["version"] <= VERSION:
+            return StartRecord.from_json(stored)
     except (ValueError, KeyError, TypeError, RecursionError):
         notes.append(f"starts/{path.name} is damaged, so its settings are unknown.")
-        return {}
-    if newer:
-        raise InputError(
-            f"{path.parents[1]} is a version {about['version']} run, and this rlxray reads up to "
-            f"version {VERSION}. Upgrade rlxray."
-        )
-    return about
+        return StartRecord()
+    raise InputError(
+        f"{path.parents[1]} is a version {stored['version']} run, and this rlxray reads up to "
+        f"version {VERSION}. Upgrade rlxray."
+    )
 
 
-def _table(folder: Path, follower: Follower, notes: list[str]) -> pa.Table:
+def _table(folder: Path, file_cache: FileCache, notes: list[str]) -> pa.Table:
     schema = SCHEMAS[folder.name]
     parts: dict[tuple[int, int], list[pa.RecordBatch]] = {}
     trouble = {}
@@ -158,7 +151,7 @@ def _table(folder: Path, follower: Follower, notes: list[str]) -> pa.Table:
     for path, match in _matching(folder, STREAM_FILE):
         key = int(match[1]), int(match[2])
         try:
-            tail = follower.tail(path, partial(_read_batches, schema))
+            tail = file_cache.tail(path, partial(_read_batches, schema))
         except FileNotFoundError:
             continue
         parts[key] = tail.pieces
@@ -169,13 +162,13 @@ def _table(folder: Path, follower: Follower, notes: list[str]) -> pa.Table:
             )
     for path, match in _matching(folder, SEALED_FILE):
         key = int(match[1]), int(match[2])
-        batches = follower.whole(path, partial(_read_sealed, schema, int(match[3], 16)))
+        batches = file_cache.whole(path, partial(_read_sealed, schema, int(match[3], 16)))
         if batches is None:
             trouble[key] = f"{folder.name}/{path.name} is damaged, and was skipped."
         else:
             parts[key] = batches
             trouble.pop(key, None)
-            follower.forget(path.with_name(f"_{match[1]}-{match[2]}.arrows"))
+            file_cache.forget(path.with_name(f"_{match[1]}-{match[2]}.arrows"))
     notes += trouble.values()
     return pa.Table.from_batches([batch for key in sorted(parts) for batch in parts[key]], schema)
 

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from rlxray.errors import InputError, did_you_mean
-from rlxray.notebook import Displayable
-from rlxray.privacy import without_secrets
+from rlxray._internal.errors import InputError, did_you_mean
+from rlxray._internal.notebook import Displayable
+from rlxray._internal.privacy import without_secrets
+from rlxray._internal.trees import Array
 from rlxray.runs.meanings import find_tag
+from rlxray.runs.records import EnvInfo
 from rlxray.runs.schema import SCHEMAS
-from rlxray.trees import Array
 
 TABLES = ("episodes", "scalars", "states", "probes", "layers", "events")
 
@@ -60,16 +61,17 @@ class Run(Displayable):
     layers: pa.Table = _empty("layers")
     events: pa.Table = _empty("events")
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    about: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """The environment, and the names of its features and actions."""
+    env: EnvInfo = field(default_factory=EnvInfo, repr=False)
     starts: Mapping[int, int] = field(default_factory=dict, repr=False)
     """The first step of each start of training."""
     checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
     """What was skipped or assumed in reading."""
     step_unit: str = "steps"
+    restarts: tuple[int, ...] = field(default=(), repr=False)
+    """The steps at which an imported training was resumed. A recorded one has `starts`."""
     identity: object = field(default_factory=object, repr=False)
-    """Shared with `current` and with a renamed copy, so that a diagnosis finds its run."""
+    """The same each time that this training is opened, so that a diagnosis finds its run."""
 
     def __post_init__(self) -> None:
         # Imported logs, and runs that an earlier rlxray recorded, may hold secrets.

@@ -1,12 +1,14 @@
-"""The RL Zoo's YAML files, read as data. No tag is followed, and no string evaluated."""
+"""The settings files of the RL Zoo and RLlib, read as data. No YAML tag is followed."""
 
+import json
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from rlxray.errors import InputError, blaming
+from rlxray._internal.errors import InputError, blaming
+from rlxray._internal.trees import flattened
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
@@ -27,6 +29,22 @@ def _tagged(loader: _Loader, tag: str, node: Any) -> Any:
 
 
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _tagged)
+
+
+def zoo_settings_in(folder: Path) -> dict[str, Any]:
+    """The zoo keeps them in a subfolder named for the environment."""
+    found: dict[str, Any] = {}
+    for place in [folder, *(file.parent for file in sorted(folder.glob("*/args.yml"))[:1])]:
+        found |= read_settings(place / "args.yml") | read_settings(place / "config.yml")
+    return found
+
+
+def rllib_settings_in(folder: Path) -> dict[str, Any]:
+    file = folder / "params.json"
+    if not (file.is_file() and file.stat().st_size < MAX_BYTES):
+        return {}
+    with blaming("Cannot read params.json", "Mend it, or move it away."):
+        return dict(flattened(json.loads(file.read_bytes())))
 
 
 def read_settings(path: Path) -> dict[str, Any]:

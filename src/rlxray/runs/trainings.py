@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from rlxray.errors import InputError
-from rlxray.files import PathLike
+from rlxray._internal.errors import InputError
+from rlxray._internal.files import PathLike
 from rlxray.runs.run import Run
 
 TRIAL_SHARE = 0.1
@@ -78,7 +78,7 @@ def _listed(trainings: Sequence[Training]) -> str:
     def one(number: int, training: Training) -> str:
         run = training.run
         called = None if run.name.endswith(f"@{number}") else run.name
-        facts = (called, run.about.get("environment"), f"{_length(training):,} {run.step_unit}")
+        facts = (called, run.env.environment, f"{_length(training):,} {run.step_unit}")
         return f"@{number} ({', '.join(filter(None, facts))})"
 
     shown = [one(number, each) for number, each in enumerate(trainings[:MOST_LISTED], 1)]

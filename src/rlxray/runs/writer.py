@@ -4,6 +4,7 @@ import json
 import weakref
 import zlib
 from collections import defaultdict
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,9 +12,10 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rlxray.files import replacing
-from rlxray.privacy import without_secrets
-from rlxray.runs.schema import SCHEMAS, VERSION
+from rlxray._internal.files import replacing
+from rlxray._internal.privacy import without_secrets
+from rlxray.runs.records import StartRecord
+from rlxray.runs.schema import SCHEMAS
 
 SEAL_BYTES = 8 << 20
 
@@ -38,16 +40,17 @@ class RunWriter:
                 break
             except FileExistsError:
                 continue
-        self._about: dict[str, Any] = {"version": VERSION}
+        self.record = StartRecord()
         self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self._streams: dict[str, _Stream] = {}
         self._parts = count()
         self.describe()
 
-    def describe(self, **about: Any) -> None:
-        if "settings" in about:
-            about["settings"] = without_secrets(about["settings"])
-        self._about |= about
+    def describe(self, **changes: Any) -> None:
+        """Sets these fields of the `StartRecord`, and writes it."""
+        if "settings" in changes:
+            changes["settings"] = without_secrets(changes["settings"])
+        self.record = replace(self.record, **changes)
         with replacing(self._start_file) as draft:
             draft.write_text(self._described(), "utf-8")
 
@@ -84,7 +87,7 @@ class RunWriter:
             return False
 
     def _described(self) -> str:
-        return json.dumps(self._about, indent=1, default=str)
+        return json.dumps(self.record.as_json(), indent=1, default=str)
 
     @property
     def _start_file(self) -> Path:

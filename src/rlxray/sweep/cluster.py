@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import loky
 
-from rlxray.errors import InputError, blaming, require_extra
+from rlxray._internal.errors import InputError, blaming, require_extra
+from rlxray._internal.process import environment_variables
+from rlxray.report.sweep_index import SweepRow
 from rlxray.sweep.config import Job
 from rlxray.sweep.worker import ATTEMPTS, DIED, ONE_THREAD, work
 
@@ -31,13 +32,17 @@ def _private_settings() -> Iterator[None]:
 
     if not hasattr(ray_constants, "ENABLE_RAY_CLUSTER"):
         raise InputError("This version of Ray cannot be kept on loopback. Leave out --ray local.")
-    with patch.dict(os.environ, PRIVATE), patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
-        yield
+    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        with environment_variables(PRIVATE):
+            yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = before
 
 
 def on_ray(
     jobs: Sequence[Job], workers: int | None, address: str
-) -> Iterator[tuple[int, dict[str, Any]]]:
+) -> Iterator[tuple[int, SweepRow]]:
     """Each job's number and row, as they finish. Ray runs a job again if its worker dies."""
     require_extra("ray", "--ray", "ray")
     local = address == "local"
@@ -52,7 +57,7 @@ def on_ray(
             {"num_cpus": workers or loky.cpu_count(), "include_dashboard": False} if local else {}
         )
         with (
-            _private_settings() if local else patch.dict(os.environ, NO_REPORTS),
+            _private_settings() if local else environment_variables(NO_REPORTS),
             blaming(f"Cannot reach Ray at {address}", "Check `ray status`, or use --ray local."),
         ):
             ray.init(address, log_to_driver=False, logging_level="ERROR", **options)

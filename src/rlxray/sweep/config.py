@@ -10,13 +10,13 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from rlxray.agents.results import PLAY_STYLES
-from rlxray.errors import InputError, blaming, require_choice
-from rlxray.files import PathLike
-from rlxray.naming import told_apart
-from rlxray.privacy import without_places, without_secrets
+from rlxray._internal.errors import InputError, blaming, require_choice
+from rlxray._internal.files import PathLike
+from rlxray._internal.privacy import without_places, without_secrets
+from rlxray._internal.unique_names import told_apart
+from rlxray._internal.user_code import names_code
+from rlxray.agents.labels import PLAY_STYLES
 from rlxray.training.settings import choose_settings
-from rlxray.user_code import names_code
 
 MOST_BYTES, MOST_JOBS = 4_000_000, 100_000
 ANALYSES = ("evaluate", "explain")
@@ -27,7 +27,7 @@ _KEYS = ("agents", "analyses", "output", "train", *_LEAST, *_LOADING)
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingJob:
     algorithm: str
     game: str
     preset: str
@@ -40,7 +40,7 @@ class Job:
     """One row of the results: an agent to open or to train, and what to do with it."""
 
     name: str
-    source: str | Training
+    source: str | TrainingJob
     output: Path
     analyses: tuple[str, ...]
     loading: Mapping[str, str] = field(default_factory=dict)
@@ -84,7 +84,7 @@ def read_config(path: PathLike, output: PathLike | None = None) -> list[Job]:
         "analyses": tuple(name for name in ANALYSES if name in analyses),
     }
 
-    sources: dict[str, str | Training] = {}
+    sources: dict[str, str | TrainingJob] = {}
     for pattern in _many(config, "agents", str, []):
         sources |= _agents(file.parent, pattern)
     grids = [_lower_keys(grid) for grid in _many(config, "train", dict, [])]
@@ -128,7 +128,9 @@ def _naturally(name: str) -> str:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name)
 
 
-def _trainings(folder: Path, grid: dict[str, Any], before: int) -> Iterator[tuple[str, Training]]:
+def _trainings(
+    folder: Path, grid: dict[str, Any], before: int
+) -> Iterator[tuple[str, TrainingJob]]:
     games, networks, seeds = (
         _many(grid, "games", str, []),
         _many(grid, "networks", str, ["ife"]),
@@ -148,7 +150,7 @@ def _trainings(folder: Path, grid: dict[str, Any], before: int) -> Iterator[tupl
     for game, network, seed in product(games, networks, seeds):
         chosen = {**settings, "network": network, "seed": seed}
         choose_settings(algorithm, preset, False, chosen)
-        training = Training(algorithm, _from(folder, game), preset, chosen)
+        training = TrainingJob(algorithm, _from(folder, game), preset, chosen)
         yield f"{game} {algorithm} {network} seed {seed}", training
 
 

@@ -13,50 +13,59 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlxray import __version__
+from rlxray._internal.errors import InputError
+from rlxray._internal.files import replacing
+from rlxray._internal.image_layout import image_parts
+from rlxray._internal.user_code import names_code
+from rlxray._internal.version import __version__
 from rlxray.agents.agent import Agent
-from rlxray.agents.evaluation import evaluate
-from rlxray.agents.loading import load_agent
-from rlxray.envs.making import open_env
-from rlxray.errors import InputError
-from rlxray.explain.pipeline import explain_agent
-from rlxray.files import replacing
-from rlxray.report.packing import plain_json
-from rlxray.report.writing import write_report
-from rlxray.runs.opening import open_run
+from rlxray.envs.atari import protocol_of
+from rlxray.envs.make import open_env
+from rlxray.envs.spec import is_atari
+from rlxray.explain.explain_agent import explain_agent
+from rlxray.loaders.load_agent import load_agent
+from rlxray.report.serialise import plain_json
+from rlxray.report.sweep_index import SweepRow
+from rlxray.report.write_report import write_report
+from rlxray.rollouts.evaluate import evaluate
+from rlxray.runs.open_run import open_run
 from rlxray.runs.reader import is_run_folder
 from rlxray.runs.trainings import split_address
 from rlxray.sweep.atari_scores import human_normalised
-from rlxray.sweep.config import Job, Training
+from rlxray.sweep.config import Job, TrainingJob
 from rlxray.training.train import train
-from rlxray.user_code import names_code
 
 CURVE_POINTS = 100
 WHOLE_ATARI_EPISODE = 27_000
-Row = dict[str, Any]
 
 
-def run_job(job: Job) -> Row:
-    """The row's figures, or its `error`. `worked` says whether anything had to be computed."""
+def run_job(job: Job) -> SweepRow:
+    """The row's metrics, or its `error`. `worked` says whether anything had to be computed."""
     # One thread each, so that the figures do not depend on the machine's cores.
     torch.set_num_threads(1)
     try:
         with redirect_stdout(sys.stderr):
-            return _figures(job)
+            return _row(job)
     except (Exception, SystemExit) as error:
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         return {"error": cause, "worked": True}
 
 
-def _figures(job: Job) -> Row:
+def _row(job: Job) -> SweepRow:
     if not (job.output / "jobs").is_dir():
         raise InputError("This worker cannot see the output folder. Put it on a shared disk.")
-    row: Row = {"worked": False}
+    row: SweepRow = {"worked": False}
     source, loading = job.source, dict(job.loading)
-    if isinstance(source, Training):
+    if isinstance(source, TrainingJob):
         folder = job.output / "runs" / _folder_of(source)
-        options: dict[str, Any] = {"preset": source.preset, "device": loading.get("device")}
-        trained = train(source.algorithm, source.game, folder, **options, **source.settings)
+        trained = train(
+            source.algorithm,
+            source.game,
+            folder,
+            preset=source.preset,
+            device=loading.get("device"),
+            **source.settings,
+        )
         row |= {"steps": trained.steps, "worked": trained.steps > trained.first_step}
         row |= {"run": folder.relative_to(job.output).as_posix()}
         loading["env"], source = source.game, str(folder)
@@ -73,33 +82,32 @@ def _figures(job: Job) -> Row:
             __version__, identity, analysis, options, analysis == "explain" and agent.name
         )
         folder = job.output / "jobs" / key
-        if (figures := _kept(folder)) is None:
+        if (metrics := _kept(folder)) is None:
             folder.mkdir(exist_ok=True)
             text = plain_json(work(agent, folder, **options))
             with replacing(folder / "figures.json") as draft:
                 draft.write_text(text, "utf-8")
-            figures, row["worked"] = json.loads(text), True
-        row |= figures
+            metrics, row["worked"] = json.loads(text), True
+        row |= metrics or {}
     return row
 
 
-def _kept(folder: Path) -> Row | None:
+def _kept(folder: Path) -> SweepRow | None:
     try:
-        figures = json.loads((folder / "figures.json").read_text("utf-8"))
+        metrics = json.loads((folder / "figures.json").read_text("utf-8"))
     except (FileNotFoundError, ValueError):
         return None
-    files = [folder / Path(figures[key]).name for key in ("report", "film") if figures.get(key)]
-    return figures if figures and all(map(Path.is_file, files)) else None
+    files = [folder / Path(metrics[key]).name for key in ("report", "film") if metrics.get(key)]
+    return metrics if metrics and all(map(Path.is_file, files)) else None
 
 
-def _evaluate(agent: Agent, folder: Path, **options: int) -> Row:
+def _evaluate(agent: Agent, folder: Path, **options: int) -> SweepRow:
     scores = evaluate(agent, options["episodes"], options["seed"], max_steps=options["max_steps"])
     with open_env(agent.make_env) as env:
-        spec = env.unwrapped.spec
+        atari = protocol_of(env) if is_atari(env) else None
     # The published scores are of whole episodes, with every life.
     whole = not scores.cut.any() or options["max_steps"] >= WHOLE_ATARI_EPISODE
-    comparable = spec and whole and "all lives" in (scores.labels.protocol or "")
-    game = spec.kwargs.get("game") if spec and comparable else None
+    game = atari.game if atari and atari.all_lives and whole else None
     return {
         "environment": scores.labels.environment,
         "mean_return": scores.mean,
@@ -111,13 +119,13 @@ def _evaluate(agent: Agent, folder: Path, **options: int) -> Row:
     }
 
 
-def _explain(agent: Agent, folder: Path, **options: Any) -> Row:
+def _explain(agent: Agent, folder: Path, **options: Any) -> SweepRow:
     found = explain_agent(agent, **options)
-    files = {"report": "report.html"}
-    if found.played.screens or "features" not in found.maps.method.values():
-        files["film"] = "film.mp4"
-    for name in files.values():
-        write_report(folder / name, found)
+    write_report(folder / "report.html", found)
+    files: SweepRow = {"report": f"jobs/{folder.name}/report.html"}
+    if found.played.screens or image_parts(found.maps.observations):
+        write_report(folder / "film.mp4", found)
+        files["film"] = f"jobs/{folder.name}/film.mp4"
     areas = found.trust.faithfulness if found.trust else {}
     objects = found.trust.objects if found.trust else None
     return {
@@ -127,11 +135,11 @@ def _explain(agent: Agent, folder: Path, **options: Any) -> Row:
         "random_faithfulness": areas.get("random"),
         "attention_on_objects": objects["attention"].ratio if objects and found.attention else None,
         "oscillation": found.weak.oscillation if found.weak else None,
-        **{key: f"jobs/{folder.name}/{name}" for key, name in files.items()},
+        **files,
     }
 
 
-_ANALYSES: dict[str, tuple[Callable[..., Row], tuple[str, ...]]] = {
+_ANALYSES: dict[str, tuple[Callable[..., SweepRow], tuple[str, ...]]] = {
     "evaluate": (_evaluate, ("episodes", "seed", "max_steps")),
     "explain": (_explain, ("frames", "seed", "replay_episodes")),
 }
@@ -160,9 +168,9 @@ def _identity(agent: Agent, named: list[str]) -> str:
         agent.play,
         agent.epsilon,
         agent.crop,
-        agent.card,
+        agent.spec,
         agent.logged,
-        agent.trained_in,
+        agent.env_spec,
     )
     return _digest(content.hexdigest(), agent.module, agent.device.type, game, ways)
 
@@ -172,7 +180,7 @@ def _digest(*parts: Any) -> str:
     return sha256(without_addresses.encode(errors="replace")).hexdigest()[:16]
 
 
-def _folder_of(training: Training) -> str:
+def _folder_of(training: TrainingJob) -> str:
     game, code = training.game, names_code(training.game)
     content = Path(game.rpartition(":")[0]).read_bytes() if code else game
     name = f"{Path(game).name}-{training.settings['network']}-{training.settings['seed']}"

@@ -6,13 +6,14 @@ from typing import Any
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
+from rlxray.report.sweep_index import SweepRow
 from rlxray.sweep.config import Job
 from rlxray.sweep.worker import ATTEMPTS, DIED, ONE_THREAD, work
 
 SAVE_SECONDS = 10
 
 
-def on_pool(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, dict[str, Any]]]:
+def on_pool(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, SweepRow]]:
     """Each job's number and row, as they finish."""
     waiting = [(number, 1) for number in reversed(range(len(jobs)))]
     # An executor for each process, since a death breaks every job of its executor.

@@ -1,6 +1,5 @@
 """`hint_study`: a student that plays well for the wrong reason (Greydanus et al., 2018)."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,17 +7,17 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlxray._internal.errors import InputError
+from rlxray._internal.progress import Progress, silent
+from rlxray._internal.trees import Array, stack
 from rlxray.agents.agent import Agent
-from rlxray.agents.arena import memory_after
-from rlxray.agents.checking import require_agent
-from rlxray.agents.wrapping import wrap
-from rlxray.envs.making import Env, open_env
-from rlxray.envs.screens import GreyScreens, rendered
-from rlxray.errors import InputError
-from rlxray.progress import Progress, silent
-from rlxray.training.cards import count_actions
-from rlxray.training.distillation import SIZE, STACK, fit_student
-from rlxray.trees import Array, stack
+from rlxray.agents.memory import next_memory, takes_action_mask
+from rlxray.agents.output_checks import require_agent
+from rlxray.agents.wrap import wrap
+from rlxray.envs.grey_screens import GreyScreens, rendered
+from rlxray.envs.make import Env, open_env
+from rlxray.training.distill import SIZE, STACK, fit_student
+from rlxray.training.env_specs import count_actions
 
 SLOTS_ACROSS = 14
 
@@ -41,7 +40,7 @@ def hint_study(
 ) -> HintStudy:
     """Teach two small CNNs `teacher`'s best action, as `distill` does. Only the hints differ."""
     require_agent(teacher)
-    if isinstance(teacher.memory, Mapping) and "action_mask" in teacher.memory:
+    if takes_action_mask(teacher.memory):
         raise InputError("The hint study needs a teacher without action masks.")
 
     with open_env(teacher.make_env) as env:
@@ -95,7 +94,7 @@ class _Hinted(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> Any:
         observation, reward, *rest = self.env.step(action)
         if self._honest:
-            self._memory = memory_after(self._teacher, self._memory, self._said, [action], [reward])
+            self._memory = next_memory(self._teacher, self._memory, self._said, [action], [reward])
         self._choose(observation)
         return observation, reward, *rest
 

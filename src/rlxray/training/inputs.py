@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlxray.allocator import keep_freed_memory
-from rlxray.trees import Array
+from rlxray._internal.trees import Array
 
 
 def as_input(frames: Array, device: torch.device) -> Tensor:
@@ -20,5 +19,4 @@ def as_input(frames: Array, device: torch.device) -> Tensor:
 
 
 def ready_to_train(network: Any, device: torch.device) -> Any:
-    keep_freed_memory()
     return network.to(device, memory_format=torch.channels_last)

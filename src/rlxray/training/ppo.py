@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlxray.envs.making import MakeEnv
-from rlxray.files import PathLike
+from rlxray._internal.files import PathLike
+from rlxray._internal.progress import Progress, silent
+from rlxray.envs.make import MakeEnv
 from rlxray.networks.mlp import MlpActorCritic
-from rlxray.progress import Progress, silent
 from rlxray.recording.recorder import Recorder
 from rlxray.training.advantages import advantages, explained_variance
 
@@ -85,12 +85,12 @@ def _collect(
         steps.append((state, action, log_policy.gather(1, action), *outcome))
         state = torch.tensor(after)
 
-    states, actions, log_chances, reached, rewards, terminated, ended = map(
+    states, actions, log_probs, reached, rewards, terminated, ended = map(
         torch.stack, zip(*steps, strict=True)
     )
     values = network.critic(states)[..., 0]
     next_values = network.critic(reached)[..., 0] * ~terminated
-    gains = advantages(
+    advantage = advantages(
         settings.reward_scale * rewards,
         values,
         next_values,
@@ -101,9 +101,9 @@ def _collect(
     batch = {
         "states": states,
         "actions": actions,
-        "log_chances": log_chances,
+        "log_probs": log_probs,
         "values": values,
-        "advantages": gains,
+        "advantages": advantage,
     }
     return {name: column.flatten(0, 1) for name, column in batch.items()}, state
 
@@ -115,18 +115,20 @@ def _improve(
     settings: PpoSettings,
 ) -> dict[str, Tensor]:
     returns = batch["values"] + batch["advantages"]
-    gains = (batch["advantages"] - batch["advantages"].mean()) / (batch["advantages"].std() + 1e-8)
+    advantage = (batch["advantages"] - batch["advantages"].mean()) / (
+        batch["advantages"].std() + 1e-8
+    )
     low, high = 1 - settings.clip_range, 1 + settings.clip_range
     for _ in range(settings.epochs):
         for rows in torch.randperm(len(returns)).split(settings.batch_size):
             logits, values = network(batch["states"][rows])
             log_policy = logits.log_softmax(1)
-            log_ratio = (log_policy.gather(1, batch["actions"][rows]) - batch["log_chances"][rows])[
+            log_ratio = (log_policy.gather(1, batch["actions"][rows]) - batch["log_probs"][rows])[
                 :, 0
             ]
             ratio = log_ratio.exp()
             policy_loss = -torch.min(
-                ratio * gains[rows], ratio.clamp(low, high) * gains[rows]
+                ratio * advantage[rows], ratio.clamp(low, high) * advantage[rows]
             ).mean()
             value_loss = (values[:, 0] - returns[rows]).square().mean() / 2
             entropy = -(log_policy.exp() * log_policy).sum(1).mean()

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from rlxray.networks.pixels import PixelNetwork
+from rlxray.robustness.attacks.algorithms import projected_ascent
 
 PGD_STEPS = 5
 RADIAL_SHARE = 0.2
@@ -71,8 +72,6 @@ def _at_worst_found(
 ) -> Tensor:
     """`loss` of the Q-values at the point that projected gradient ascent finds."""
     low, high = (states - radius).clamp_(min=0), (states + radius).clamp_(max=255)
-    point = low.lerp(high, torch.rand_like(states))
-    for _ in range(PGD_STEPS):
-        (slope,) = torch.autograd.grad(loss(network(point.requires_grad_())[0]).sum(), point)
-        point = slope.sign_().mul_(2 * radius / PGD_STEPS).add_(point.detach()).clamp_(low, high)
+    start, size = low.lerp(high, torch.rand_like(states)), 2 * radius / PGD_STEPS
+    point = projected_ascent(lambda x: loss(network(x)[0]), start, (low, high), size, PGD_STEPS)
     return loss(network(point)[0])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from math import isfinite
 from typing import Any
 
-from rlxray.errors import InputError, require_choice
+from rlxray._internal.errors import InputError, require_choice
 from rlxray.networks.names import FEEDFORWARD_NETWORKS, FRAME_NETWORKS
 
 PRESETS = ("laptop", "paper")

@@ -10,28 +10,37 @@ from typing import Any
 import numpy as np
 import torch
 
+from rlxray._internal.errors import blaming
+from rlxray._internal.files import PathLike
+from rlxray._internal.progress import Progress, silent
 from rlxray.agents.agent import Agent, usable_device
-from rlxray.agents.agent_file import Card, agent_from_card, read_agent_file, write_agent_file
-from rlxray.envs.describing import is_atari
-from rlxray.envs.making import Env, MakeEnv, env_maker, open_env
-from rlxray.envs.rebuilding import obstacle
-from rlxray.envs.screens import observes_image
-from rlxray.errors import blaming
-from rlxray.files import PathLike
+from rlxray.agents.spec import AgentSpec, BuiltinNetwork, ScreenInput
+from rlxray.envs.grey_screens import observes_image
+from rlxray.envs.make import Env, MakeEnv, env_maker, open_env
+from rlxray.envs.rebuild import obstacle
+from rlxray.envs.spec import EnvSpec, is_atari
+from rlxray.loaders.agent_file import write_agent_file
+from rlxray.loaders.agent_file_loader import agent_from_spec, open_agent_file
 from rlxray.networks.catalogue import build_network
-from rlxray.progress import Progress, silent
 from rlxray.recording.recorder import Recorder
-from rlxray.training import resuming
+from rlxray.training import resume_file
 from rlxray.training.a3c import train_a3c
-from rlxray.training.cards import bare_spec, count_actions
-from rlxray.training.games import ATARI_OPTIONS, ATARI_SKIP, SIZE, Games, Stacked, vector_of
+from rlxray.training.env_specs import bare_spec, count_actions
 from rlxray.training.inputs import ready_to_train
 from rlxray.training.rainbow import train_rainbow
 from rlxray.training.settings import RainbowSettings, Settings, choose_settings
+from rlxray.training.trainer import Trainer
 from rlxray.training.updates import Updates, second_thread
-from rlxray.training.workbench import Workbench
+from rlxray.training.vector_env import (
+    ATARI_OPTIONS,
+    ATARI_SKIP,
+    SIZE,
+    TrainingEnvs,
+    VectorFrameStack,
+    vector_of,
+)
 
-TRAINERS: dict[str, Callable[[Workbench, Any], None]] = {
+TRAINERS: dict[str, Callable[[Trainer, Any], None]] = {
     "rainbow": train_rainbow,
     "a3c": train_a3c,
 }
@@ -72,28 +81,32 @@ def train(
     with open_env(make_env) as sample:
         given = {"stop_at": sample.spec and sample.spec.reward_threshold, **given}
         settings = choose_settings(algorithm, preset, is_atari(sample), given)
-        card = _card(sample, settings)
-        described = {"algorithm": algorithm, **_about(sample, card, env), **vars(settings)}
-    saved = resuming.load(folder, described)
-    path, first_step = folder / resuming.AGENT_FILE, saved.step if saved else 0
-    own_env = None if card.environment and not obstacle(card.env_spec) else make_env
+        builtin, env_spec, screens = _spec_parts(sample, settings)
+        described = {
+            "algorithm": algorithm,
+            **_environment_settings(sample, env_spec, env),
+            **vars(settings),
+        }
+    spec = AgentSpec(builtin, env_spec, screens)
+    saved = resume_file.load(folder, described)
+    path, first_step = folder / resume_file.AGENT_FILE, saved.step if saved else 0
+    own_env = None if env_spec.id and not obstacle(env_spec) else make_env
     if saved:
         solved = saved.solved and saved.settings["stop_at"] == settings.stop_at
         if solved or first_step >= settings.total_steps:
             # A training that was cut short has none yet, or an earlier one.
-            write_agent_file(path, card, saved.weights)
-            agent = replace(read_agent_file(path, own_env), name=folder.name)
+            write_agent_file(path, spec, saved.weights)
+            agent = replace(open_agent_file(path, own_env), name=folder.name)
             return Trained(agent, path, first_step, first_step, 0, solved, None)
 
-    assert card.preprocessing is not None
     with (
         torch.random.fork_rng([device] if device.type == "cuda" else []),
-        closing(vector_of(make_env, card.preprocessing, settings.n_envs)) as envs,
+        closing(vector_of(make_env, screens.kind, settings.n_envs)) as envs,
     ):
         # Far from the small seeds that scores use, and new after each resumption.
         seed = 1_000_000 + int(np.random.default_rng([settings.seed, first_step]).integers(1 << 30))
         torch.manual_seed(seed)
-        network = ready_to_train(build_network(card.network, card.network_options), device)
+        network = ready_to_train(build_network(builtin.name, dict(builtin.options)), device)
         optimiser = torch.optim.Adam(
             network.parameters(), settings.learning_rate, eps=settings.adam_epsilon, fused=True
         )
@@ -103,40 +116,42 @@ def train(
             network.mean_frame.copy_(_mean_frame(envs, seed))
         with blaming(f"Cannot make {folder}", "Choose a folder that you may write to."):
             folder.mkdir(parents=True, exist_ok=True)
-        save = partial(resuming.save, folder, network, optimiser, described)
+        save = partial(resume_file.save, folder, network, optimiser, described)
         save(first_step, solved=False)
 
-        agent = agent_from_card(card, network, folder.name, own_env)
+        agent = agent_from_spec(spec, network, folder.name, own_env)
         with (
             Recorder(folder, agent, settings=described, first_step=first_step) as recorder,
-            second_thread(device.type == "cpu" and _can_overlap(settings)) as beside,
+            second_thread(device.type == "cpu" and _can_overlap(settings)) as executor,
             torch.no_grad(),
         ):
-            watched = recorder.watch(Stacked(envs, settings.stack))
-            games = Games(watched, card.preprocessing == "atari", seed)
-            updates = Updates(optimiser, settings.max_grad_norm, beside)
+            watched = recorder.watch(VectorFrameStack(envs, settings.stack))
+            training_envs = TrainingEnvs(watched, screens.kind == "atari", seed)
+            updates = Updates(optimiser, settings.max_grad_norm, executor)
             keep = partial(save, solved=False)
-            bench = Workbench(agent, updates, games, recorder, settings, first_step, keep, progress)
+            trainer = Trainer(
+                agent, updates, training_envs, recorder, settings, first_step, keep, progress
+            )
             try:
-                TRAINERS[algorithm](bench, settings)
+                TRAINERS[algorithm](trainer, settings)
             except (KeyboardInterrupt, SystemExit):
-                keep(bench.step)
+                keep(trainer.step)
                 raise
             updates.finish()
-        write_agent_file(path, card, network.state_dict())
-        save(bench.step, bench.solved)
-    agent = replace(read_agent_file(path, own_env), name=folder.name)
+        write_agent_file(path, spec, network.state_dict())
+        save(trainer.step, trainer.solved)
+    agent = replace(open_agent_file(path, own_env), name=folder.name)
     return Trained(
-        agent, path, bench.step, first_step, updates.count, bench.solved, bench.recent_return
+        agent, path, trainer.step, first_step, updates.count, trainer.solved, trainer.recent_return
     )
 
 
-def _about(env: Env, card: Card, given: str | MakeEnv) -> dict[str, str]:
+def _environment_settings(env: Env, spec: EnvSpec, given: str | MakeEnv) -> dict[str, str]:
     """What must stay the same for a training to resume."""
-    if card.environment:
+    if spec.id:
         return {
-            "environment": card.environment,
-            "environment_options": str(card.environment_options),
+            "environment": spec.id,
+            "environment_options": str(spec.as_json()["environment_options"]),
         }
     name = Path(given).name if isinstance(given, str) else getattr(given, "__name__", "a function")
     return {"environment": f"{name}, which makes {env}"}
@@ -148,7 +163,7 @@ def _can_overlap(settings: Settings) -> bool:
     return not (draws or settings.full)
 
 
-def _card(env: Env, settings: Any) -> Card:
+def _spec_parts(env: Env, settings: Any) -> tuple[BuiltinNetwork, EnvSpec, ScreenInput]:
     options = {"actions": count_actions(env, "Training"), "size": SIZE}
     head = ("dueling", "atoms", "noisy") if isinstance(settings, RainbowSettings) else ("lstm",)
     options |= {name: getattr(settings, name) for name in ("stack", "contrast", "full", *head)}
@@ -156,18 +171,15 @@ def _card(env: Env, settings: Any) -> Card:
         options["q"] = True
     elif settings.network != "s3ta":
         options["biases"] = False
-    spec = bare_spec(env)
+    env_spec = bare_spec(env).as_stored()
     view, repeat = "grey-observations" if observes_image(env) else "grey-screens", 1
     # AtariVectorEnv knows nothing of the user's wrappers, or of other modes of a game.
-    if is_atari(env) and spec.id and spec.options.keys() <= ATARI_OPTIONS:
+    if env_spec.is_atari and env_spec.options.keys() <= ATARI_OPTIONS:
         view, repeat = "atari", ATARI_SKIP
-    screens = {"size": SIZE, "stack": settings.stack, "repeat": repeat}
-    return Card(
-        settings.network,
-        options,
-        **spec.as_json(),
-        preprocessing=view,
-        preprocessing_options=screens,
+    return (
+        BuiltinNetwork(settings.network, options),
+        env_spec,
+        ScreenInput(view, SIZE, settings.stack, repeat),
     )
 
 

@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rlxray.errors import InputError
+from rlxray._internal.errors import InputError
 
 
 @dataclass(frozen=True)
-class Lesson:
-    loss: Tensor
-    figures: Mapping[str, Any]
+class Loss:
+    total: Tensor
+    metrics: Mapping[str, Any]
     afterwards: Callable[[], None] = lambda: None
     """Called on the trainer's thread, once the weights have moved."""
 
@@ -24,30 +24,32 @@ class Updates:
     """Weights move only in `finish`, so what is learned does not depend on timing."""
 
     def __init__(
-        self, optimiser: torch.optim.Optimizer, max_norm: float, beside: ThreadPoolExecutor | None
+        self, optimiser: torch.optim.Optimizer, max_norm: float, executor: ThreadPoolExecutor | None
     ) -> None:
-        self._optimiser, self._max_norm, self._beside = optimiser, max_norm, beside
+        self._optimiser, self._max_norm, self._executor = optimiser, max_norm, executor
         self._weights = optimiser.param_groups[0]["params"]
         self.count = 0
-        self._begun: Future[Lesson] | Lesson | None = None
+        self._begun: Future[Loss] | Loss | None = None
 
-    def begin(self, make: Callable[[], Lesson]) -> None:
-        self._begun = self._beside.submit(self._slope, make) if self._beside else self._slope(make)
+    def begin(self, make: Callable[[], Loss]) -> None:
+        self._begun = (
+            self._executor.submit(self._backward, make) if self._executor else self._backward(make)
+        )
 
-    def finish(self) -> Lesson | None:
+    def finish(self) -> Loss | None:
         begun, self._begun = self._begun, None
-        lesson = begun.result() if isinstance(begun, Future) else begun
-        if lesson:
+        loss = begun.result() if isinstance(begun, Future) else begun
+        if loss:
             self._optimiser.step()
             self.count += 1
-            lesson.afterwards()
-        return lesson
+            loss.afterwards()
+        return loss
 
     @torch.enable_grad()
-    def _slope(self, make: Callable[[], Lesson]) -> Lesson:
-        lesson = make()
+    def _backward(self, make: Callable[[], Loss]) -> Loss:
+        loss = make()
         self._optimiser.zero_grad()
-        lesson.loss.backward()
+        loss.total.backward()
         size = torch.nn.utils.get_total_norm([w.grad for w in self._weights], foreach=True)
         if not size.isfinite():
             raise InputError(
@@ -56,7 +58,7 @@ class Updates:
             )
         if size > self._max_norm:
             torch.nn.utils.clip_grads_with_norm_(self._weights, self._max_norm, size, foreach=True)
-        return lesson
+        return loss
 
 
 @contextmanager
@@ -68,7 +70,7 @@ def second_thread(wanted: bool) -> Iterator[ThreadPoolExecutor | None]:
         return
     try:
         torch.set_num_threads(threads // 2)
-        with ThreadPoolExecutor(1) as beside:
-            yield beside
+        with ThreadPoolExecutor(1) as executor:
+            yield executor
     finally:
         torch.set_num_threads(threads)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rlxray.diagnosis.check import check, problem
 from rlxray.diagnosis.evidence import RECORD, Evidence
 from rlxray.diagnosis.finding import Finding
 from rlxray.diagnosis.trends import span_where, typical
@@ -12,7 +13,9 @@ LARGE_REWARD, LARGE_FEATURE = 100.0, 100.0
 SLACK = 1.5
 
 
+@check("critic-not-learning", order=220, order_if={"frozen": 160})
 def critic_not_learning(evidence: Evidence) -> Finding | None:
+    """Whether the critic fails to predict the returns."""
     how = "It needs the critic's 'explained_variance', which PPO and A2C log."
     explained = evidence.direct(evidence.run.meaning("explained_variance"), how)
     level, returns = typical(explained, 0.5), evidence.returns
@@ -21,8 +24,7 @@ def critic_not_learning(evidence: Evidence) -> Finding | None:
     failing = level < LOW_EXPLAINED and evidence.poor and not evidence.fall
     if not varied or not (untouched or (failing and not _still_fitting(evidence))):
         return None
-    return Finding(
-        "critic-not-learning",
+    return problem(
         "warning",
         f"The critic explains {level:.2f} of the variance in returns"
         f"{' and its answers never change' * untouched}, {evidence.outcome}.",
@@ -55,7 +57,9 @@ def _still_fitting(evidence: Evidence) -> bool:
     return loss is None or typical(loss, 0.7) < 0.85 * typical(loss, 0, 0.3)
 
 
+@check("value-divergence", order=100)
 def value_divergence(evidence: Evidence) -> Finding | None:
+    """Whether the critic's estimates exceed what the rewards allow."""
     run = evidence.run
     value = evidence.direct(run.meaning("value"), f"It needs the critic's estimates. {RECORD}")
     size = Curve(value.steps, np.abs(value.values)).finite()
@@ -68,8 +72,7 @@ def value_divergence(evidence: Evidence) -> Finding | None:
     peak = max(typical(size, 0.9), size.values[-1])
     if not peak > bound or not (peak > 3 * bound or evidence.weak or evidence.fall):
         return None
-    return Finding(
-        "value-divergence",
+    return problem(
         "warning",
         f"The critic's estimates reached {peak:.3g}, while these "
         f"rewards allow at most about {bound:.3g}.",
@@ -96,14 +99,16 @@ def _largest_value(evidence: Evidence) -> float | None:
     weight, entropy = run.meaning("entropy_weight"), run.meaning("entropy")
     if weight:
         reward += typical(weight, 0, 0.5) * (
-            len(run.about.get("actions", "a")) + (abs(typical(entropy)) if entropy else 0)
+            max(1, len(run.env.actions)) + (abs(typical(entropy)) if entropy else 0)
         )
     # A timeout is bootstrapped through, so an episode's length limits only an undiscounted value.
     horizon = 1 / (1 - gamma) if gamma < 1 else run.episode_curve("length").values.max(initial=1000)
     return SLACK * reward * horizon
 
 
+@check("bad-scale", order=140, order_if={"from_start": 30})
 def bad_scale(evidence: Evidence) -> Finding | None:
+    """Whether inputs or rewards are far larger than the network is set up for."""
     run, inputs = evidence.run, evidence.layers["input"].get("input")
     rewards = evidence.scalar("steps/reward_mean") or _reward_a_step(evidence)
     explained = run.meaning("explained_variance")
@@ -132,7 +137,7 @@ def bad_scale(evidence: Evidence) -> Finding | None:
     message = f"{what}, far from the ±1 that networks are set up for, {evidence.outcome}."
     # Numbers that grow later may be the doing of a broken policy.
     facts = {"size": size, "from_start": bool(from_start)}
-    return Finding("bad-scale", "warning", message, advice, (0, run.last_step), chart, facts)
+    return problem("warning", message, advice, (0, run.last_step), chart, facts)
 
 
 def _reward_a_step(evidence: Evidence) -> Curve | None:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from rlxray.analysis.network import gradient_norm
+from rlxray.diagnosis.check import check, problem
 from rlxray.diagnosis.evidence import LOST_FOR_GOOD, RECORD, Evidence, NoData, is_critic
 from rlxray.diagnosis.finding import Finding
 from rlxray.diagnosis.trends import span_where, typical
+from rlxray.metrics.network import LayerHistory, gradient_norm
 from rlxray.runs.meanings import find_tag
 from rlxray.runs.run import Curve
 
@@ -16,7 +17,9 @@ SMALLEST_LAYER = 8
 _ORIGINS = ("observation", "reward", "loss", "gradient", "weight")
 
 
+@check("non-finite", order=120, order_if={"from_environment": 10}, shows_health=False)
 def non_finite(evidence: Evidence) -> Finding | None:
+    """Whether an observation, reward, loss, gradient or weight was ever NaN or infinite."""
     run = evidence.run
     if not (len(run.scalars) or len(run.episodes) or len(run.events)):
         raise NoData("Nothing has been logged yet.")
@@ -40,8 +43,7 @@ def non_finite(evidence: Evidence) -> Finding | None:
 
     step, where = min(found, key=lambda pair: (pair[0], stage(pair[1])))
     outside = stage(where) < 2
-    return Finding(
-        "non-finite",
+    return problem(
         "error",
         f"The first NaN or infinity was in the {where.removeprefix('loss ')}, at step {step:,}.",
         "Look in the environment for a division by zero or an unstable simulation."
@@ -64,7 +66,9 @@ def _since_last_recovery(gradient: Curve) -> Curve:
     return Curve(*(part[first + one_more_skip :] for part in gradient))
 
 
+@check("vanishing-gradients", order=150)
 def vanishing_gradients(evidence: Evidence) -> Finding | None:
+    """Whether a layer's gradient is far smaller than the others."""
     layers = evidence.layers
     evidence.direct(layers["gradient"] or None, RECORD)
     sizes = {}
@@ -83,8 +87,7 @@ def vanishing_gradients(evidence: Evidence) -> Finding | None:
         }
         if side and min(side.values()) < VANISHED * max(side.values()):
             low, high = min(side, key=side.__getitem__), max(side, key=side.__getitem__)
-            return Finding(
-                "vanishing-gradients",
+            return problem(
                 "warning",
                 f"The gradient of {low} is {side[low]:.1g}, against {side[high]:.1g} "
                 f"for {high}, so that layer barely learns.",
@@ -97,7 +100,9 @@ def vanishing_gradients(evidence: Evidence) -> Finding | None:
     return None
 
 
+@check("exploding-gradients", order=110, order_if={"abrupt": 60})
 def exploding_gradients(evidence: Evidence) -> Finding | None:
+    """Whether the gradient's norm grew by orders of magnitude."""
     norm = gradient_norm(evidence.layers) or evidence.run.meaning("gradient_norm")
     norm = norm and norm.finite()
     # A run that blows up at once never reaches ten updates.
@@ -107,8 +112,7 @@ def exploding_gradients(evidence: Evidence) -> Finding | None:
     growth = values.max() / values[0]
     if growth < EXPLODED or not (growth > EXPLODED**2 or evidence.weak or evidence.fall):
         return None
-    return Finding(
-        "exploding-gradients",
+    return problem(
         "warning",
         f"The gradient's norm grew from {values[0]:.2g} to {values.max():.2g}, before clipping.",
         "Lower the learning rate, and clip the norm (max_grad_norm).",
@@ -118,15 +122,16 @@ def exploding_gradients(evidence: Evidence) -> Finding | None:
     )
 
 
+@check("dormant-units", order=210, order_if={"from_start": 40})
 def dormant_units(evidence: Evidence) -> Finding | None:
+    """Whether most units of a layer are dormant or saturated."""
     activations = evidence.direct(evidence.layers["activation"] or None, RECORD)
     found = []
     for name, history in activations.items():
         share = Curve(history.steps, history.inactive)
         now, first = typical(share, 0.7), float(history.inactive[:3].min())
         from_start = min(first, now) >= DEAD
-        # A healthy critic saturates its Tanh units on the way to large values.
-        usual = is_critic(name) and name.endswith("(tanh)")
+        usual = _saturates_by_itself(name, history)
         spreading = (
             now >= DORMANT and now > first + 0.1 and not usual and (evidence.poor or evidence.fall)
         )
@@ -135,9 +140,8 @@ def dormant_units(evidence: Evidence) -> Finding | None:
     if not found:
         return None
     from_start, now, name, share = max(found, key=lambda entry: entry[:2])
-    state = "saturated" if name.endswith(("(tanh)", "(sigmoid)")) else "dormant"
-    return Finding(
-        "dormant-units",
+    state = "saturated" if activations[name].function in ("tanh", "sigmoid") else "dormant"
+    return problem(
         "warning",
         f"{now:.0%} of the units of {name} are "
         f"{state}{' and have been from the start' * from_start}, {evidence.outcome}.",
@@ -149,7 +153,9 @@ def dormant_units(evidence: Evidence) -> Finding | None:
     )
 
 
+@check("rank-collapse", order=180)
 def rank_collapse(evidence: Evidence) -> Finding | None:
+    """Whether a layer's features lost rank as the return fell."""
     ranks = {
         name: curve
         for name, history in evidence.layers["activation"].items()
@@ -162,9 +168,10 @@ def rank_collapse(evidence: Evidence) -> Finding | None:
     peak = evidence.fall[0].peak
     for name, rank in reversed(ranks.items()):
         before, now = float(np.interp(peak.first, *rank)), typical(rank, 0.9)
-        if now <= 0.4 * before and not (is_critic(name) and name.endswith("(tanh)")):
-            return Finding(
-                "rank-collapse",
+        if now <= 0.4 * before and not _saturates_by_itself(
+            name, evidence.layers["activation"][name]
+        ):
+            return problem(
                 "warning" if evidence.fall[1] >= LOST_FOR_GOOD else "info",
                 f"The rank of {name} fell from {before:.0f} to {now:.0f} as the return fell "
                 f"from {peak.mean:.4g} to {evidence.fall[0].end.mean:.4g}.",
@@ -174,3 +181,8 @@ def rank_collapse(evidence: Evidence) -> Finding | None:
                 {"layer": name, "rank": [before, now]},
             )
     return None
+
+
+def _saturates_by_itself(layer: str, history: LayerHistory) -> bool:
+    """A healthy critic saturates its Tanh units on the way to large values."""
+    return is_critic(layer) and history.function == "tanh"

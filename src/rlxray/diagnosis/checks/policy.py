@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from rlxray.analysis.network import update_ratios
-from rlxray.analysis.states import state_map
+from rlxray.diagnosis.check import check, problem
 from rlxray.diagnosis.evidence import RECORD, Evidence, NoData
 from rlxray.diagnosis.finding import Finding
 from rlxray.diagnosis.trends import span_where, typical
+from rlxray.metrics.network import update_ratios
+from rlxray.metrics.states import state_map
 from rlxray.runs.run import Curve
 
 LOW_ENTROPY = 0.1
@@ -16,7 +17,9 @@ SATURATED, MOSTLY = 0.9, 0.7
 TINY_STD, RARE_EXPLORING = 0.02, 0.02
 
 
+@check("entropy-collapse", order=190, order_if={"from_start": 70})
 def entropy_collapse(evidence: Evidence) -> Finding | None:
+    """Whether the policy stopped exploring before the return had risen."""
     share, of_what = evidence.direct(
         _relative_entropy(evidence), "It needs a stochastic policy's entropy. Log it as 'entropy'."
     )
@@ -31,8 +34,7 @@ def entropy_collapse(evidence: Evidence) -> Finding | None:
     )
     if evidence.solved or not (stuck or settled_early or late_start):
         return None
-    return Finding(
-        "entropy-collapse",
+    return problem(
         "warning",
         f"The policy stopped exploring: it is down to {level:.2%} "
         f"of {of_what}, {evidence.outcome}.",
@@ -64,7 +66,9 @@ def _relative_entropy(evidence: Evidence) -> tuple[Curve, str] | None:
     ), "its full entropy"
 
 
+@check("updates-too-large", order=130)
 def updates_too_large(evidence: Evidence) -> Finding | None:
+    """Whether single updates move the policy too far."""
     kl = evidence.run.meaning("kl")
     if kl is None:
         return _weights_leap(evidence)
@@ -77,8 +81,7 @@ def updates_too_large(evidence: Evidence) -> Finding | None:
     )
     if not size > LARGE_KL:
         return None
-    return Finding(
-        "updates-too-large",
+    return problem(
         "warning" if size > HUGE_KL or evidence.weak or evidence.fall else "info",
         f"One update moves the policy by a KL of {size:.3g}, where "
         f"about 0.02 is usual, {evidence.outcome}.",
@@ -96,8 +99,7 @@ def _weights_leap(evidence: Evidence) -> Finding | None:
     leap = float(np.median(np.nan_to_num([ratio.values[0] for ratio in ratios])))
     if not (leap > LEAP and (evidence.poor or evidence.fall)):
         return None
-    return Finding(
-        "updates-too-large",
+    return problem(
         "warning",
         f"The first updates moved the weights by {leap:.2g} times their size, {evidence.outcome}.",
         "Lower the learning rate.",
@@ -107,8 +109,10 @@ def _weights_leap(evidence: Evidence) -> Finding | None:
     )
 
 
+@check("action-saturation", order=200, order_if={"from_start": 90}, shows_health=False)
 def action_saturation(evidence: Evidence) -> Finding | None:
-    if evidence.run.about.get("continuous") is False:
+    """Whether continuous actions lie mostly at their bounds."""
+    if evidence.run.env.continuous is False:
         return None
     share = evidence.direct(
         evidence.scalar("steps/actions_at_bounds"),
@@ -120,8 +124,7 @@ def action_saturation(evidence: Evidence) -> Finding | None:
     always = min(early, typical(share)) > SATURATED
     if not (always or (level > SATURATED and evidence.weak) or (level > MOSTLY and evidence.poor)):
         return None
-    return Finding(
-        "action-saturation",
+    return problem(
         "warning",
         f"{level:.0%} of actions lie at their bounds, {evidence.outcome}.",
         "Lower log_std_init, scale the action space to [−1, 1], and check the last layer's size.",
@@ -131,7 +134,9 @@ def action_saturation(evidence: Evidence) -> Finding | None:
     )
 
 
+@check("poor-exploration", order=230, order_if={"from_start": 80})
 def poor_exploration(evidence: Evidence) -> Finding | None:
+    """Whether a poor return comes with too little exploration."""
     run = evidence.run
     epsilon, spread = (
         run.meaning("epsilon"),
@@ -168,8 +173,7 @@ def poor_exploration(evidence: Evidence) -> Finding | None:
     coverage = (
         f"{reached:.0%} of the regions ever visited were reached in the first quarter of training"
     )
-    return Finding(
-        "poor-exploration",
+    return problem(
         "warning",
         f"{'; '.join(filter(None, [cause, coverage if found else '']))}, {evidence.outcome}.",
         "Explore more and for longer: raise ε or its fraction, the "

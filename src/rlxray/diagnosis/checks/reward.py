@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rlxray.analysis.actions import policy_history
+from rlxray.diagnosis.check import check, problem
 from rlxray.diagnosis.evidence import (
     FEWEST_UPDATES,
     LOST_FOR_GOOD,
@@ -15,13 +15,16 @@ from rlxray.diagnosis.evidence import (
 )
 from rlxray.diagnosis.finding import Finding
 from rlxray.diagnosis.trends import Stretch, Trend, typical
+from rlxray.metrics.actions import policy_history
 from rlxray.runs.run import Curve
 
 NO_RETURNS = "It needs the returns of several episodes. Train longer, with a Monitor or a Recorder."
 FROZEN_WEIGHTS, FROZEN_KL = 1e-3, 1e-7
 
 
+@check("misleading-reward", order=20, never_symptom=True)
 def misleading_reward(evidence: Evidence) -> Finding | None:
+    """Whether the learner's reward rose while a truer measure fell."""
     pairs = list(_proxies_and_truths(evidence))
     if not pairs:
         raise NoData(
@@ -50,8 +53,7 @@ def misleading_reward(evidence: Evidence) -> Finding | None:
             if not (falls or stalls):
                 continue
             flip = -1 if truth_name.startswith("-") else 1
-            finding = Finding(
-                "misleading-reward",
+            finding = problem(
                 "warning" if falls or evidence.old else "info",
                 f"{proxy_name} rose from {then.mean:.4g} to "
                 f"{now.mean:.4g}, while {truth_name.lstrip('-')} "
@@ -134,14 +136,15 @@ def _is_rescaled(learner: Trend, score: Trend) -> bool:
     )
 
 
+@check("performance-collapse", order=240)
 def performance_collapse(evidence: Evidence) -> Finding | None:
+    """Whether the return lost most of its gain, and has not recovered."""
     needs(evidence.returns, NO_RETURNS)
     if evidence.fall is None:
         return None
     trend, lost = evidence.fall
     what = "evaluation score" if trend is evidence.evaluations else "return"
-    return Finding(
-        "performance-collapse",
+    return problem(
         "warning" if lost >= LOST_FOR_GOOD else "info",
         f"The {what} rose from {trend.start.mean:.4g} to {trend.peak.mean:.4g}, then fell to "
         f"{trend.end.mean:.4g}, and has not recovered.",
@@ -154,7 +157,9 @@ def performance_collapse(evidence: Evidence) -> Finding | None:
     )
 
 
+@check("no-learning", order=250, order_if={"frozen": 50})
 def no_learning(evidence: Evidence) -> Finding | None:
+    """Whether the return gained nothing beyond noise."""
     frozen, trend = _frozen(evidence), evidence.returns
     if not frozen:
         trend = needs(trend, NO_RETURNS)
@@ -188,8 +193,7 @@ def no_learning(evidence: Evidence) -> Finding | None:
     else:
         message += " That is still usual for a healthy run of this age."
         advice = "Train longer before changing anything."
-    return Finding(
-        "no-learning",
+    return problem(
         "warning" if frozen or worse or evidence.old else "info",
         message,
         advice,
@@ -234,7 +238,9 @@ def _frozen(evidence: Evidence) -> str:
     return f"The policy does not change: the KL of an update is {size:.1g}." * (size < FROZEN_KL)
 
 
+@check("timeout-as-terminal", order=170, never_symptom=True)
 def timeout_as_terminal(evidence: Evidence) -> Finding | None:
+    """Whether the time limit is reported as a termination."""
     rows = evidence.run.episodes.select(["step", "length", "terminated", "truncated"]).drop_null()
     if len(rows) < FEWEST_UPDATES:
         raise NoData(
@@ -244,13 +250,12 @@ def timeout_as_terminal(evidence: Evidence) -> Finding | None:
     longest = lengths.max()
     at_limit = (lengths == longest) & terminated & ~truncated
     piled_up = at_limit.sum() >= 0.9 * terminated.sum() or (
-        longest == evidence.run.about.get("time_limit") or at_limit.sum() >= 0.2 * len(rows)
+        longest == evidence.run.env.time_limit or at_limit.sum() >= 0.2 * len(rows)
     )
     # Short episodes pile up at one length by themselves.
     if truncated.any() or longest < 25 or at_limit.sum() < 5 or not piled_up:
         return None
-    return Finding(
-        "timeout-as-terminal",
+    return problem(
         "warning",
         f"{at_limit.sum():,} of {len(rows):,} episodes were "
         f"terminated at exactly {longest:,} steps, and "

@@ -68,8 +68,7 @@ export function verdictLine(verdict, subject = "") {
 }
 
 /** A line for each map that is on show: the critic's has a verdict of its own, and so has each part of a Dict. */
-export function verdictLines({ verdicts, titles }, parts, kind, colours) {
-  const kinds = colours.includes("critic") ? [kind, "critic"] : [kind];
+export function verdictLines({ verdicts, titles }, parts, kinds) {
   return parts.flatMap((part) => kinds.map((each) => {
     const subject = [kinds.length > 1 && titles[each], parts.length > 1 && part].filter(Boolean).join(" of ");
     return verdictLine(verdicts[part]?.[each], subject && `${subject}: `);

@@ -3,7 +3,7 @@ import { el } from "rlxray/dom.js";
 
 const CLICK_PIXELS = 5;
 
-/** `attach(canvas, reel)` makes a canvas draggable, and `node` shows what came of it. */
+/** `attach(canvas, view)` makes a canvas draggable, and `node` shows what came of it. */
 export function selectRegions({ sizes, job }, look, redraw, click) {
   const node = el("div", { class: "region", role: "status" });
   if (Object.keys(sizes).length) node.append(el("p", { class: "hint" }, "Drag a box on the film to test whether the agent needs that region."));

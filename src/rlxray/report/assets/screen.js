@@ -1,18 +1,13 @@
 // The player's film: saliency, attention beside it, and their controls.
 import { el, format, menu, verdictLines } from "rlxray/dom.js";
-import { lookOf, panes } from "rlxray/reel.js";
+import { lookOf, panes } from "rlxray/frames.js";
 import { selectRegions } from "rlxray/regions.js";
 
-const ABOUT = {
-  advantage: "How much a blur lowers the best action's lead over the others. ",
-  sarfa: "How much a blur lowers the best action's probability, and that one alone. ",
-  jacobian: "The size of the best action's gradient. Nothing is blurred. ",
-};
 const FADERS = { actor: "Actor", critic: "Critic", attention: "Attention" };
 
 export function screen(data, playhead) {
   const look = lookOf(data);
-  const chosen = { reel: 0, saliency: 0, attention: "attention" };
+  const chosen = { view: 0, saliency: 0, attention: "attention" };
   const [sides, note] = [el("div", { class: "sides" }), el("p", { class: "hint" })];
   let shown = [];
   const draw = () => shown.forEach((each) => each.draw(playhead.frame));
@@ -20,18 +15,18 @@ export function screen(data, playhead) {
 
   const show = (changes) => {
     Object.assign(chosen, changes);
-    const reel = data.reels[chosen.reel];
-    const overlays = data.overlays[reel.part];
+    const view = data.views[chosen.view];
+    const overlays = data.overlays[view.part];
     const saliency = overlays?.saliency.slice(chosen.saliency, chosen.saliency + 1) ?? [];
     const attention = overlays?.[chosen.attention] ?? [];
     const groups = [(saliency.length || !attention.length) && saliency, attention.length && attention].filter(Boolean);
-    shown = groups.map((group) => panes(reel, group, look, 840));
+    shown = groups.map((group) => panes(view, group, look, 840));
     sides.replaceChildren(...groups.map((group, index) =>
-      el("div", {}, shown[index].node, verdictLines(data, [reel.part], group[0]?.kind, Object.keys(group[0]?.strength ?? {})))));
-    sides.querySelectorAll("canvas").forEach((canvas) => regions.attach(canvas, reel));
-    tabs.forEach((tab, index) => tab.setAttribute("aria-pressed", index === chosen.reel));
+      el("div", {}, shown[index].node, verdictLines(data, [view.part], group[0]?.methods ?? []))));
+    sides.querySelectorAll("canvas").forEach((canvas) => regions.attach(canvas, view));
+    tabs.forEach((tab, index) => tab.setAttribute("aria-pressed", index === chosen.view));
     const scales = groups.flatMap((group) => Object.entries(group[0]?.full_scale ?? {})).map(([head, scale]) => `${format(scale)} (${head})`);
-    note.textContent = reel.note ?? (scales.length ? `${ABOUT[saliency[0]?.kind] ?? ""}Full colour is a score of ${scales.join(" or ")}, in every frame.` : "");
+    note.textContent = view.note ?? (scales.length ? `${saliency[0]?.description ?? ""} Full colour is a score of ${scales.join(" or ")}, in every frame.`.trim() : "");
     draw();
   };
 
@@ -48,7 +43,7 @@ export function screen(data, playhead) {
   };
   const all = Object.values(data.overlays);
   const used = new Set(all.flatMap((each) => Object.values(each).flat()).flatMap(({ strength }) => Object.keys(strength)));
-  const tabs = data.reels.map(({ name }, reel) => el("button", { class: "quiet", onclick: () => show({ reel }) }, name));
+  const tabs = data.views.map(({ name }, view) => el("button", { class: "quiet", onclick: () => show({ view }) }, name));
   const weighted = all.find((each) => each.weighted.length);
   show({});
   playhead.watch(draw);

@@ -1,6 +1,6 @@
 import { el, format, percent, table } from "rlxray/dom.js";
 import { Playhead, transport } from "rlxray/playhead.js";
-import { lookOf, panes, playerOf } from "rlxray/reel.js";
+import { lookOf, panes, playerOf } from "rlxray/frames.js";
 
 export function render(root, data) {
   const { films, names, quotients } = data;
@@ -26,10 +26,10 @@ function screens(data) {
       el("h3", {}, el("a", { href: `#${player}` }, labels.agent)), el("p", { class: "hint" }, labels.environment, " · score ", score),
       labels.notes.slice(-1).map((note) => el("p", { class: "hint" }, note)));
     playerOf(player).promise.then((film) => {
-      const [reel] = film.reels;
-      const { saliency = [], attention = [] } = film.overlays[reel?.part] ?? {};
-      const groups = reel ? [saliency.slice(0, 1), ...(attention.length ? [attention] : [])] : [];
-      const shown = groups.map((group) => panes(reel, group, lookOf(film), 420));
+      const [view] = film.views;
+      const { saliency = [], attention = [] } = film.overlays[view?.part] ?? {};
+      const groups = view ? [saliency.slice(0, 1), ...(attention.length ? [attention] : [])] : [];
+      const shown = groups.map((group) => panes(view, group, lookOf(film), 420));
       column.append(...shown.map(({ node }) => node));
       playhead.watch((frame) => {
         const at = Math.min(frame, frames - 1);

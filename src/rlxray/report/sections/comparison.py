@@ -1,23 +1,35 @@
 """Several runs side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from rlxray.analysis.comparison import Comparison, compare
-from rlxray.privacy import shareable
-from rlxray.report.results import Results, Section
-from rlxray.report.thinning import drawable
+from rlxray._internal.privacy import shareable
+from rlxray.metrics.comparison import Comparison, Group, Improvement, compare
+from rlxray.report.contents import Results
+from rlxray.report.downsample import ChartGrid, drawable
+from rlxray.report.section import Section
 from rlxray.runs.run import Run
 
 ORDER = 30
-PLOTS = True
+
+
+class ComparisonData(ChartGrid):
+    groups: list[Group]
+    improvements: Sequence[Improvement]
+    normalised: bool
+    notes: Sequence[str]
+    hidden: list[str]
+    """The runs that the page does not show in full."""
 
 
 def build(results: Results) -> Iterator[Section]:
     runs, given = results.all(Run), results.all(Comparison)
     for index, found in enumerate(given or ([compare(runs)] if len(runs) > 1 else [])):
         count = sum(len(group.runs) for group in found.groups)
-        data = vars(found) | {
+        data: ComparisonData = {
+            "improvements": found.improvements,
+            "normalised": found.normalised,
+            "notes": found.notes,
             "prefix": f"compare-{index}",
             "unit": runs[0].step_unit if runs else "steps",
             "last": max((line.x[-1] for chart in found.charts for line in chart.lines), default=0),
@@ -28,4 +40,4 @@ def build(results: Results) -> Iterator[Section]:
             "hidden": [run.name for run in runs if run not in results.detailed_runs()],
         }
         lead = "Runs with the same settings are grouped as seeds, and scored on their last tenth."
-        yield Section(f"compare-{index}", "Comparison", lead, data, f"{count} runs")
+        yield Section(f"compare-{index}", "Comparison", lead, data, f"{count} runs", plots=True)

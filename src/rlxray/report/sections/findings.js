@@ -34,8 +34,8 @@ function withCode(text) {
 }
 
 function checkList(checks) {
-  const line = ({ code, status, text }) =>
-    el("div", { class: `check ${status}` }, el("b", {}, MARKS[status]), el("code", {}, code), el("span", {}, status === "fired" ? "See above." : text));
+  const line = ({ code, status, text, tests }) =>
+    el("div", { class: `check ${status}` }, el("b", {}, MARKS[status]), el("code", {}, code), el("span", {}, status === "fired" ? "See above." : text || tests));
   if (checks.length < 3) return checks.filter(({ status }) => status !== "fired").map(line);
   const counts = Object.entries(MARKS).map(([status, mark]) =>
     `${checks.filter((check) => check.status === status).length} ${mark.toLowerCase()}`);

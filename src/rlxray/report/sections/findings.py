@@ -1,11 +1,21 @@
 """What the checks found, at the top of the page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
 
-from rlxray.diagnosis.finding import Diagnosis, Finding
-from rlxray.report.results import Results, Section
+from rlxray.diagnosis.finding import Diagnosis, Finding, Outcome
+from rlxray.report.contents import Results
+from rlxray.report.section import Section
 
 ORDER = 0
+
+
+class DiagnosisData(TypedDict):
+    subject: str
+    verdict: str
+    findings: list[Finding]
+    checks: Sequence[Outcome]
+    charts: str | None
 
 
 def build(results: Results) -> Iterator[Section]:
@@ -21,7 +31,7 @@ def build(results: Results) -> Iterator[Section]:
             return ""
         return f"{results.prefix_of(run.name)}-" if run in results.detailed_runs() else None
 
-    groups = [
+    groups: list[DiagnosisData] = [
         {
             "subject": results.subject_of(d),
             "verdict": d.verdict,

@@ -1,6 +1,6 @@
 import { el, extent, format, table } from "rlxray/dom.js";
 import { interval, written } from "rlxray/estimates.js";
-import { lookOf, panes, playerOf } from "rlxray/reel.js";
+import { lookOf, panes, playerOf } from "rlxray/frames.js";
 
 export function render(root, { tests }) {
   root.append(el("div", { class: "stack" }, tests.map(block)));
@@ -15,9 +15,9 @@ function block({ text, player, region, name, change, control_change: control, ep
     notes.map((note) => el("p", { class: "hint" }, note))));
   if (player && Array.isArray(region)) {
     playerOf(player).promise.then((data) => {
-      const reel = data.reels.find(({ area }) => area);
-      const look = { ...lookOf(data), box: region.map((edge, index) => edge / data.sizes[reel.part][index >> 1]) };
-      const picture = panes(reel, data.overlays[reel.part].saliency.slice(0, 1), look, 320);
+      const view = data.views.find(({ area }) => area);
+      const look = { ...lookOf(data), box: region.map((edge, index) => edge / data.sizes[view.part][index >> 1]) };
+      const picture = panes(view, data.overlays[view.part].saliency.slice(0, 1), look, 320);
       node.prepend(picture.node);
       picture.draw(data.frames >> 1);
     });

@@ -1,27 +1,43 @@
 """What hiding a region did to the return."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
 
-from rlxray.report.footage import footage_in
-from rlxray.report.results import Results, Section
-from rlxray.trust.results import Hidden
+from rlxray._internal.statistics import Estimate
+from rlxray.envs.objects import Box
+from rlxray.report.clips import clips_in
+from rlxray.report.contents import Results
+from rlxray.report.section import Section
+from rlxray.robustness.ablation import AblationResult
 
 ORDER = 22
 
 
+class AblationData(TypedDict):
+    text: str
+    player: str | None
+    episodes: int
+    region: Box | str
+    name: str
+    change: Estimate
+    control_change: Estimate
+    notes: Sequence[str]
+
+
 def build(results: Results) -> Iterator[Section]:
-    if not (tests := results.all(Hidden)):
+    if not (tests := results.all(AblationResult)):
         return
-    players = {footage.source.labels.identity: footage.id for footage in footage_in(results)}
-    shown: list[dict[str, Any]] = [
+    players = {clip.source.labels.identity: clip.id for clip in clips_in(results)}
+    shown: list[AblationData] = [
         {
-            "text": f"{results.name_of(test.clean.labels)}: {test}",
-            "player": players.get(test.clean.labels.identity),
+            "text": f"{results.name_of(test.labels)}: {test}",
+            "player": players.get(test.labels.identity),
             "episodes": len(test.returns),
-            **{
-                k: getattr(test, k) for k in ("region", "name", "change", "control_change", "notes")
-            },
+            "region": test.region,
+            "name": test.name,
+            "change": test.change,
+            "control_change": test.control_change,
+            "notes": test.notes,
         }
         for test in tests
     ]

@@ -1,16 +1,16 @@
 import { el, percent, table } from "rlxray/dom.js";
 import { Playhead, transport } from "rlxray/playhead.js";
-import { lookOf, panes, playerOf } from "rlxray/reel.js";
+import { lookOf, panes, playerOf } from "rlxray/frames.js";
 
 export function render(root, { player, stages, features }) {
   const body = el("div", { class: "stack" }, features.length > 0 && featureTable(stages, features));
   root.append(body);
   playerOf(player).promise.then((data) => {
-    const reel = data.reels.find(({ area }) => area);
-    if (!reel) return;
+    const view = data.views.find(({ area }) => area);
+    if (!view) return;
     const playhead = new Playhead(data.frames, data.labels.steps_per_second);
-    const column = ({ name, agreement, overlays: { [reel.part]: { saliency, attention } } }) => {
-      const shown = [saliency, attention].filter(({ length }) => length).map((group) => panes(reel, group, lookOf(data), 420));
+    const column = ({ name, agreement, overlays: { [view.part]: { saliency, attention } } }) => {
+      const shown = [saliency, attention].filter(({ length }) => length).map((group) => panes(view, group, lookOf(data), 420));
       playhead.watch((frame) => shown.forEach(({ draw }) => draw(frame)));
       return el("div", { class: "column" }, el("h3", {}, name),
         agreement !== null && el("p", { class: "hint" }, `chooses as the last agent on ${percent(agreement)} of frames`), shown.map(({ node }) => node));

@@ -1,6 +1,6 @@
 import { el, extent, facts, format, menu, verdictLines } from "rlxray/dom.js";
 import { Playhead, bindKeys, transport } from "rlxray/playhead.js";
-import { drawReel, lookOf, playerOf } from "rlxray/reel.js";
+import { drawFrame, lookOf, playerOf } from "rlxray/frames.js";
 import { screen } from "rlxray/screen.js";
 import { band, curve, group, track } from "rlxray/tracks.js";
 import { rowOf } from "rlxray/unpack.js";
@@ -15,7 +15,7 @@ export function render(root, data) {
   const playhead = new Playhead(data.frames, data.labels.steps_per_second);
   playerOf(data.id).resolve(data);
   const moments = data.play?.moments ?? [];
-  const film = data.reels.length ? screen(data, playhead) : null;
+  const film = data.views.length ? screen(data, playhead) : null;
   const jump = (moment) => moment && playhead.stopAt(moment.frame);
   bindKeys(root, {
     " ": () => playhead.toggle(),
@@ -90,10 +90,10 @@ function memoryTrack(values, playhead) {
     el("div", { class: "tracks memory" }, line));
 }
 
-function featureTracks({ features: { names, total, parts, values, views }, colours, frames, verdicts, titles }, playhead) {
+function featureTracks({ features: { names, total, parts, values, maps }, colours, frames, verdicts, titles }, playhead) {
   const order = total > names.length ? ` The ${names.length} strongest of ${total} are shown.` : "";
   const drawn = [];
-  const draw = ({ kind, scores, full_scale: scale }) => {
+  const draw = ({ methods, scores, full_scale: scale }) => {
     const tracks = names.map((name, feature) => {
       const bands = Object.entries(scores).map(([head, table]) =>
         band(frames, (frame) => Math.min(1, rowOf(table, frame)[feature] / scale[head]), colours[head], scores.critic ? 11 : 22));
@@ -103,13 +103,13 @@ function featureTracks({ features: { names, total, parts, values, views }, colou
     return el("div", {},
       el("p", { class: "hint" }, `Each feature over time, with its value now. Full colour is a score of ${scales}.${order}`),
       el("div", { class: "tracks features", tabindex: names.length > 12 ? 0 : null }, tracks),
-      ...verdictLines({ verdicts, titles }, parts, kind, Object.keys(scores)).filter(Boolean));
+      ...verdictLines({ verdicts, titles }, parts, methods).filter(Boolean));
   };
   const body = el("div");
-  const show = (index) => body.replaceChildren((drawn[index] ??= draw(views[index])));
+  const show = (index) => body.replaceChildren((drawn[index] ??= draw(maps[index])));
   show(0);
   return el("div", { class: "group" },
-    el("div", { class: "row spread" }, el("h3", {}, "Feature saliency"), menu("Kind of saliency", views.map(({ title }) => title), show)), body);
+    el("div", { class: "row spread" }, el("h3", {}, "Feature saliency"), menu("Kind of saliency", maps.map(({ title }) => title), show)), body);
 }
 
 function outcomeTracks({ decisions: { value }, play }, playhead) {
@@ -127,8 +127,8 @@ function outcomeTracks({ decisions: { value }, play }, playhead) {
 
 function momentCards(data, playhead) {
   const cards = data.play.moments.map(({ frame, kind, text }) => {
-    const picture = data.reels.length > 0 && el("canvas", { "aria-hidden": "true" });
-    if (picture) drawReel(picture, data.reels[0], data.overlays[data.reels[0].part]?.saliency[0], frame, lookOf(data), 160);
+    const picture = data.views.length > 0 && el("canvas", { "aria-hidden": "true" });
+    if (picture) drawFrame(picture, data.views[0], data.overlays[data.views[0].part]?.saliency[0], frame, lookOf(data), 160);
     const card = el("button", { class: `moment ${kind}`, "data-frame": frame, onclick: () => playhead.stopAt(frame) }, picture,
       el("span", {}, el("b", {}, text), el("span", { class: "hint" }, `frame ${frame}`)));
     playhead.watch((now) => card.setAttribute("aria-current", now === frame));
@@ -137,13 +137,13 @@ function momentCards(data, playhead) {
   return group("Key moments", "The largest value drops, the most unusual rewards and the surest choices. Click one to go there.", el("div", { class: "moments" }, cards));
 }
 
-function help({ saliency, features, reels }) {
+function help({ saliency, features, views }) {
   const keys = [["Space", "play"], ["← →", "step (Shift: ten)"], ["N P", "next and previous moment"], ["A C", "actor and critic"]];
   return el("div", {},
     el("p", { class: "hint row" }, keys.map(([key, does]) => el("span", {}, el("kbd", {}, key), ` ${does}`))),
     saliency && el("details", {}, el("summary", {}, "How saliency is computed"),
       el("p", { class: "hint" },
-        reels.some(({ area }) => area) &&
+        views.some(({ area }) => area) &&
           `Each spot of the observation is blurred under a Gaussian mask (σ = ${saliency.sigma} pixels, one every ${saliency.stride}), as in Greydanus et al. (2018). `,
         features && "Each feature is moved to its mean over these frames; a category takes its other values in turn. ",
         "The actor's score is half the squared change in the logits, Q-values or mean action, and the critic's is half the squared change in value. ",

@@ -1,122 +1,213 @@
 """The film of a rollout, with its maps and the network's outputs in step with it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from rlxray.agents.results import Labels, Rollout
-from rlxray.explain.moments import key_moments
-from rlxray.layouts import image_layout
-from rlxray.report.footage import Footage, Reel, footage_in, same_frames
-from rlxray.report.overlays import COLOURS, OPACITY, full_scale, saliency_views
-from rlxray.report.results import Results, Section
-from rlxray.report.shrinking import within_budget
-from rlxray.saliency.maps import TITLES, SaliencyMaps
-from rlxray.stability.directions import UnstableDirections
-from rlxray.trees import named_leaves
-from rlxray.trust.results import Trust
+from rlxray._internal.image_layout import image_layout
+from rlxray._internal.trees import Array, named_leaves
+from rlxray.agents.decisions import Decisions
+from rlxray.agents.labels import Labels
+from rlxray.attribution.maps import MethodMap, SaliencyMaps
+from rlxray.attribution.trust.verdicts import Trust, Verdict
+from rlxray.envs.objects import Box
+from rlxray.explain.moments import Moment, key_moments
+from rlxray.report.clips import Clip, Frames, clips_in, same_frames
+from rlxray.report.contents import Results
+from rlxray.report.overlays import COLOURS, OPACITY, Overlays, full_scale, shown_together
+from rlxray.report.picture_budget import within_budget
+from rlxray.report.section import Section
+from rlxray.robustness.directions import UnstableDirections
+from rlxray.rollouts.rollout import Rollout
 
 ORDER = 20
-MAIN_REEL_BYTES, OTHER_REEL_BYTES = 6500, 2500
+MAIN_VIEW_BYTES, OTHER_VIEW_BYTES = 6500, 2500
 """For each frame. With base64 and the overlays, 1,000 frames stay under 15 MB."""
 MOST_FEATURES = 128
 
 
+class ViewData(TypedDict):
+    name: str
+    width: int
+    height: int
+    part: str | None
+    area: Box | None
+    note: str | None
+    pictures: bytes
+    ends: Array
+    """Where each picture ends in `pictures`."""
+
+
+class PlayData(TypedDict):
+    chosen: Array
+    rewards: Array
+    episode: Array
+    step: Array
+    scores: Array
+    returns: Array
+    finished: bool
+    moments: Sequence[Moment]
+
+
+class FeatureMapData(TypedDict):
+    methods: list[str]
+    title: str
+    scores: dict[str, Array]
+    full_scale: dict[str, float]
+
+
+class FeatureData(TypedDict):
+    names: list[str]
+    total: int
+    parts: list[str]
+    values: Array
+    maps: list[FeatureMapData]
+
+
+class PlayerData(TypedDict):
+    id: str
+    instability: Array | None
+    memory: Array | None
+    frames: int
+    labels: Labels
+    actions: Sequence[str]
+    decisions: Decisions
+    views: list[ViewData]
+    overlays: dict[str, Overlays]
+    sizes: dict[str, tuple[int, int]]
+    verdicts: dict[str, Mapping[str, Verdict]]
+    titles: dict[str, str]
+    colours: dict[str, tuple[int, int, int]]
+    opacity: float
+    play: PlayData | None
+    features: FeatureData | None
+    saliency: dict[str, float] | None
+
+
 def build(results: Results) -> Iterator[Section]:
-    shown = footage_in(results)
-    for footage in shown:
-        played, maps, source, reels = footage.played, footage.maps, footage.source, footage.reels
+    shown = clips_in(results)
+    for clip in shown:
+        played, maps, source, views = clip.played, clip.maps, clip.source, clip.views
         labels = replace(source.labels, agent=results.name_of(source.labels))
         decisions = source.decisions
-        others = OTHER_REEL_BYTES // max(1, len(reels) - 1)
+        others = OTHER_VIEW_BYTES // max(1, len(views) - 1)
         width = decisions.policy.shape[1]
         weak = [w for w in results.all(UnstableDirections) if played and same_frames(played, w)]
-        agents = [each.labels.identity for each in (played, maps, footage.attention) if each]
+        agents = [each.labels.identity for each in (played, maps, clip.attention) if each]
         trust = [t for t in results.all(Trust) if t.labels.identity in agents]
-        data = {
-            "id": footage.id,
+        data: PlayerData = {
+            "id": clip.id,
             "instability": weak[0].standardised_trace if weak else None,
-            "memory": maps and maps.memory,
+            "memory": maps.memory if maps else None,
             "frames": len(source),
             "labels": labels,
             "actions": labels.actions or [f"action {action}" for action in range(width)],
             "decisions": decisions,
-            "reels": [_packed(r, others if k else MAIN_REEL_BYTES) for k, r in enumerate(reels)],
-            "overlays": footage.overlays,
-            "sizes": {part: layout.size for part, (_, layout) in footage.images.items()},
+            "views": [_packed(r, others if k else MAIN_VIEW_BYTES) for k, r in enumerate(views)],
+            "overlays": clip.overlays,
+            "sizes": {part: layout.size for part, (_, layout) in clip.images.items()},
             "verdicts": {t.part: t.verdicts for t in trust[0].by_part} if trust else {},
-            "titles": TITLES,
+            "titles": {
+                k: v for t in trust[:1] for part in t.by_part for k, v in part.titles.items()
+            },
             "colours": COLOURS,
             "opacity": OPACITY,
-            "play": played and _play(played),
-            "features": maps and feature_table(maps, labels),
-            "saliency": maps and {"stride": maps.stride, "sigma": maps.sigma},
+            "play": _play(played) if played else None,
+            "features": feature_table(maps, labels) if maps else None,
+            "saliency": {"stride": maps.stride, "sigma": maps.sigma}
+            if maps and maps.method
+            else None,
         }
         yield Section(
-            footage.id,
+            clip.id,
             f"What {labels.agent if len(shown) > 1 else 'the agent'} "
-            f"{'looks at' if maps or footage.attention else 'does'}",
-            _lead(footage),
+            f"{'looks at' if maps or clip.attention else 'does'}",
+            _lead(clip),
             data,
             f"{labels.agent} on {labels.environment}" if labels.environment else labels.agent,
             "Players" if len(shown) > 1 else None,
         )
 
 
-def _lead(footage: Footage) -> str:
-    attention = " Yellow is the network's own attention." if footage.attention else ""
-    if (maps := footage.maps) is None:
+def _lead(clip: Clip) -> str:
+    attention = " Yellow is the network's own attention." if clip.attention else ""
+    if (maps := clip.maps) is None:
         return attention.strip() or (
             "To see what it looks at, pass the result of rlxray.saliency_maps to the report too."
         )
+    if not maps.method:
+        return f"Blue marks what the agent's choice of action depends on.{attention}"
     critic = "; red, what changes the value that it expects" if maps.critic is not None else ""
     hidden = "set to its mean" if set(maps.method.values()) == {"features"} else "blurred"
     return f"Blue marks what changes the agent's choice of action when {hidden}{critic}.{attention}"
 
 
-def _packed(reel: Reel, budget: int) -> dict[str, Any]:
-    pictures = within_budget(reel.pictures, budget)
+def _packed(view: Frames, budget: int) -> ViewData:
+    pictures = within_budget(view.pictures, budget)
     ends = np.cumsum([0, *map(len, pictures)])
-    return {**vars(reel), "pictures": b"".join(pictures), "ends": ends}
+    return {
+        "name": view.name,
+        "width": view.width,
+        "height": view.height,
+        "part": view.part,
+        "area": view.area,
+        "note": view.note,
+        "pictures": b"".join(pictures),
+        "ends": ends,
+    }
 
 
-def _play(played: Rollout) -> dict[str, Any]:
-    shown = ("chosen", "rewards", "episode", "step", "scores", "returns", "finished")
-    return {name: getattr(played, name) for name in shown} | {"moments": key_moments(played)}
+def _play(played: Rollout) -> PlayData:
+    return {
+        "chosen": played.chosen,
+        "rewards": played.rewards,
+        "episode": played.episode,
+        "step": played.step,
+        "scores": played.scores,
+        "returns": played.returns,
+        "finished": played.finished,
+        "moments": key_moments(played),
+    }
 
 
-def feature_table(maps: SaliencyMaps, labels: Labels) -> dict[str, Any] | None:
-    """Every vector part of the observation, in one table."""
+def feature_table(maps: SaliencyMaps, labels: Labels) -> FeatureData | None:
+    """Every vector part of the observation, in one table. A part without scores is left blank."""
     vectors = {
-        name: part
+        name: part.reshape(len(part), -1)
         for name, part in named_leaves(maps.observations).items()
         if not image_layout(part.shape[1:])
     }
-    if not vectors:
+    methods = [each for each in maps.by_method.values() if each.grids.keys() & vectors.keys()]
+    if not methods:
         return None
+
+    def scores_of(method: MethodMap) -> Array:
+        return np.hstack(
+            [
+                method.of_part(name) if name in method.grids else np.zeros(part.shape, np.float32)
+                for name, part in vectors.items()
+            ]
+        )
+
     names = [n for name, part in vectors.items() for n in labels.names_of(name, part.shape[1:])]
-    values = np.hstack([part.reshape(len(part), -1) for part in vectors.values()])
-    by_part = [maps.of_part(name) for name in vectors]
-    kinds = [kind for kind in by_part[0] if all(kind in part for part in by_part)]
-    scores = {kind: np.hstack([part[kind] for part in by_part]) for kind in kinds}
-    order = np.arange(len(names))
+    menu, order = shown_together(methods), np.arange(len(names))
     if len(names) > 16:
-        weight = sum(s.mean(0) / (s.mean() or 1) for s in saliency_views(scores)[0][2].values())
+        weight = sum(s.mean(0) / (s.mean() or 1) for s in map(scores_of, menu[0][1]))
         order = np.argsort(-weight, kind="stable")[:MOST_FEATURES]
     return {
         "names": [names[feature] for feature in order],
         "total": len(names),
         "parts": list(vectors),
-        "values": values[:, order].astype(np.float32),
-        "views": [
+        "values": np.hstack(list(vectors.values()))[:, order].astype(np.float32),
+        "maps": [
             {
-                "kind": kind,
+                "methods": [each.name for each in shown],
                 "title": title,
-                "scores": {colour: s[:, order] for colour, s in layers.items()},
-                "full_scale": {colour: full_scale(s) for colour, s in layers.items()},
+                "scores": {each.explains: scores_of(each)[:, order] for each in shown},
+                "full_scale": {each.explains: full_scale(scores_of(each)) for each in shown},
             }
-            for kind, title, layers in saliency_views(scores)
+            for title, shown in menu
         ],
     }

@@ -4,23 +4,43 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rlxray.analysis.charts import Chart, Line
-from rlxray.report.results import Results, Section
-from rlxray.report.thinning import drawable
-from rlxray.stability.results import Disturbance, StressTest
+from rlxray.metrics.charts import Chart, Line
+from rlxray.report.contents import Results
+from rlxray.report.downsample import ChartGrid, drawable
+from rlxray.report.section import Section, numbered_id
+from rlxray.robustness.stress_report import Disturbance, StressTest
 
 ORDER = 25
-PLOTS = True
 SHADE = "Shades are 95% intervals."
+
+
+class StressData(ChartGrid):
+    disturbances: Sequence[Disturbance]
+    states: int
+    episodes: int
+    max_steps: int
+    cut: bool
+    notes: Sequence[str]
 
 
 def build(results: Results) -> Iterator[Section]:
     tests = results.all(StressTest)
     for index, test in enumerate(tests):
-        name = f"stress-{index + 1}" if index else "stress"
-        data = vars(test) | {"prefix": name, "charts": list(map(drawable, _charts(test)))}
+        name = numbered_id("stress", index)
+        data: StressData = {
+            "disturbances": test.disturbances,
+            "states": test.states,
+            "episodes": test.episodes,
+            "max_steps": test.max_steps,
+            "cut": test.cut,
+            "notes": test.notes,
+            "prefix": name,
+            "charts": list(map(drawable, _charts(test))),
+        }
         title = f"{results.name_of(test.labels)} under stress" if len(tests) > 1 else "Under stress"
-        yield Section(name, title, test.verdict, data, group="Stress" if len(tests) > 1 else None)
+        yield Section(
+            name, title, test.verdict, data, group="Stress" if len(tests) > 1 else None, plots=True
+        )
 
 
 def _charts(test: StressTest) -> Iterator[Chart]:
@@ -47,4 +67,4 @@ def _charts(test: StressTest) -> Iterator[Chart]:
     yield chart("attacks", "Attacks", lead, [d for d in played if d.kind == "attack"])
     for each in played:
         if each.kind == "shift":
-            yield chart(each.name, each.name.capitalize().replace("Jpeg", "JPEG"), SHADE, [each])
+            yield chart(each.name, each.title, SHADE, [each])

@@ -1,23 +1,14 @@
 """The index of a sweep: its table, its curves and its films."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from statistics import median
-from typing import Any
 
-from rlxray.analysis.charts import Chart
-from rlxray.report.results import Results, Section
-from rlxray.report.thinning import drawable
+from rlxray.report.contents import Results
+from rlxray.report.downsample import ChartGrid, drawable
+from rlxray.report.section import Section
+from rlxray.report.sweep_index import SweepIndex
 
 ORDER = 5
-PLOTS = True
-FILES = True
-
-
-@dataclass(frozen=True)
-class SweepIndex:
-    rows: Sequence[dict[str, Any]]
-    charts: Sequence[Chart]
 
 
 def build(results: Results) -> Iterator[Section]:
@@ -36,7 +27,9 @@ def build(results: Results) -> Iterator[Section]:
             )
         yield Section("results", "Results", f"{lead}. Click a heading to sort.", {"rows": rows})
         if index.charts:
-            data = {"prefix": "sweep", "charts": list(map(drawable, index.charts))}
-            yield Section("curves", "Curves", "One line for each run.", data)
+            data: ChartGrid = {"prefix": "sweep", "charts": list(map(drawable, index.charts))}
+            yield Section("curves", "Curves", "One line for each run.", data, plots=True)
         if films := [row for row in rows if row["film"]]:
-            yield Section("films", "Films", "Click one for its report.", {"films": films})
+            yield Section(
+                "films", "Films", "Click one for its report.", {"films": films}, links_files=True
+            )

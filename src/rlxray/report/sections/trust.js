@@ -2,7 +2,7 @@ import { el, format, percent, table, verdictLine } from "rlxray/dom.js";
 
 const YARDSTICKS = ["edges", "random"];
 
-export function render(root, { faithfulness, curves, hidden_shares: shares, randomisation, objects, verdicts, notes, titles }) {
+export function render(root, { faithfulness, curves, hidden_shares: shares, randomisation, objects, verdicts, notes, titles, baselines }) {
   const names = [...Object.keys(verdicts), "random"];
   const title = (name) => el(YARDSTICKS.includes(name) ? "i" : "b", {}, titles[name] ?? name);
   const two = (value) => (Number.isFinite(value) ? value.toFixed(2).replace("-", "−") : "–");
@@ -10,7 +10,7 @@ export function render(root, { faithfulness, curves, hidden_shares: shares, rand
   const most = Math.max(...Object.values(faithfulness)) || 1;
   const bar = (name) => el("div", { class: "meter" },
     el("i", { style: `width: ${(100 * faithfulness[name]) / most}%` }),
-    el("b", { style: `left: ${(100 * faithfulness[name === "critic" ? "random_critic" : "random"]) / most}%` }));
+    el("b", { style: `left: ${(100 * faithfulness[baselines[name] ?? name]) / most}%` }));
   const columns = [
     ["Map", title],
     ["Faithfulness", (name) => el("div", { class: "measure" }, two(faithfulness[name]), bar(name))],

@@ -1,12 +1,40 @@
 """The evidence for and against each map."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypedDict
 
-from rlxray.report.results import Results, Section
-from rlxray.saliency.maps import TITLES
-from rlxray.trust.results import Trust
+from rlxray._internal.trees import Array
+from rlxray.attribution.trust.verdicts import OnObjects, Randomisation, Trust, Verdict
+from rlxray.report.contents import Results
+from rlxray.report.section import Section, numbered_id
 
 ORDER = 21
+
+
+class TrustData(TypedDict):
+    faithfulness: Mapping[str, float]
+    curves: Mapping[str, Array]
+    hidden_shares: Array
+    randomisation: Randomisation | None
+    objects: Mapping[str, OnObjects] | None
+    verdicts: Mapping[str, Verdict]
+    notes: Sequence[str]
+    titles: Mapping[str, str]
+    baselines: Mapping[str, str]
+
+
+def trust_data(trust: Trust) -> TrustData:
+    return {
+        "faithfulness": trust.faithfulness,
+        "curves": trust.curves,
+        "hidden_shares": trust.hidden_shares,
+        "randomisation": trust.randomisation,
+        "objects": trust.objects,
+        "verdicts": trust.verdicts,
+        "notes": trust.notes,
+        "titles": trust.titles,
+        "baselines": trust.baselines,
+    }
 
 
 def build(results: Results) -> Iterator[Section]:
@@ -15,10 +43,10 @@ def build(results: Results) -> Iterator[Section]:
     for index, (trust, one_of_several) in enumerate(parts):
         whose = f"{results.name_of(trust.labels)}'s" if len(panels) > 1 else "the"
         yield Section(
-            f"trust-{index + 1}" if index else "trust",
+            numbered_id("trust", index),
             f"Can {whose} maps{f' of {trust.part}' * one_of_several} be trusted?",
             f"Each map is tested on {trust.frames} frames. "
             "The last rows know nothing of the agent, so a map has to beat them.",
-            vars(trust) | {"titles": TITLES, "others": None},
+            trust_data(trust),
             group="Trust",
         )

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from rlxray._internal.trees import Array
 from rlxray.runs.meanings import find_tag
 from rlxray.runs.run import Curve
-from rlxray.trees import Array
 
 Curves = dict[str, Curve]
 
@@ -45,6 +45,8 @@ class Log:
     """The run that it is of, in a table of several."""
     label: str = ""
     """Its run's name, if it turns out not to belong to the folder's own log."""
+    is_evaluation: bool = False
+    """Its episodes are those of evaluations, and join the training that was going on then."""
     overwritten: bool = False
     """SB3 writes its file anew for each training, so it may be left over from an earlier one."""
 

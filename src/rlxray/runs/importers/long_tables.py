@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rlxray.errors import InputError
+from rlxray._internal.errors import InputError
+from rlxray._internal.trees import Array
+from rlxray.runs.importers.csv_reader import Table
 from rlxray.runs.importers.numerals import Column
-from rlxray.runs.importers.tables import Table
-from rlxray.trees import Array
 
 MOST_GROUPS = 10_000
 _TAG_COLUMN = re.compile(r"(?i)tag|metric")

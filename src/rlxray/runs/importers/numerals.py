@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rlxray.errors import InputError
-from rlxray.trees import Array
+from rlxray._internal.errors import InputError
+from rlxray._internal.trees import Array
 
 _NUMERIC = r"^[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?%?|nan|inf|infinity)$"
 _FLOAT = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)$"

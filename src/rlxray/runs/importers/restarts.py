@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlxray._internal.trees import Array
 from rlxray.runs.importers.log import Log, Restart, Span, joint_span
 from rlxray.runs.meanings import find_tag
 from rlxray.runs.run import Curve
-from rlxray.trees import Array
 
 SLACK = 3
 """In logging intervals. Steps that go back by less are merely out of order."""

@@ -1,0 +1,18 @@
+"""What a command, or a sweep's worker, sets up in its own process. A library call never does."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from rlxray._internal.user_code import keep_neighbours_importable
+
+
+def set_up_process(words: Iterable[str], plays: bool = True) -> None:
+    """`words` are its arguments, some of which may name code. `plays` says that it runs agents."""
+    keep_neighbours_importable(words)
+    if plays:
+        import ale_py
+
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        # After freeing a block this large, glibc keeps freed pages, and batches reuse them.
+        np.empty(31 << 20, np.uint8)

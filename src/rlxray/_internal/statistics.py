@@ -1,0 +1,67 @@
+"""Estimates with 95% intervals. `scipy.stats` is slow to import, so it loads on first use."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from rlxray._internal.trees import Array
+
+RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float | None
+    high: float | None
+    """A 95% interval, or None with too few seeds."""
+
+    def __format__(self, style: str) -> str:
+        if self.low is None or self.high is None:
+            return format(self.value, style)
+        return f"{self.value:{style}} ({self.low:{style}} to {self.high:{style}})"
+
+
+def t_interval(
+    value: float, error: float, count: int, limits: tuple[float, float] = (-np.inf, np.inf)
+) -> Estimate:
+    """95%, from a standard error over `count` episodes."""
+    if count < 3 or not np.isfinite(error):
+        return Estimate(value, None, None)
+    reach = float(stdtrit(count - 1, 0.975)) * error
+    return Estimate(value, max(value - reach, limits[0]), min(value + reach, limits[1]))
+
+
+def mean_with_interval(values: Array) -> Estimate:
+    error = values.std() / np.sqrt(max(1, len(values) - 1))
+    return t_interval(float(values.mean()), float(error), len(values))
+
+
+def interquartile_mean(scores: Array, axis: int = -1) -> Array:
+    """The mean without the lowest and the highest quarter."""
+    from scipy.stats import trim_mean
+
+    return trim_mean(scores, 0.25, axis=axis)
+
+
+def bootstrap_interval(
+    statistic: Callable[..., Array],
+    strata: Sequence[Array],
+    rng: np.random.Generator,
+    resamples: int = RESAMPLES,
+) -> tuple[Array, Array]:
+    """Percentiles. Each stratum is redrawn along its last axis, which `statistic` reduces."""
+    from scipy.stats import bootstrap
+
+    found = bootstrap(
+        strata,
+        lambda *drawn, axis: statistic(*drawn),
+        n_resamples=resamples,
+        vectorized=True,
+        axis=-1,
+        method="percentile",
+        rng=rng,
+    )
+    return found.confidence_interval

@@ -1,0 +1,3 @@
+"""The version, where any layer can read it."""
+
+__version__ = "0.2.0"

@@ -1,0 +1,110 @@
+"""`wrap`: make an `Agent` of any PyTorch module."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+import torch
+from torch import Tensor, nn
+
+from rlxray._internal.errors import InputError, blaming
+from rlxray._internal.trees import Tree, map_leaves
+from rlxray.agents.agent import Agent, Crop
+from rlxray.agents.labels import PLAY_STYLES, PlayStyle
+from rlxray.agents.outputs import check_names
+from rlxray.envs.make import MakeEnv, env_maker
+
+
+def wrap(
+    module: nn.Module,
+    outputs: str | Sequence[str] = ("logits", "value"),
+    *,
+    make_env: str | MakeEnv | None = None,
+    memory: Tree = None,
+    forward: Callable[..., Any] | None = None,
+    crop: Crop | None = None,
+    squash: bool | tuple[Any, Any] = False,
+    play: PlayStyle | None = None,
+    epsilon: float = 0.01,
+    name: str | None = None,
+    action_names: Sequence[str] | None = None,
+    feature_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
+    device: str | torch.device | None = None,
+) -> Agent:
+    """Describe a policy to rlxray. The module is used as it is, and never changed.
+
+    It is called as `module(observations)`, or `module(observations, memory)` if `memory` is
+    given, with a float batch in the environment's own units.
+
+    Args:
+        outputs: What comes back, in order. One of `logits`, `probabilities`, `q`, `mean` or
+            `distribution`, and any of `log_std`, `value`, `memory`, `attention` or `_` (ignored).
+        make_env: A function that makes the environment, or a Gymnasium id.
+        memory: The memory at the start of an episode, without a batch axis: a tensor, tuple or
+            dict. Play fills the dict keys `action_mask`, `last_action` and `last_reward`.
+        forward: Called as `forward(module, observations[, memory])` in place of the module.
+        crop: The (top, bottom, left, right) of the rendered screen that the observation shows.
+        squash: The action is tanh(mean), stretched to (low, high) or, if true, the action space.
+        play: `greedy`, `sample` or `epsilon-greedy`. By default greedy, except on Atari.
+    """
+    if not isinstance(module, nn.Module):
+        raise InputError(
+            f"`wrap` needs a torch.nn.Module, not {type(module).__name__}. "
+            "For an SB3 model or a path, use rlxray.load_agent."
+        )
+    if (
+        forward is None
+        and type(module).forward is nn.Module.forward
+        and "forward" not in vars(module)
+    ):
+        raise InputError(
+            f"{type(module).__name__} has no forward method. Say how to call it, as in "
+            "forward=lambda net, x: (net.actor(x), net.critic(x))."
+        )
+    names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
+    check_names(names, has_memory=memory is not None)
+    if crop is not None and not (
+        len(crop) == 4 and 0 <= crop[0] < crop[1] and 0 <= crop[2] < crop[3]
+    ):
+        raise InputError(f"crop={crop} is not (top, bottom, left, right) in screen pixels.")
+    with blaming("Cannot read `memory`", "Give a tensor, or a tuple or dict of tensors."):
+        memory = tuple(memory) if isinstance(memory, list) else memory
+        memory = map_leaves(lambda leaf: torch.as_tensor(leaf).detach().clone(), memory)
+    agent = Agent(
+        module,
+        names,
+        name or type(module).__name__,
+        memory=memory,
+        forward=forward,
+        make_env=None if make_env is None else env_maker(make_env),
+        crop=crop,
+        action_names=action_names,
+        feature_names=feature_names,
+    )
+    if squash:
+        agent = replace(agent, squash=_bounds(agent, squash))
+    return with_play_style(agent, play, epsilon).on(device)
+
+
+def with_play_style(agent: Agent, play: PlayStyle | None, epsilon: float | None = None) -> Agent:
+    """`agent` with another way of playing. None keeps what it has."""
+    if play is not None and play not in PLAY_STYLES:
+        raise InputError(f"play={play!r} is not one of: {', '.join(PLAY_STYLES)}.")
+    if epsilon is not None and not 0 <= epsilon <= 1:
+        raise InputError(f"epsilon must be between 0 and 1, but it is {epsilon}.")
+    epsilon = agent.epsilon if epsilon is None else epsilon
+    return replace(agent, play=play or agent.play, epsilon=epsilon)
+
+
+def _bounds(agent: Agent, squash: bool | tuple[Any, Any]) -> tuple[Tensor, Tensor]:
+    if isinstance(squash, bool):
+        space = agent.spaces[1]
+        if not (isinstance(space, gym.spaces.Box) and space.is_bounded()):
+            raise InputError(
+                "squash=True needs a make_env with bounded continuous actions. "
+                "Otherwise pass the bounds, as squash=(low, high)."
+            )
+        squash = (space.low, space.high)
+    low, high = (torch.as_tensor(bound).flatten() for bound in squash)
+    return low, high

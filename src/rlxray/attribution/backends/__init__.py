@@ -1,0 +1,1 @@
+"""Ways to compute perturbation saliency on images. `registry.py` lists them."""

@@ -1,0 +1,68 @@
+"""`jacobian_saliency`: the gradient baseline (Simonyan et al., 2014)."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from rlxray._internal.errors import NotApplicable, require_positive
+from rlxray._internal.image_layout import image_layout
+from rlxray._internal.trees import Array, split, take
+from rlxray.agents.agent import Agent
+from rlxray.agents.gradients import FlatPolicy, gradient
+from rlxray.agents.outputs import as_array
+from rlxray.agents.validation import validated
+from rlxray.attribution.grids import Grid
+from rlxray.attribution.maps import shown_as
+from rlxray.attribution.method import AttributionMethod, AttributionRequest, maps_from
+
+
+def jacobian_saliency(
+    agent: Agent, observations: Any, memory: Any = None, *, stride: int = 1
+) -> Any:
+    """|∂ out[a] / ∂ I| for the greedy action a, summed over channels, and over cells of `stride`.
+
+    Several choices add their logits first; continuous actions add the maps of their dimensions.
+    It is (frames, rows, columns) on an image, (frames, features) on a vector, or a dict of those.
+    """
+    require_positive(stride=stride)
+    request = AttributionRequest(validated(agent, observations, memory), stride)
+    found = JACOBIAN(request)
+    return shown_as(maps_from(request, [found]), found.scores)
+
+
+def _gradient_sizes(request: AttributionRequest) -> dict[str, Array]:
+    inputs, stride = request.inputs, request.stride
+    frames, memory, count = inputs.observations, inputs.memory, len(inputs)
+    policy = FlatPolicy(inputs.agent, frames)
+    kept: dict[str, list[Array]] = {name: [] for name in policy.shapes}
+    with policy.differentiating():
+        for span in policy.spans(count):
+            flat = policy.flat(take(frames, span)).detach().requires_grad_()
+            outputs = policy(flat, take(frames, span), take(memory, span))
+            if outputs.kind == "mean":
+                targets = list(outputs.actor.T)
+            else:
+                targets = [torch.stack([c.max(1).values for c in policy.choices(outputs)]).sum(0)]
+            sizes = torch.stack([gradient(each, flat, again=True).abs() for each in targets]).sum(0)
+            if not sizes.isfinite().all():
+                raise NotApplicable("The gradient is NaN or infinite.")
+            for name, part in split(as_array(sizes), policy.shapes).items():
+                kept[name].append(_on_cells(part, stride))
+    return {name: np.concatenate(chunks) for name, chunks in kept.items()}
+
+
+def _on_cells(part: Array, stride: int) -> Array:
+    if not (layout := image_layout(part.shape[1:])):
+        return part.reshape(len(part), -1)
+    pixels = part.reshape(-1, *layout.shape).sum((1, 4))
+    return Grid.even(pixels, layout.size).pooled(stride).values
+
+
+JACOBIAN = AttributionMethod(
+    "jacobian",
+    "Jacobian",
+    _gradient_sizes,
+    description="The size of the best action's gradient. Nothing is blurred.",
+    companion=True,
+)

@@ -1,0 +1,55 @@
+"""`memory_saliency`: when a recurrent agent leans on what it remembers (Greydanus et al., 2018)."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from rlxray._internal.errors import NotApplicable
+from rlxray._internal.trees import Array, Tree
+from rlxray.agents.agent import Agent
+from rlxray.agents.memory import STEP_INPUTS
+from rlxray.agents.outputs import as_array
+from rlxray.agents.validation import Inputs, full_precision, validated
+from rlxray.attribution.maps import shown_as
+from rlxray.attribution.method import AttributionRequest, maps_from
+
+FADE = 0.99
+
+
+def memory_saliency(agent: Agent, observations: Any, memory: Any = None) -> Array:
+    """½‖out(m) − out(0.99 m)‖² at each frame. Of an LSTM, only the cell state is scaled."""
+    inputs = validated(agent, observations, memory)
+    scores = memory_scores(inputs)
+    if scores is None:
+        raise NotApplicable("This agent carries no memory from step to step.")
+    return shown_as(maps_from(AttributionRequest(inputs), [], scores), scores)
+
+
+def memory_scores(inputs: Inputs) -> Array | None:
+    agent = inputs.agent
+    if "memory" not in agent.outputs:
+        return None
+    lstm = any(isinstance(part, nn.LSTM | nn.LSTMCell) for part in agent.module.modules())
+    scores = []
+    with agent.analysing(), full_precision():
+        both = inputs.outputs(), replace(inputs, memory=_faded(inputs.memory, lstm)).outputs()
+        for whole, faded in zip(*both, strict=True):
+            change = faded.actor - whole.actor
+            change = change if whole.allowed is None else change.where(whole.allowed, 0)
+            scores.append(as_array(change.float().square().sum(1) / 2))
+    return np.concatenate(scores)
+
+
+def _faded(memory: Tree, lstm: bool) -> Tree:
+    if isinstance(memory, Mapping):
+        cells = [key for key in memory if lstm and str(key).endswith("cell")]
+        scaled = cells or [key for key in memory if key not in STEP_INPUTS]
+        return {**memory, **{key: _faded(memory[key], lstm) for key in scaled}}
+    if isinstance(memory, tuple):
+        pair = lstm and len(memory) == 2 and isinstance(memory[0], np.ndarray)
+        parts = [memory[0], _faded(memory[1], lstm)] if pair else [_faded(m, lstm) for m in memory]
+        return type(memory)(*parts) if hasattr(memory, "_fields") else tuple(parts)
+    return memory * FADE if memory.dtype.kind == "f" else memory

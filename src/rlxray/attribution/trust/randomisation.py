@@ -1,0 +1,101 @@
+"""The randomisation check (Adebayo et al., 2018): a map of the agent must need its weights."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import nn
+
+from rlxray._internal.errors import NotApplicable, blaming
+from rlxray._internal.trees import Array, Tree, named_leaves
+from rlxray.agents.agent import Agent
+from rlxray.agents.module_copy import with_own_weights
+from rlxray.agents.validation import Inputs
+from rlxray.attribution.grids import Grid
+from rlxray.attribution.maps import MethodMap
+from rlxray.attribution.trust.candidates import grids_on
+from rlxray.attribution.trust.verdicts import Randomisation
+
+MOST_STAGES = 4
+
+
+def randomisation_check(
+    inputs: Inputs, maps_of: Callable[[Inputs], Mapping[str, MethodMap]], seed: int
+) -> dict[str, Randomisation]:
+    """In a copy, each weight is drawn from a normal of its tensor's spread, and biases are 0.
+
+    The result is by part of the observation.
+    """
+    with blaming("A copy of the network fails", "", raises=NotApplicable):
+        randomised = replace(inputs.agent, module=with_own_weights(inputs.agent.module))
+    first_frame = inputs[:1]
+    layers = _layers_as_run(randomised, first_frame.observations, first_frame.memory)[::-1]
+    if not layers:
+        raise NotApplicable("The network runs no layer with weights.")
+    # The first stage is the two last layers, since an actor and a critic each have one.
+    ends = np.unique(np.linspace(min(2, len(layers)), len(layers), MOST_STAGES).round()).astype(int)
+    generator = torch.Generator().manual_seed(seed)
+    true, stages = maps_of(inputs), []
+    for first, end in zip((0, *ends), ends, strict=False):
+        for _, layer in layers[first:end]:
+            _draw_anew(layer, generator)
+        stages.append(maps_of(replace(inputs, agent=randomised)))
+    names = tuple(layers[end - 1][0] for end in ends)
+    return {
+        part: Randomisation(
+            names, _correlations(grids_on(part, true), [grids_on(part, stage) for stage in stages])
+        )
+        for part in named_leaves(inputs.observations)
+    }
+
+
+def _correlations(true: Mapping[str, Grid], stages: list[Mapping[str, Grid]]) -> dict[str, Array]:
+    correlations = {}
+    for name, grid in true.items():
+        # Blurring flat ground changes nothing for any network, which would pass for agreement.
+        used = true["actor"].values != 0
+        if used.shape != grid.values.shape or grid.values[~used].any():
+            used = np.ones(grid.values.shape, bool)
+        found = [
+            rank_correlation(grid.values, stage[name].values, used) if name in stage else np.nan
+            for stage in stages
+        ]
+        correlations[name] = np.array(found)
+    return correlations
+
+
+def rank_correlation(true: Array, other: Array, used: Array) -> float:
+    """Spearman's over the `used` cells, averaged over frames. A map that went flat counts as 0."""
+    from scipy.stats import rankdata  # It is slow to import.
+
+    found = []
+    for ours, theirs, cells in zip(true, other, used, strict=True):
+        if cells.any() and np.ptp(ours[cells]):
+            ranks = rankdata(ours[cells]), rankdata(theirs[cells])
+            found.append(np.corrcoef(ranks)[0, 1] if np.ptp(ranks[1]) else 0)
+    return float(np.mean(found)) if found else float("nan")
+
+
+def _layers_as_run(agent: Agent, frames: Tree, memory: Tree) -> list[tuple[str, nn.Module]]:
+    ran: dict[str, nn.Module] = {}
+    with ExitStack() as hooks, agent.analysing():
+        for name, layer in agent.module.named_modules():
+            if list(layer.parameters(recurse=False)):
+
+                def note(module: nn.Module, *_: object, name: str = name) -> None:
+                    ran.setdefault(name.partition(".parametrizations")[0] or "network", module)
+
+                hooks.callback(layer.register_forward_hook(note).remove)
+        agent(frames, memory)
+    return list(ran.items())
+
+
+@torch.no_grad()
+def _draw_anew(layer: nn.Module, generator: torch.Generator) -> None:
+    for name, weight in layer.named_parameters(recurse=False):
+        # A trained layer's negative means would silence every ReLU, and any map would pass.
+        noise = torch.randn(weight.shape, generator=generator).to(weight) * ("bias" not in name)
+        gain = weight.mean() if weight.ndim == 1 and "bias" not in name else 0
+        weight.copy_(gain + weight.std(correction=0) * noise)

@@ -1,0 +1,55 @@
+"""`diagnose`: run every check that a run's data allows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+
+from rlxray._internal.errors import InputError, blaming
+from rlxray._internal.user_code import find_function
+from rlxray.diagnosis.causes import by_cause
+from rlxray.diagnosis.check import Check, CheckResult, check
+from rlxray.diagnosis.evidence import Evidence
+from rlxray.diagnosis.finding import Diagnosis
+from rlxray.diagnosis.registry import CHECKS
+from rlxray.runs.run import Curve, Run
+
+OwnCheck = Check | Callable[[Run], CheckResult]
+
+
+def diagnose(
+    run: Run, true_measure: str | None = None, checks: Sequence[OwnCheck | str] = ()
+) -> Diagnosis:
+    """The findings, likeliest cause first. The result's `.checks` covers those that did not fire.
+
+    Args:
+        true_measure: A scalar's tag or an episode column that says how good the agent really is.
+            Put "-" before it if lower is better.
+        checks: Your own, each a function from a run to a `Finding` or None, or `file.py:function`.
+    """
+    if not isinstance(run, Run):
+        raise InputError(f"Expected a run, not {type(run).__name__}. Open it with rlxray.open_run.")
+    evidence = Evidence(run.current, _measure(run.current, true_measure) if true_measure else None)
+    results = [(each, *each(evidence)) for each in (*CHECKS, *map(_own, checks))]
+    findings = by_cause([(each, finding) for each, finding, _ in results if finding])
+    return Diagnosis(findings, [outcome for _, _, outcome in results], run.name, run.identity)
+
+
+def _measure(run: Run, name: str) -> tuple[str, Curve]:
+    steps, values = run.curve(name.removeprefix("-"))
+    return name, Curve(steps, -values if name.startswith("-") else values)
+
+
+def _own(given: OwnCheck | str) -> Check:
+    """A plain function takes the run, and is named for itself. Its errors are the user's."""
+    found = find_function(given) if isinstance(given, str) else given
+    if isinstance(found, Check):
+        own = found
+    else:
+        code = getattr(found, "__name__", "own").replace("_", "-")
+        own = check(code)(wraps(found)(lambda evidence: found(evidence.run)))
+
+    def blamed(evidence: Evidence) -> CheckResult:
+        with blaming(f"The check {own.code} failed", "`rlxray --traceback ...` shows where."):
+            return own.function(evidence)
+
+    return replace(own, function=blamed)

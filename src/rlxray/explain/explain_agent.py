@@ -1,0 +1,127 @@
+"""`explain_agent`: what `rlxray explain` does, as a function."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from rlxray._internal.errors import NotApplicable, require_positive
+from rlxray._internal.progress import Progress, silent
+from rlxray.agents.agent import Agent
+from rlxray.agents.validation import validated
+from rlxray.attribution.attention import attention_maps
+from rlxray.attribution.method import OwnMethods
+from rlxray.attribution.registry import methods_with
+from rlxray.attribution.saliency import saliency_maps
+from rlxray.attribution.trust.panel import trust_panel
+from rlxray.diagnosis.finding import Diagnosis
+from rlxray.envs.objects import FindObjects
+from rlxray.explain.explanation import Explanation
+from rlxray.explain.learning_study import check_same_view, learning_study
+from rlxray.explain.load_check import check_replay
+from rlxray.explain.moments import key_moments
+from rlxray.explain.shortcut import check_shortcut
+from rlxray.robustness.ablation import AblationResult
+from rlxray.robustness.stress_test import stress_test
+from rlxray.robustness.unstable_directions import unstable_directions
+from rlxray.rollouts.collect import rollout
+
+
+def explain_agent(
+    agent: Agent,
+    frames: int = 500,
+    seed: int = 0,
+    *,
+    skip: int = 0,
+    stride: int = 5,
+    sigma: float = 5.0,
+    temperature: float = 1.0,
+    replay_episodes: int = 5,
+    stress: bool = False,
+    stress_episodes: int | None = None,
+    stress_steps: int | None = None,
+    trust: bool = True,
+    objects: FindObjects | None = None,
+    earlier: Sequence[Agent] = (),
+    own: OwnMethods = None,
+    progress: Progress = silent,
+) -> Explanation:
+    """Film `frames` steps, after `skip` unfilmed ones, and run every analysis on them.
+
+    Args:
+        replay_episodes: Whole episodes that check that the agent was loaded right; 0 skips that.
+        stress: Adds a `stress_test`, as does either of its options.
+        trust: False leaves out the `trust_panel` and the `shortcut` check.
+        earlier: Agents to replay the same frames through, for a `learning_study`.
+    """
+    require_positive(frames=frames, stride=stride, sigma=sigma, temperature=temperature)
+    methods_with(own, companions=True)  # A wrong name fails before the long work.
+    if earlier:
+        check_same_view([*earlier, agent])
+    played = rollout(agent, seed=seed, frames=frames, skip=skip, objects=objects, progress=progress)
+    findings = check_replay(agent, replay_episodes, seed, progress)
+    inputs = validated(agent, played)
+    maps = saliency_maps(
+        agent, inputs, stride=stride, sigma=sigma, companions=True, own=own, progress=progress
+    )
+
+    attention = panel = learning = weak = stressed = not_applicable = None
+    ablations: tuple[AblationResult, ...] = ()
+    notes = list(played.labels.notes)
+    if "attention" in agent.outputs:
+        with _noting_why_not(notes):
+            attention = attention_maps(agent, inputs)
+    if trust:
+        with _noting_why_not(notes):
+            panel = trust_panel(
+                agent, inputs, stride=stride, sigma=sigma, own=own, seed=seed, progress=progress
+            )
+        shortcut, ablations = check_shortcut(agent, played, maps, seed, progress)
+        findings = Diagnosis(
+            [*findings, *shortcut], findings.checks + shortcut.checks, agent.name, agent.identity
+        )
+    played = replace(played, labels=replace(played.labels, notes=tuple(notes)))
+    if earlier:
+        before = rollout(agent, seed=seed, frames=skip, film=False) if skip else None
+        learning = learning_study(
+            [*earlier, agent],
+            played,
+            before=before,
+            known=maps,
+            stride=stride,
+            sigma=sigma,
+            progress=progress,
+        )
+    try:
+        weak = unstable_directions(agent, inputs, temperature=temperature, progress=progress)
+    except NotApplicable as error:
+        not_applicable = str(error)
+    if weak and (stress or stress_episodes or stress_steps):
+        stressed = stress_test(
+            agent,
+            seed,
+            episodes=stress_episodes,
+            max_steps=stress_steps,
+            temperature=temperature,
+            progress=progress,
+        )
+    return Explanation(
+        played,
+        maps,
+        key_moments(played),
+        findings,
+        weak,
+        stressed,
+        not_applicable,
+        attention,
+        panel,
+        ablations,
+        learning,
+    )
+
+
+@contextmanager
+def _noting_why_not(notes: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except NotApplicable as error:
+        notes.append(str(error))

@@ -1,0 +1,88 @@
+"""`analyse`: every view of one run, as numbers."""
+
+from dataclasses import dataclass
+
+from rlxray.metrics.actions import action_charts
+from rlxray.metrics.charts import Chart, Line
+from rlxray.metrics.network import network_charts
+from rlxray.metrics.rewards import reward_charts
+from rlxray.metrics.states import StateMap, state_charts, state_map
+from rlxray.runs.meanings import find_tag
+from rlxray.runs.run import Curve, Run
+
+_SIGNALS = {
+    "entropy": ("Entropy", "nats", "How random the policy is. A fall to nothing ends exploration."),
+    "kl": ("KL of an update", "nats", "How far one update moves the policy. About 0.02 is usual."),
+    "explained_variance": (
+        "Explained variance",
+        "share",
+        "1 is a perfect critic, and 0 no better than a constant.",
+    ),
+    "value": ("Value", "return", "The size of the critic's estimates. It should level off."),
+    "value_loss": ("Value loss", "loss", "It may rise as returns grow, but not by orders."),
+    "policy_loss": ("Policy loss", "loss", "Its level says little; look for sudden jumps."),
+    "loss": ("Loss", "loss", "In RL it need not fall, but it should not explode."),
+    "clip_fraction": (
+        "Clipped share",
+        "share",
+        "Above about 0.3, updates press hard against the clip.",
+    ),
+    "epsilon": ("Exploration rate", "ε", "The share of random actions."),
+}
+
+
+@dataclass(frozen=True)
+class Overview:
+    reward: list[Chart]
+    state_map: StateMap | None
+    states: list[Chart]
+    actions: list[Chart]
+    network: list[Chart]
+    trainer: list[Chart]
+
+
+def analyse(run: Run) -> Overview:
+    current = run.current
+    replaced = None
+    if len(current.episodes) < len(run.episodes):
+        gone = (
+            run.episodes.select(["start", "step", "return"])
+            .join(
+                current.episodes.select(["start", "step"]), ["start", "step"], join_type="left anti"
+            )
+            .sort_by("step")
+        )
+        replaced = Curve(gone["step"].to_numpy(), gone["return"].to_numpy())
+    found = state_map(current)
+    return Overview(
+        reward_charts(current, replaced),
+        found,
+        state_charts(found) if found else [],
+        action_charts(current),
+        network_charts(current),
+        _trainer_charts(current),
+    )
+
+
+def _trainer_charts(run: Run) -> list[Chart]:
+    charts = []
+    for meaning, (title, unit, lead) in _SIGNALS.items():
+        found, curve = find_tag(meaning, run.tags), run.meaning(meaning)
+        if found and curve:
+            source = f"From {'minus ' * (found.sign < 0)}{found.tag}."
+            charts.append(
+                Chart(title, f"{lead} {source}", [Line(title, *curve, "noisy")], unit, id=meaning)
+            )
+    lines = [Line(tag, *run.curve(tag), "noisy", choice=tag) for tag in sorted(run.tags)]
+    missing = "No scalars were logged. Call recorder.log(loss=...), or give SB3 a tensorboard_log."
+    return [
+        *charts,
+        Chart(
+            "Any scalar",
+            "Everything that was logged, under its own tag.",
+            lines,
+            "value",
+            id="scalars",
+            missing=missing,
+        ),
+    ]

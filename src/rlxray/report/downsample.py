@@ -1,0 +1,115 @@
+"""From a chart to what the page draws: at most a few thousand points, with the extremes kept."""
+
+from dataclasses import dataclass
+from typing import NotRequired, TypedDict
+
+import numpy as np
+
+from rlxray._internal.trees import Array
+from rlxray.metrics.charts import Chart, Line
+from rlxray.metrics.rewards import outliers
+
+BUCKETS = 1200
+POINTS_A_CHART = 60_000
+
+
+class Summary(TypedDict):
+    x: Array
+    y: Array
+    centres: NotRequired[Array]
+    means: NotRequired[Array]
+    counts: NotRequired[Array]
+
+
+class DrawnLine(TypedDict):
+    """A noisy line has `all`, `usual` and `bad`. Any other has `x`, `y` and `bands`."""
+
+    name: str
+    style: str
+    choice: str | None
+    all: NotRequired[Summary]
+    usual: NotRequired[Summary | None]
+    bad: NotRequired[Array]
+    x: NotRequired[Array]
+    y: NotRequired[Array]
+    bands: NotRequired[list[list[Array]]]
+
+
+@dataclass(frozen=True)
+class DrawnChart:
+    id: str
+    title: str
+    lead: str
+    y_label: str
+    x_label: str | None
+    log: bool
+    missing: str
+    lines: list[DrawnLine]
+
+
+class ChartGrid(TypedDict):
+    """What `chartGrid` in assets/charts.js takes."""
+
+    prefix: str
+    """Of the charts' ids on the page."""
+    charts: list[DrawnChart]
+    unit: NotRequired[str]
+    last: NotRequired[float]
+
+
+def drawable(chart: Chart) -> DrawnChart:
+    lines = [line for line in chart.lines if len(line.x)]
+    buckets = int(np.clip(POINTS_A_CHART // max(1, len(lines)), 100, BUCKETS))
+    drawn = [_line(line, buckets) for line in lines]
+    return DrawnChart(
+        chart.id,
+        chart.title,
+        chart.lead,
+        chart.y_label,
+        chart.x_label,
+        chart.log,
+        chart.missing,
+        drawn,
+    )
+
+
+def extremes(values: Array, buckets: int) -> Array:
+    """The places of both ends, and of each bucket's lowest, highest and first NaN."""
+    if len(values) <= 2 * buckets:
+        return np.arange(len(values))
+    width = -(-len(values) // buckets)
+    rows = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
+    finite = np.isfinite(rows)
+    picks = [np.where(finite, rows, np.inf).argmin(1), np.where(finite, rows, -np.inf).argmax(1)]
+    starts = np.arange(len(rows)) * width
+    gaps = (starts + finite.argmin(1))[~finite.all(1)]
+    return np.unique(
+        np.concatenate([[0, len(values) - 1], gaps, *(starts + pick for pick in picks)]).clip(
+            max=len(values) - 1
+        )
+    )
+
+
+def _line(line: Line, buckets: int) -> DrawnLine:
+    bad = ~np.isfinite(line.y)
+    drawn: DrawnLine = {"name": line.name, "style": line.style, "choice": line.choice}
+    if line.style == "noisy":
+        x, y = line.x[~bad], line.y[~bad]
+        usual = ~outliers(y)
+        trimmed = None if usual.all() else _summary(x[usual], y[usual], buckets)
+        return {**drawn, "all": _summary(x, y, buckets), "usual": trimmed, "bad": line.x[bad][:1]}
+    # Stacked lines must share their steps.
+    kept = extremes(np.zeros(len(bad)) if line.style == "share" else line.y, buckets)
+    bands = [[np.asarray(edge, np.float32)[kept] for edge in band] for band in line.bands]
+    return {**drawn, "x": line.x[kept], "y": line.y[kept], "bands": bands}
+
+
+def _summary(x: Array, y: Array, buckets: int) -> Summary:
+    """Extremes to draw, and bucket means to smooth: smoothing the extremes would be biased."""
+    kept = extremes(y, buckets)
+    if len(kept) == len(y):
+        return {"x": x, "y": y}
+    starts = np.unique(np.linspace(0, len(y), buckets, endpoint=False).astype(int))
+    counts = np.diff(starts, append=len(y))
+    centres, means = (np.add.reduceat(values, starts) / counts for values in (x, y))
+    return {"x": x[kept], "y": y[kept], "centres": centres, "means": means, "counts": counts}

@@ -1,0 +1,45 @@
+"""Results that a sentence and one chart tell: an evaluation, or an attack."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rlxray.metrics.charts import Chart, Line
+from rlxray.report.contents import Results
+from rlxray.report.downsample import ChartGrid, drawable
+from rlxray.report.section import Section, numbered_id
+from rlxray.robustness.attacks.attacked import Attacked
+from rlxray.rollouts.evaluation import Evaluation
+
+ORDER = 26
+
+
+def build(results: Results) -> Iterator[Section]:
+    for index, scores in enumerate(results.all(Evaluation)):
+        line = Line("Return", np.arange(len(scores.returns)), scores.returns, "points")
+        chart = Chart("Each episode", "In the order of their seeds.", [line], "return", "episode")
+        title = f"What {results.name_of(scores.labels)} scores"
+        yield _section(numbered_id("scores", index), title, f"{scores}.", chart)
+    for index, attacked in enumerate(results.all(Attacked)):
+        states = np.arange(len(attacked.l2))
+        lines = [
+            Line(name, states[rows], attacked.l2[rows], "points")
+            for name, rows in (
+                ("Action changed", attacked.succeeded),
+                ("Action held", ~attacked.succeeded),
+            )
+        ]
+        chart = Chart(
+            "Size of each attack",
+            "A small one that changes the action marks a fragile state.",
+            lines,
+            "ℓ2, in shares of the range",
+            "state",
+        )
+        title = f"{results.name_of(attacked.labels)} under attack"
+        yield _section(numbered_id("attack", index), title, str(attacked), chart)
+
+
+def _section(name: str, title: str, lead: str, chart: Chart) -> Section:
+    data: ChartGrid = {"prefix": name, "charts": [drawable(chart)]}
+    return Section(name, title, lead, data, plots=True)

@@ -1,0 +1,1 @@
+"""The one loop that plays an agent, and what play leaves behind."""

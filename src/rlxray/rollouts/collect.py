@@ -1,0 +1,111 @@
+"""`rollout`: play an agent and keep everything that it saw and did."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from rlxray._internal.errors import InputError, blaming, require_positive
+from rlxray._internal.progress import Progress, silent
+from rlxray._internal.trees import map_leaves, over_time, stack
+from rlxray.agents.agent import Agent
+from rlxray.agents.decision_log import DecisionLog
+from rlxray.agents.outputs import as_array
+from rlxray.envs.camera import Camera
+from rlxray.envs.make import Env
+from rlxray.envs.objects import FindObjects, checked_marks, known_objects
+from rlxray.rollouts.play_labels import labels_in
+from rlxray.rollouts.rollout import Rollout
+from rlxray.rollouts.runner import MAX_EPISODE_STEPS, check_seed, open_runner
+
+
+def rollout(
+    agent: Agent,
+    episodes: int | None = None,
+    seed: int = 0,
+    *,
+    frames: int | None = None,
+    skip: int = 0,
+    film: bool = True,
+    objects: FindObjects | None = None,
+    max_steps: int = MAX_EPISODE_STEPS,
+    progress: Progress = silent,
+) -> Rollout:
+    """Play until `episodes` have ended or `frames` steps are kept; by default, one episode.
+
+    Episode k is reset with `seed + k`. The first `skip` steps are played but not kept.
+    `film` keeps the rendered screens, for reports, and where `objects(env)` says that things are.
+    """
+    require_positive(episodes=episodes, frames=frames, max_steps=max_steps)
+    check_seed(seed)
+    episodes = episodes or (None if frames else 1)
+    seeds = range(seed, seed + episodes) if episodes else count(seed)
+    kept: dict[str, list[Any]] = defaultdict(list)
+    log = DecisionLog()
+
+    with open_runner(agent, enumerate(seeds), max_steps=max_steps) as runner:
+        labels = labels_in(runner)
+        space: Any = runner.episodes[0].env.action_space
+        camera = Camera(runner.episodes[0].env, agent.crop) if film else None
+        objects = objects or (known_objects(runner.episodes[0].env) if film else None)
+        for played in count():
+            if not runner.episodes or played - skip == frames:
+                break
+            current = runner.episodes[0]
+            outputs = runner.forward()
+            actions = runner.select_actions(outputs)
+            if played >= skip:
+                log.add(outputs)
+                # Copies, since an environment may reuse its arrays.
+                kept["observations"].append(map_leaves(np.array, current.observation))
+                kept["memory"].append(map_leaves(lambda m: as_array(m[0]).copy(), runner.memory))
+                kept["actions"].append(actions[0])
+                kept["episode"].append(current.seed - seed)
+                kept["step"].append(current.length)
+                if camera:
+                    camera.shoot()
+                if objects:
+                    kept["objects"].append(_objects_now(objects, current.env))
+            finished = bool(runner.step(outputs, actions)) and not current.cut
+            if played >= skip:
+                kept["rewards"].append(current.reward)
+                kept["scores"].append(current.score)
+            if frames:
+                progress("Playing", played + 1, skip + frames)
+            elif episodes:
+                progress("Playing", current.seed - seed + finished, episodes)
+    if not kept:
+        raise InputError(f"Play ended within the {skip} skipped steps. Skip fewer.")
+
+    actions, episode, scores = (np.array(kept[name]) for name in ("actions", "episode", "scores"))
+    sizes = runner.selector.sizes
+    chosen = np.empty((len(actions), 0), int)
+    if sizes:
+        chosen = (actions - space.start).reshape(len(actions), -1) + np.cumsum((0, *sizes[:-1]))
+    if camera and camera.trouble:
+        labels = replace(labels, notes=(*labels.notes, camera.trouble))
+    return Rollout(
+        observations=over_time(stack(kept["observations"])),
+        memory=over_time(stack(kept["memory"])),
+        actions=actions,
+        chosen=chosen,
+        rewards=np.array(kept["rewards"]),
+        episode=episode,
+        step=np.array(kept["step"]),
+        scores=scores,
+        returns=scores[np.diff(episode, append=-1) != 0],
+        finished=finished,
+        decisions=log.decisions(sizes),
+        screens=camera.screens if camera and not camera.trouble else None,
+        labels=labels,
+        objects=kept.get("objects"),
+    )
+
+
+def _objects_now(objects: FindObjects, env: Env) -> dict[str, Any]:
+    with blaming(
+        "The function for objects failed", "It takes the environment, and returns a dict of boxes."
+    ):
+        return {str(name): checked_marks(name, found) for name, found in objects(env).items()}

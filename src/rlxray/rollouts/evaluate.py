@@ -1,0 +1,118 @@
+"""`evaluate`: seeded scores of whole episodes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from rlxray._internal.errors import require_positive
+from rlxray._internal.progress import Progress, silent
+from rlxray.agents.agent import Agent
+from rlxray.agents.labels import Labels
+from rlxray.agents.output_checks import require_agent
+from rlxray.rollouts.evaluation import Evaluation
+from rlxray.rollouts.play_labels import labels_in
+from rlxray.rollouts.runner import MAX_EPISODE_STEPS, Disturb, Episode, check_seed, open_runner
+from rlxray.rollouts.workers import can_fork, run_shares
+
+_SIMULATORS = ("gymnasium.envs.mujoco.", "gymnasium.envs.box2d.")
+"""As on Atari, their steps cost more than the network's, and a fork breaks nothing in them."""
+
+
+class EpisodeResult(NamedTuple):
+    number: int
+    score: float
+    length: int
+    cut: bool
+    scratch: Any
+
+
+def evaluate(
+    agent: Agent,
+    episodes: int = 10,
+    seed: int = 0,
+    *,
+    parallel: int = 32,
+    max_steps: int = MAX_EPISODE_STEPS,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score `episodes` episodes, up to `parallel` at a time.
+
+    Episode k is reset with `seed + k` and played to its end, so the choice of episodes depends
+    neither on `parallel` nor on which of them end first.
+    """
+    require_positive(episodes=episodes, parallel=parallel, max_steps=max_steps)
+    check_seed(seed)
+    require_agent(agent)
+    progress("Scoring", 0, episodes)
+    seeds = range(seed, seed + episodes)
+    labels, results = play_episodes(
+        agent, seeds, parallel, max_steps, lambda done: progress("Scoring", done, episodes)
+    )
+    _, returns, lengths, cut, _ = zip(*results, strict=True)
+    return Evaluation(np.array(returns), np.array(lengths), np.array(cut), labels)
+
+
+def play_episodes(
+    agent: Agent,
+    seeds: Sequence[int],
+    parallel: int,
+    max_steps: int,
+    advance: Callable[[int], None],
+    disturb: Disturb | None = None,
+) -> tuple[Labels, list[EpisodeResult]]:
+    """One result for each seed, in their order."""
+    processes = _processes(agent, min(len(seeds), parallel))
+    # Once torch has differentiated beside a GPU, it refuses to do so in a fork.
+    if disturb and torch.accelerator.is_available():
+        processes = 1
+
+    def play(share: int, count_one: Callable[[], None]) -> tuple[Labels, list[EpisodeResult]]:
+        mine, rows = list(enumerate(seeds))[share::processes], []
+        width = min(parallel // processes, len(mine))
+        with open_runner(agent, mine, width, max_steps) as runner, _unwatched(runner.episodes):
+            labels = labels_in(runner)
+            while runner.episodes:
+                outputs = runner.forward(disturb)
+                for episode in runner.step(outputs, runner.select_actions(outputs)):
+                    rows.append(
+                        EpisodeResult(
+                            episode.number,
+                            episode.score,
+                            episode.length,
+                            episode.cut,
+                            episode.scratch,
+                        )
+                    )
+                    count_one()
+        return labels, rows
+
+    shares = run_shares(play, processes, advance)
+    return shares[0][0], sorted(row for _, rows in shares for row in rows)
+
+
+@contextmanager
+def _unwatched(episodes: list[Episode]) -> Iterator[None]:
+    """LunarLander, if set to draw, simulates exhaust that only drawing clears away."""
+    landers = [
+        (episode.env.unwrapped, episode.env.render_mode)
+        for episode in episodes
+        if type(episode.env.unwrapped).__name__ == "LunarLander"
+        and episode.env.observation_space is episode.env.unwrapped.observation_space
+    ]
+    try:
+        for lander, _ in landers:
+            lander.render_mode = None
+        yield
+    finally:
+        for lander, mode in landers:
+            lander.render_mode = mode
+
+
+def _processes(agent: Agent, most: int) -> int:
+    most = min(most, torch.get_num_threads())
+    if most < 2 or agent.device.type != "cpu" or not can_fork():
+        return 1
+    return most if agent.env_facts.is_atari or agent.env_facts.module.startswith(_SIMULATORS) else 1

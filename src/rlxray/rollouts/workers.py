@@ -1,0 +1,86 @@
+"""Sharing work among forked processes, which inherit an agent that could not be pickled.
+
+Threads gain nothing, since simulators hold the GIL, and a new process takes seconds to import
+torch. benchmarks/workers.py measures both.
+"""
+
+import multiprocessing
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from itertools import count
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
+
+import cv2
+import torch
+
+from rlxray._internal.errors import InputError
+
+T = TypeVar("T")
+Work = Callable[[int, Callable[[], None]], T]
+"""Called with its share's number, and a function to call after each unit of work."""
+
+
+def can_fork() -> bool:
+    """Never beside another Python thread: a lock that it holds would stay locked in the child.
+
+    The children keep off the native thread pools, which is the other risk of a fork.
+    """
+    alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    return sys.platform == "linux" and alone
+
+
+def run_shares(work: Work[T], processes: int, advance: Callable[[int], None]) -> list[T]:
+    """The result of each share. `advance` hears of the units done in all."""
+    units = count(1)
+    if processes == 1:
+        return [work(0, lambda: advance(next(units)))]
+    context = multiprocessing.get_context("fork")
+    pipes: dict[Any, int] = {}
+    children = []
+    results: dict[int, T] = {}
+    try:
+        for share in range(processes):
+            reader, writer = context.Pipe(duplex=False)
+            children.append(context.Process(target=_child, args=(work, share, writer), daemon=True))
+            children[-1].start()
+            writer.close()
+            pipes[reader] = share
+        while len(results) < processes:
+            for pipe in wait([pipe for pipe, share in pipes.items() if share not in results]):
+                message = _receive(pipe)
+                if message is None:
+                    advance(next(units))
+                else:
+                    results[pipes[pipe]] = message
+    finally:
+        for child in children:
+            child.kill()
+            child.join()
+        for pipe in pipes:
+            pipe.close()
+    return [results[share] for share in range(processes)]
+
+
+def _receive(pipe: Any) -> Any:
+    try:
+        message = pipe.recv()
+    except EOFError:
+        raise InputError(
+            "The environment crashed its process. Try again with parallel=1."
+        ) from None
+    if isinstance(message, Exception):
+        raise message
+    return message
+
+
+def _child(work: Work[Any], share: int, pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    torch.set_num_threads(1)
+    cv2.setNumThreads(0)
+    try:
+        pipe.send(work(share, lambda: pipe.send(None)))
+    except Exception as error:
+        pipe.send(error)

@@ -1,0 +1,106 @@
+"""`open_run`: a run of ours, or the logs of another tool."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from rlxray._internal.errors import InputError, blaming
+from rlxray._internal.files import PathLike
+from rlxray._internal.unique_names import told_apart
+from rlxray.runs.file_cache import FileCache
+from rlxray.runs.importers.discovery import Source, find_sources
+from rlxray.runs.importers.import_runs import import_trainings
+from rlxray.runs.reader import read_run_folder
+from rlxray.runs.run import Run
+from rlxray.runs.trainings import MOST_LISTED, Training, choose, numbered, split_address
+
+_WHAT_IS_READ = (
+    "rlxray reads its own runs, TensorBoard events, SB3's, CleanRL's and RLlib's logs, and CSV."
+)
+_NOT_LOGS = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".parquet"), "Save it as CSV."),
+    **dict.fromkeys(
+        (".zip", ".safetensors", ".onnx", ".pt", ".pth", ".pkl", ".ckpt"),
+        "For an agent, use `rlxray explain`.",
+    ),
+}
+
+
+def open_run(path: PathLike, step: str | None = None) -> Run:
+    """Open a folder or one file. `step` names a table's step column, if its name is unusual.
+
+    Of several trainings in one folder it takes the newest, or the longest if the newest is under a
+    tenth of that, and says so in `run.notes`. `"runs/ppo@1"` names the first.
+    """
+    place, number = split_address(path)
+    sources = _sources(place)
+    own = [source for source in sources if source.path == place] or sources
+    if len(own) > 1:
+        raise InputError(
+            f"{place} holds {len(own)} runs ({_names(own)}). Name one by its path, as in "
+            f"{own[0].path}. In Python, open_runs gives them all."
+        )
+    run = choose(read_source(own[0], FileCache(), step), number, own[0].path)
+    if below := [source for source in sources if source is not own[0]]:
+        note = f"Its subfolders hold other runs ({_names(below)}), which `open_runs` also gives."
+        return replace(run, notes=(*run.notes, note))
+    return run
+
+
+def open_runs(*paths: PathLike, step: str | None = None) -> list[Run]:
+    """Every training in or under `paths`, each with a name of its own."""
+    opened: dict[tuple[Path, str], Run] = {}
+    for path in paths:
+        place, number = split_address(path)
+        if number is not None:
+            run = open_run(path, step)
+            opened[place.resolve(), run.name] = run
+        for source in _sources(place) if number is None else ():
+            for training in read_source(source, FileCache(), step):
+                opened[source.path.resolve(), training.run.name] = training.run
+    return named_apart((place, run) for (place, _), run in opened.items())
+
+
+def read_source(source: Source, file_cache: FileCache, step: str | None) -> list[Training]:
+    """Its trainings, in the order that they began. There is at least one."""
+    with blaming(f"Cannot read {source.path}", "Check that you may read it.", OSError):
+        if source.files:
+            trainings = import_trainings(source, file_cache, step)
+        else:
+            trainings = read_run_folder(source.path, file_cache, source.notes)
+    return [
+        each._replace(run=replace(each.run, identity=(source.path.resolve(), index)))
+        for index, each in enumerate(numbered(trainings))
+    ]
+
+
+def named_apart(opened: Iterable[tuple[Path, Run]]) -> list[Run]:
+    """Runs that share a name are told apart by the folders above."""
+    pairs = list(opened)
+    places = [
+        path.parent if run.name.startswith((path.stem, path.name)) else path for path, run in pairs
+    ]
+    names = told_apart([run.name for _, run in pairs], places)
+    return [
+        run if run.name == name else replace(run, name=name)
+        for (_, run), name in zip(pairs, names, strict=True)
+    ]
+
+
+def _names(sources: list[Source]) -> str:
+    some = ", ".join(source.path.name for source in sources[:MOST_LISTED])
+    return some + ", …" * (len(sources) > MOST_LISTED)
+
+
+def _sources(place: Path) -> list[Source]:
+    if not place.exists():
+        raise InputError(f"There is no file or folder {place}. Check the path.")
+    if place.is_file() and (remedy := _NOT_LOGS.get(place.suffix.lower())):
+        raise InputError(f"{place} is not a log. {remedy} {_WHAT_IS_READ}")
+    with blaming(f"Cannot search {place}", "Check its permissions.", OSError):
+        sources = find_sources(place)
+    if not sources:
+        raise InputError(
+            f"{place} holds no logs. {_WHAT_IS_READ} Links to folders are not followed."
+        )
+    return sources

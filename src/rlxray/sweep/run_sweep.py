@@ -1,0 +1,128 @@
+"""`run_sweep`: do what is missing, and write the table and the index page."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import loky
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rlxray._internal.errors import InputError, blaming, require_positive
+from rlxray._internal.files import PathLike, replacing
+from rlxray._internal.progress import Progress, silent
+from rlxray.metrics.charts import Chart, Line
+from rlxray.report.sweep_index import SweepIndex, SweepRow
+from rlxray.report.write_report import write_report
+from rlxray.sweep.cluster import on_ray
+from rlxray.sweep.config import Job, TrainingJob, read_config
+from rlxray.sweep.pool import on_pool
+
+_TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
+COLUMNS = pa.schema(
+    {
+        **dict.fromkeys(("agent", "environment", "network"), _TEXT),
+        **dict.fromkeys(("seed", "steps"), _WHOLE),
+        **dict.fromkeys(("mean_return", "standard_error", "human_normalised"), _REAL),
+        **dict.fromkeys(("episodes", "cut_episodes"), _WHOLE),
+        **dict.fromkeys(("mean_length", "faithfulness", "random_faithfulness"), _REAL),
+        **dict.fromkeys(("attention_on_objects", "oscillation"), _REAL),
+        **dict.fromkeys(("findings", "run", "report", "film", "error", "notes"), _TEXT),
+    }
+)
+_STEP_IN_NAME = re.compile(r"(.*?)([0-9]+)(_steps)?\.(zip|safetensors)")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    results: pa.Table
+    """As in results.parquet: a row for each agent, in the order of the configuration."""
+    folder: Path
+    reused: int
+    """Rows that an earlier run had finished."""
+
+    @property
+    def failed(self) -> int:
+        return len(self.results) - self.results["error"].null_count
+
+
+def run_sweep(
+    config: PathLike,
+    output: PathLike | None = None,
+    *,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: Progress = silent,
+) -> Sweep:
+    """`workers` is by default every core. `ray` is a cluster's address, or "local"."""
+    require_positive(workers=workers)
+    jobs = read_config(config, output)
+    folder = jobs[0].output
+    page, table = folder / "index.html", folder / "results.parquet"
+    if not (folder / "jobs").is_dir() and (page.exists() or table.exists()):
+        raise InputError(
+            f"{folder} holds an {page.name} or {table.name} that is no sweep's. "
+            "Give another output."
+        )
+    with blaming(f"Cannot make {folder}", "Choose an output that you may write to."):
+        (folder / "jobs").mkdir(parents=True, exist_ok=True)
+
+    rows = [_described(job) for job in jobs]
+    progress("Sweeping", 0, len(jobs))
+    runner: Any = on_ray(jobs, workers, ray) if ray else on_pool(jobs, workers or loky.cpu_count())
+    with closing(runner):
+        for done, (number, row) in enumerate(runner, 1):
+            rows[number] |= row
+            progress("Sweeping", done, len(jobs))
+
+    results = pa.Table.from_pylist(rows, COLUMNS)
+    with replacing(table) as draft:
+        pq.write_table(results, draft)
+    shown: list[SweepRow] = [
+        {**row, "agent": job.label} for row, job in zip(rows, jobs, strict=True)
+    ]
+    index = SweepIndex(pa.Table.from_pylist(shown, COLUMNS).to_pylist(), list(_curves(shown)))
+    write_report(page, index, title=Path(config).stem)
+    return Sweep(results, folder, sum(not row["worked"] for row in rows))
+
+
+def _described(job: Job) -> SweepRow:
+    if isinstance(job.source, TrainingJob):
+        settings = job.source.settings
+        return {"agent": job.name, "network": settings["network"], "seed": settings["seed"]}
+    return {"agent": job.name}
+
+
+def _curves(rows: Sequence[SweepRow]) -> Iterator[Chart]:
+    trained = [
+        Line(row["agent"], curve[0], curve[1], choice=row.get("environment"))
+        for row in rows
+        if (curve := row.get("curve"))
+    ]
+    if trained:
+        yield Chart(
+            "Training", "The return in training.", trained, "return", "steps", id="training"
+        )
+
+    series: dict[tuple[str, str | None], dict[int, float]] = defaultdict(dict)
+    for row in rows:
+        if row.get("mean_return") is not None and (named := _STEP_IN_NAME.fullmatch(row["agent"])):
+            series[named[1], row["environment"]][int(named[2])] = row["mean_return"]
+    lines = [
+        Line(
+            f"{name}*",
+            sorted(points),
+            [points[n] for n in sorted(points)],
+            "points",
+            choice=game,
+        )
+        for (name, game), points in series.items()
+        if len(points) > 1
+    ]
+    if lines:
+        lead = "The mean return of files whose names differ only in their last number."
+        yield Chart("Checkpoints", lead, lines, "return", "number in the name", id="checkpoints")
