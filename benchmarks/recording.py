@@ -20,7 +20,7 @@ from timing import print_header, print_row, seconds
 from torch.utils.tensorboard import SummaryWriter
 
 import rlxray
-from rlxray.recording.guard import FaultGuard
+from rlxray.recording.fault_guard import FaultGuard
 
 
 class Stopwatch:

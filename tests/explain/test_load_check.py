@@ -8,7 +8,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from rlxray.agents.labels import Labels
 from rlxray.explain.load_check import _judged
 from rlxray.rollouts.evaluation import Evaluation
-from rlxray.runs.logged_scores import Logged, TrainingScores
+from rlxray.runs.logged_scores import LoggedScore, TrainingScores
 
 
 def played(mean, spread, count=5):
@@ -17,7 +17,7 @@ def played(mean, spread, count=5):
 
 
 def log(mean, deviation, span):
-    return TrainingScores((Logged("monitor.csv", mean, deviation, 50, 100),), span)
+    return TrainingScores((LoggedScore("monitor.csv", mean, deviation, 50, 100),), span)
 
 
 @pytest.mark.parametrize(

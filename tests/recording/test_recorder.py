@@ -23,7 +23,7 @@ from toys import Balancer
 import rlxray
 from rlxray._internal.errors import RecordingWarning
 from rlxray.recording import checkpoints, network
-from rlxray.recording.guard import FLUSH_SECONDS
+from rlxray.recording.fault_guard import FLUSH_SECONDS
 from rlxray.runs import writer
 
 pytestmark = pytest.mark.filterwarnings("error::rlxray._internal.errors.RecordingWarning")

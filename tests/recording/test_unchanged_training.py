@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from torch import distributed, nn
 
 import rlxray
-from rlxray.recording.alarm import Alarm
+from rlxray.recording.blow_up_alarm import BlowUpAlarm
 
 pytestmark = pytest.mark.filterwarnings("error::rlxray._internal.errors.RecordingWarning")
 gym.register_envs(ale_py)
@@ -153,7 +153,7 @@ def test_infos_as_a_list_give_the_same_episodes(tmp_path):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_the_alarm_watches_the_weights_themselves(layout, dtype):
     layer = nn.Conv2d(3, 4, 3, dtype=dtype).to(memory_format=layout)
-    alarm = Alarm([layer.weight])
+    alarm = BlowUpAlarm([layer.weight])
     assert not alarm.rings()
     layer.weight.detach().mul_(torch.nan)
     assert alarm.rings()

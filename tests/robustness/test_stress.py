@@ -9,7 +9,7 @@ from torch import nn
 from toys import linear, spot_agent
 
 import rlxray
-from rlxray.robustness.quotient_interval import Episodes, quotient_with_interval
+from rlxray.robustness.quotient_interval import EpisodeGradients, quotient_with_interval
 
 AGENTS = """
 import toys, rlxray
@@ -77,7 +77,7 @@ def test_the_interval_equals_a_plain_jackknife():
         [found(0).quotient(found(1, k)) for k in range(5)],
     )
     reach = 2.776 * np.sqrt(4 * np.var(draws, axis=1).sum())
-    estimate = quotient_with_interval(*(Episodes(found(side), episode) for side in (0, 1)))
+    estimate = quotient_with_interval(*(EpisodeGradients(found(side), episode) for side in (0, 1)))
     assert estimate.value == found(0).quotient(found(1))
     assert (estimate.low, estimate.high) == pytest.approx(
         np.clip([estimate.value - reach, estimate.value + reach], 0, 1), abs=0.01

@@ -16,7 +16,7 @@ from rlxray.training import robust
 from rlxray.training.rainbow import projected
 from rlxray.training.replay_buffer import ReplayBuffer
 from rlxray.training.settings import RainbowSettings, choose_settings
-from rlxray.training.vector_env import Step, TrainingEnvs, VectorFrameStack, vector_of
+from rlxray.training.vector_env import StepResult, TrainingEnvs, VectorFrameStack, vector_of
 
 SMALL = RainbowSettings(n_envs=2, buffer_size=64, batch_size=200, gamma=0.5)
 
@@ -31,7 +31,7 @@ def filled(options, steps, rng):
     for now in range(steps):
         over = (rng.random(2) < 0.2) & ~idle
         terminal = (rng.random(2) < np.where(over, 0.5, 0.1)) & ~idle
-        history.append(Step(rng.random(2, np.float32), terminal, over, idle))
+        history.append(StepResult(rng.random(2, np.float32), terminal, over, idle))
         replay.add(2 * now + np.arange(2), history[-1], np.full((2, 1, 1), now + 1))
         idle = over
     return replay, history

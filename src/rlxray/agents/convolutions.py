@@ -12,9 +12,15 @@ FEW_CHANNELS = 16
 
 
 class ChannelsLastConvolutions(TorchFunctionMode):
+    row_bytes = 1
+    """Of the largest feature map so far, for one row of the batch."""
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        convolves = func is torch.conv2d and args[0].ndim == 4
-        return (_convolution if convolves else func)(*args, **(kwargs or {}))
+        if not (func is torch.conv2d and args[0].ndim == 4):
+            return func(*args, **(kwargs or {}))
+        maps = _convolution(*args, **(kwargs or {}))
+        self.row_bytes = max(self.row_bytes, maps.nbytes // max(1, len(maps)))
+        return maps
 
 
 def _convolution(

@@ -19,6 +19,8 @@ from rlxray.agents.validation import full_precision, is_categorical
 
 CHUNK_NUMBERS = {"cpu": 1_900_000, "cuda": 30_000_000}
 """On a CPU, a chunk's activations then stay in the cache."""
+FEATURE_MAP_BYTES = 5 << 20
+"""On a CPU. Larger tensors go back to the system after each chunk, and fresh pages are slow."""
 MOST_ROWS = {"cpu": 64, "cuda": 4096}
 NO_GRADIENT = (
     "No gradient reaches the observation: the network detaches it, rounds it or leaves torch."
@@ -43,6 +45,7 @@ class FlatPolicy:
         device = agent.device.type if agent.device.type in MOST_ROWS else "cpu"
         most = MOST_ROWS[device] if self.width > 1000 else 4096
         self.chunk = max(1, min(most, CHUNK_NUMBERS[device] // self.width))
+        self._convolutions = ChannelsLastConvolutions()
         space = agent.spaces[1]
         self._sizes = None if space is None else list(choice_sizes(space))
         self._channels_last = agent.device.type == "cpu" and any(
@@ -55,7 +58,11 @@ class FlatPolicy:
             yield
 
     def spans(self, count: int) -> Iterator[slice]:
-        return (slice(start, start + self.chunk) for start in range(0, count, self.chunk))
+        start = 0
+        while start < count:
+            rows = max(1, min(self.chunk, FEATURE_MAP_BYTES // self._convolutions.row_bytes))
+            yield slice(start, start + rows)
+            start += rows
 
     def flat(self, frames: Tree) -> Tensor:
         parts = named_leaves(frames)
@@ -71,7 +78,7 @@ class FlatPolicy:
     def __call__(self, flat: Tensor, frames: Tree, memory: Tree) -> Outputs:
         if self._channels_last:
             try:
-                with ChannelsLastConvolutions():
+                with self._convolutions:
                     # Torch stops a write in place to a leaf that needs a gradient, and to no other.
                     safe = flat.is_leaf and flat.requires_grad and torch.is_grad_enabled()
                     return self.agent(self.tree(flat if safe else flat.clone(), frames), memory)

@@ -19,7 +19,7 @@ _IN_FILES = "rlxray.normaliser."
 
 
 @dataclass(frozen=True)
-class Statistics:
+class NormaliserStatistics:
     mean: Array
     deviation: Array
     clip: float
@@ -35,14 +35,14 @@ class Statistics:
         if mean.ndim != len(shape) or not mean.size or np.remainder(shape, mean.shape).any():
             return None
         copies = np.floor_divide(shape, mean.shape)
-        return Statistics(np.tile(mean, copies), np.tile(deviation, copies), self.clip)
+        return NormaliserStatistics(np.tile(mean, copies), np.tile(deviation, copies), self.clip)
 
 
 class Normalise(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, statistics: Statistics) -> None:
+    def __init__(self, statistics: NormaliserStatistics) -> None:
         super().__init__()
         self.register_buffer("mean", torch.tensor(statistics.mean, dtype=torch.float32))
         self.register_buffer("deviation", torch.tensor(statistics.deviation, dtype=torch.float32))
@@ -52,7 +52,7 @@ class Normalise(nn.Module):
         return ((observations - self.mean) / self.deviation).clamp(-self.clip, self.clip)
 
 
-def as_tensors(statistics: Mapping[str, Statistics]) -> dict[str, Tensor]:
+def as_tensors(statistics: Mapping[str, NormaliserStatistics]) -> dict[str, Tensor]:
     """To be stored beside the weights."""
     return {
         f"{_IN_FILES}{part}.{name}": torch.tensor(numbers)
@@ -61,16 +61,16 @@ def as_tensors(statistics: Mapping[str, Statistics]) -> dict[str, Tensor]:
     }
 
 
-def pop_statistics(weights: dict[str, Tensor]) -> dict[str, Statistics]:
+def pop_statistics(weights: dict[str, Tensor]) -> dict[str, NormaliserStatistics]:
     parts: dict[str, dict[str, Any]] = {}
     for name in [name for name in weights if name.startswith(_IN_FILES)]:
         part, _, field = name.removeprefix(_IN_FILES).rpartition(".")
         numbers = weights.pop(name).numpy()
         parts.setdefault(part, {})[field] = float(numbers) if field == "clip" else numbers
-    return {part: Statistics(**fields) for part, fields in parts.items()}
+    return {part: NormaliserStatistics(**fields) for part, fields in parts.items()}
 
 
-def gymnasium_statistics(env: Any, spec: EnvSpec) -> dict[str, Statistics]:
+def gymnasium_statistics(env: Any, spec: EnvSpec) -> dict[str, NormaliserStatistics]:
     """Those of a NormalizeObservation around `env`, or the mean of those of its members."""
     if "NormalizeObservation" not in spec.wrapper_names:
         return {}
@@ -83,10 +83,10 @@ def gymnasium_statistics(env: Any, spec: EnvSpec) -> dict[str, Statistics]:
     mean, variance = np.mean([(each.mean, each.var) for each in found], axis=0, dtype=float)
     epsilon = spec.options_of("NormalizeObservation").get("epsilon", 1e-8)
     clip = spec.options_of("ClipObservation").get("clip", np.inf)
-    return {"": Statistics(mean, np.sqrt(variance + epsilon), clip)}
+    return {"": NormaliserStatistics(mean, np.sqrt(variance + epsilon), clip)}
 
 
-def with_normaliser(agent: Agent, statistics: Statistics) -> Agent:
+def with_normaliser(agent: Agent, statistics: NormaliserStatistics) -> Agent:
     layer = Normalise(statistics)
 
     def forward(module: nn.Module, observations: Tensor, *memory: Any) -> Any:

@@ -5,14 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from rlxray._internal.trees import Array
-from rlxray.attribution.scorer import SCORES, Scorer
+from rlxray.attribution.scorer import SCORES, PerturbationScorer
 
 CHUNK_NUMBERS = 1 << 20
 CHUNK_ROWS = 4096
 MOST_CATEGORIES = 32
 
 
-def feature_scores(scorer: Scorer, categorical: bool, advance: Callable[[int], None]) -> Array:
+def feature_scores(
+    scorer: PerturbationScorer, categorical: bool, advance: Callable[[int], None]
+) -> Array:
     """(4, frames, features) for `SCORES`.
 
     A number moves to its mean. A category has no mean, so it takes each of its commonest values

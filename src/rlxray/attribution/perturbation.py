@@ -10,7 +10,7 @@ from rlxray.agents.validation import Inputs, full_precision, is_categorical
 from rlxray.attribution.backends.backend import SaliencyJob
 from rlxray.attribution.backends.registry import image_scores
 from rlxray.attribution.feature_saliency import feature_scores
-from rlxray.attribution.scorer import Scorer
+from rlxray.attribution.scorer import PerturbationScorer
 
 
 class PerturbationScores(NamedTuple):
@@ -31,7 +31,7 @@ def perturbation_scores(
     scores, backends = {}, {}
     with agent.analysing(), full_precision():
         for index, (name, part) in enumerate(parts.items()):
-            scorer = Scorer(agent, inputs.observations, inputs.memory, name, sizes)
+            scorer = PerturbationScorer(agent, inputs.observations, inputs.memory, name, sizes)
 
             def advance(done: int, before: int = index * count) -> None:
                 progress("Saliency", before + done, len(parts) * count)

@@ -18,7 +18,7 @@ SCORES = ("actor", "critic", "advantage", "sarfa")
 
 
 @dataclass(frozen=True)
-class Scorer:
+class PerturbationScorer:
     """Scores changes to one part of the observation. The other parts and the memory stay."""
 
     agent: Agent

@@ -16,7 +16,7 @@ from rlxray._internal.progress import Progress
 
 if TYPE_CHECKING:
     from rlxray.agents.labels import Labels
-    from rlxray.attribution.trust.verdicts import Trust
+    from rlxray.attribution.trust.verdicts import TrustPanel
     from rlxray.diagnosis.finding import Diagnosis
     from rlxray.metrics.comparison import Comparison
     from rlxray.robustness.stress_report import StressTest
@@ -152,7 +152,7 @@ def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
         say(f"Episodes were stopped after {test.max_steps:,} steps.")
 
 
-def show_trust(trust: "Trust") -> None:
+def show_trust(trust: "TrustPanel") -> None:
     columns = {"faithfulness": {name: f"{area:.2f}" for name, area in trust.faithfulness.items()}}
     if trust.randomisation:
         found = trust.randomisation.correlations

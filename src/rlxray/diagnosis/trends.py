@@ -16,7 +16,7 @@ FEWEST_POINTS = 6
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     first: int
     last: int
     values: Array
@@ -43,7 +43,7 @@ class Trend:
         return cls(finite, averaged) if finite and len(finite.steps) >= FEWEST_POINTS else None
 
     @cached_property
-    def start(self) -> Stretch:
+    def start(self) -> Segment:
         """The first episodes: few enough to come before learning, and enough to beat the noise."""
         steps = self.curve.steps
         early = int(np.searchsorted(steps, steps[0] + (steps[-1] - steps[0]) / BINS, side="right"))
@@ -51,18 +51,18 @@ class Trend:
         return self._points(0, max(fewest, min(early, max(50, len(steps) // 100))))
 
     @cached_property
-    def end(self) -> Stretch:
+    def end(self) -> Segment:
         steps = self.curve.steps
         return self.between(steps[-1] - 0.15 * (steps[-1] - steps[0]), steps[-1])
 
     @cached_property
-    def bins(self) -> list[Stretch]:
+    def bins(self) -> list[Segment]:
         steps = self.curve.steps
         edges = np.searchsorted(steps, np.linspace(steps[0], steps[-1], BINS + 1)[1:-1])
         return [self._points(a, b) for a, b in pairwise([0, *edges, len(steps)]) if b > a]
 
     @cached_property
-    def peak(self) -> Stretch:
+    def peak(self) -> Segment:
         """The best tenth of the run, or its start."""
         pairs = [self.between(a.first, b.last) for a, b in pairwise(self.bins)]
         return max([self.start, *pairs], key=lambda stretch: stretch.mean)
@@ -79,23 +79,23 @@ class Trend:
         return float(np.median(np.abs(jumps - np.median(jumps)))) if len(jumps) else 0.0
 
     @cached_property
-    def opening(self) -> Stretch:
+    def opening(self) -> Segment:
         """Even fewer than `start`, for harm that is done within the first episodes."""
         return self._points(0, min(len(self.start.values), 16))
 
-    def mostly_above(self, higher: Stretch, lower: Stretch) -> bool:
+    def mostly_above(self, higher: Segment, lower: Segment) -> bool:
         """Four times in five. A few wild episodes inflate a spread, but not the ranks."""
         ours, theirs = higher.values, np.sort(lower.values)
         beaten = (np.searchsorted(theirs, ours) + np.searchsorted(theirs, ours, side="right")) / 2
         enough = min(len(ours), len(theirs)) >= 8 and not self.averaged
         return enough and bool(beaten.mean() > 0.8 * len(theirs))
 
-    def between(self, first: float, last: float) -> Stretch:
+    def between(self, first: float, last: float) -> Segment:
         """Widened backwards to at least three points."""
         stop = max(3, int(np.searchsorted(self.curve.steps, last, side="right")))
         return self._points(min(int(np.searchsorted(self.curve.steps, first)), stop - 3), stop)
 
-    def above(self, higher: Stretch, lower: Stretch, spreads: float = 0.0) -> bool:
+    def above(self, higher: Segment, lower: Segment, spreads: float = 0.0) -> bool:
         """Beyond noise, and by more than `spreads` times the spread."""
         noise = max(
             float(np.hypot(higher.error, lower.error)), self.wander if self.averaged else 0.0
@@ -103,9 +103,9 @@ class Trend:
         rounding = 1e-6 * max(abs(higher.mean), abs(lower.mean))
         return higher.mean - lower.mean > max(SURE * noise, spreads * self.spread, rounding)
 
-    def _points(self, first: int, stop: int) -> Stretch:
+    def _points(self, first: int, stop: int) -> Segment:
         steps = self.curve.steps
-        return Stretch(int(steps[first]), int(steps[stop - 1]), self.curve.values[first:stop])
+        return Segment(int(steps[first]), int(steps[stop - 1]), self.curve.values[first:stop])
 
 
 def typical(curve: Curve, first: float = 0.0, last: float = 1.0) -> float:

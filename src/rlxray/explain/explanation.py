@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rlxray._internal.notebook import Displayable
 from rlxray.attribution.maps import AttentionMaps, SaliencyMaps
-from rlxray.attribution.trust.verdicts import Trust
+from rlxray.attribution.trust.verdicts import TrustPanel
 from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.moments import Moment
 from rlxray.robustness.ablation import AblationResult
@@ -39,7 +39,7 @@ class Explanation(Displayable):
     not_applicable: str | None
     """Why there are no unstable directions, if so."""
     attention: AttentionMaps | None = None
-    trust: Trust | None = None
+    trust: TrustPanel | None = None
     hidden: tuple[AblationResult, ...] = ()
     """The regions that the `shortcut` check hid."""
     learning: LearningStudy | None = None

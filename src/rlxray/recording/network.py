@@ -17,7 +17,7 @@ from rlxray.agents.decisions import greedy_actions
 from rlxray.agents.module_copy import module_copy
 from rlxray.agents.output_checks import check_kind
 from rlxray.agents.outputs import Outputs, as_array
-from rlxray.recording.alarm import Alarm
+from rlxray.recording.blow_up_alarm import BlowUpAlarm
 from rlxray.recording.eval_copy import ActivationSpy, EvalCopy
 from rlxray.recording.states import PROBES, StateSampler
 from rlxray.recording.summaries import activation_summary, summary
@@ -44,7 +44,7 @@ class NetworkRecorder:
         self.gradient_step = 0
         self.broken = False
         """Whether a weight has become NaN or infinite."""
-        self.alarm = Alarm(list(self.weights))
+        self.alarm = BlowUpAlarm(list(self.weights))
 
     def write_states(self, sample: StateSampler, space: Any) -> None:
         """Write the waiting states, with their values and whether their actions were greedy."""

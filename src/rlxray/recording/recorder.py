@@ -15,7 +15,7 @@ from rlxray._internal.errors import InputError
 from rlxray._internal.files import PathLike
 from rlxray.agents.agent import Agent
 from rlxray.agents.module_copy import unwrapped, weights_of
-from rlxray.agents.normaliser import Statistics, as_tensors, gymnasium_statistics
+from rlxray.agents.normaliser import NormaliserStatistics, as_tensors, gymnasium_statistics
 from rlxray.agents.spec import AgentSpec, BuiltinNetwork, OwnNetwork
 from rlxray.agents.wrap import wrap
 from rlxray.envs.atari import vector_protocol
@@ -24,8 +24,8 @@ from rlxray.envs.spec import EnvSpec, is_atari
 from rlxray.loaders.agent_file import write_agent_file
 from rlxray.networks.catalogue import is_catalogued
 from rlxray.recording.ancestry import ancestor_of
-from rlxray.recording.guard import FaultGuard
-from rlxray.recording.session import RecordedPolicy, Session
+from rlxray.recording.fault_guard import FaultGuard
+from rlxray.recording.run_recording import RecordedPolicy, RunRecording
 from rlxray.recording.settings import env_info, plain_settings
 from rlxray.recording.wrappers import Watched, WatchedVector
 
@@ -61,9 +61,9 @@ class Recorder:
         self._guard = FaultGuard(folder, first_step, {})
         self._spec, self._first_step = EnvSpec(), first_step
         self._env: Any = None
-        self._statistics: dict[str, Statistics] = {}
+        self._statistics: dict[str, NormaliserStatistics] = {}
 
-        def start(session: Session) -> None:
+        def start(session: RunRecording) -> None:
             session.writer.describe(settings=plain_settings(settings or {}))
 
         self._guard.run(start)
@@ -81,7 +81,7 @@ class Recorder:
             return env
         watched: Any = env
 
-        def attach(session: Session) -> None:
+        def attach(session: RunRecording) -> None:
             nonlocal watched
             watched = self._attach(session, env)
 
@@ -101,7 +101,7 @@ class Recorder:
     ) -> None:
         """Keep numbers, by default at the current step. `batch` is what was just trained on."""
         if batch is not None:
-            self._guard.run(Session.trained_on, batch)
+            self._guard.run(RunRecording.trained_on, batch)
         if scalars or named:
             self._guard.run(lambda session: session.log({**(scalars or {}), **named}, step))
 
@@ -121,7 +121,7 @@ class Recorder:
             self._guard.close(kind.__name__)
         self.close()
 
-    def _attach(self, session: Session, env: Any) -> Any:
+    def _attach(self, session: RunRecording, env: Any) -> Any:
         if not hasattr(env, "spec"):
             raise InputError(
                 f"watch takes a Gymnasium environment or vector of them, not {type(env).__name__}. "
@@ -138,7 +138,7 @@ class Recorder:
         session.watch_envs(env.num_envs if vector else 1, observation_space, action_space, info)
         return WatchedVector(env, self._guard, ale_vector) if vector else Watched(env, self._guard)
 
-    def _watch_network(self, session: Session) -> None:
+    def _watch_network(self, session: RunRecording) -> None:
         assert self._agent is not None
         agent = self._agent()
         session.watch_policy(RecordedPolicy(agent, partial(self._save, agent)))

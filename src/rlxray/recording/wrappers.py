@@ -10,8 +10,8 @@ import torch
 
 from rlxray._internal.trees import Array, map_leaves
 from rlxray.recording.episodes import EMULATOR_FRAME
-from rlxray.recording.guard import FaultGuard
-from rlxray.recording.session import Session
+from rlxray.recording.fault_guard import FaultGuard
+from rlxray.recording.run_recording import RunRecording
 
 
 def _copied(value: Any) -> Any:
@@ -39,13 +39,13 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
         self._guard.run(self._after_step, action, *result)
         return result
 
-    def _after_reset(self, session: Session, observation: Any) -> None:
+    def _after_reset(self, session: RunRecording, observation: Any) -> None:
         self._last = map_leaves(lambda leaf: leaf[None], _copied(observation))
         if not self._ended:
             session.restarted([0])
 
     def _after_step(
-        self, session: Session, action: Any, observation: Any, reward: Any, *rest: Any
+        self, session: RunRecording, action: Any, observation: Any, reward: Any, *rest: Any
     ) -> None:
         terminated, truncated, info = rest
         after = map_leaves(lambda leaf: leaf[None], _copied(observation))
@@ -84,14 +84,14 @@ class WatchedVector(gym.vector.VectorWrapper):
         self._guard.run(self._after_step, actions, *result)
         return result
 
-    def _after_reset(self, session: Session, observations: Any, mask: Any) -> None:
+    def _after_reset(self, session: RunRecording, observations: Any, mask: Any) -> None:
         reset = np.ones(self.num_envs, bool) if mask is None else np.asarray(mask)
         if (reset & ~self._ended).any():
             session.restarted(np.flatnonzero(reset & ~self._ended))
         self._last, self._ended = _copied(observations), self._ended & ~reset
         self._frames = self._frames * ~reset
 
-    def _after_step(self, session: Session, actions: Any, *result: Any) -> None:
+    def _after_step(self, session: RunRecording, actions: Any, *result: Any) -> None:
         after, rewards, terminated, truncated = map(_copied, result[:4])
         info, idle = result[4], self._ended if True in self._ended.tolist() else None
         if session.lost_lives:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from rlxray._internal.privacy import shareable
 from rlxray.agents.labels import Labels
 from rlxray.attribution.maps import BUILT_IN_MAPS, AttentionMaps
-from rlxray.attribution.trust.verdicts import Trust
+from rlxray.attribution.trust.verdicts import TrustPanel
 from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.explanation import Explanation, Stage
 from rlxray.metrics.comparison import compare
@@ -90,7 +90,7 @@ def _fields(result: object, names: Sequence[str]) -> JsonObject:
     return {name: getattr(result, name) for name in names}
 
 
-def _trust_json(trust: Trust) -> JsonObject:
+def _trust_json(trust: TrustPanel) -> JsonObject:
     others = list(map(_trust_json, trust.others))
     return {**trust_data(trust), "frames": trust.frames, "part": trust.part, "others": others}
 

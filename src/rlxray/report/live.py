@@ -17,7 +17,7 @@ from rlxray.report.contents import Results
 from rlxray.report.page import build_sections
 from rlxray.report.section import PlacedSection
 from rlxray.runs.file_cache import FileCache
-from rlxray.runs.importers.discovery import Source, find_sources
+from rlxray.runs.importers.discovery import LogSource, find_sources
 from rlxray.runs.open_run import named_apart, read_source
 from rlxray.runs.run import Checkpoint, Run
 
@@ -149,7 +149,7 @@ class LiveFolder:
                 (path, run) for path, (_, runs) in self._opened.items() for run in runs
             )
 
-    def _mark(self, source: Source) -> list[Any] | None:
+    def _mark(self, source: LogSource) -> list[Any] | None:
         """It changes whenever a file of the run does. None if one is a link that leads outside."""
         folder = source.path.is_dir()
         nearby = [*source.path.glob("*"), *source.path.glob("*/*")] if folder else []

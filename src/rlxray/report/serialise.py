@@ -6,6 +6,7 @@ import json
 import math
 import zlib
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,30 +28,32 @@ def plain_json(data: Any) -> str:
     return json.dumps(_plain(data, _nested_lists), allow_nan=False)
 
 
-def _plain(
-    value: Any, convert: Callable[[Array], Any], guard: Callable[[str], str] = without_secrets
-) -> Any:
-    if isinstance(value, str):
-        return guard(value)
-    if isinstance(value, np.ndarray):
-        return convert(value)
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, bytes):
-        return {"$bytes": base64.b64encode(value).decode()}
-    if dataclasses.is_dataclass(value):
-        fields = [field.name for field in dataclasses.fields(value) if field.compare]
-        value = {name: getattr(value, name) for name in fields}
-    if isinstance(value, Mapping):
-        return {
-            without_secrets(str(key)): _plain(
-                part, convert, without_places if key in _MAY_NAME_PLACES else guard
-            )
-            for key, part in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [_plain(part, convert, guard) for part in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _plain(data: Any, convert: Callable[[Array], Any]) -> Any:
+    # The same keys and sentences come many times.
+    secrets, places = cache(without_secrets), cache(without_places)
+
+    def plain(value: Any, guard: Callable[[str], str]) -> Any:
+        if isinstance(value, str):
+            return guard(value)
+        if isinstance(value, np.ndarray):
+            return convert(value)
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, bytes):
+            return {"$bytes": base64.b64encode(value).decode()}
+        if dataclasses.is_dataclass(value):
+            names = [field.name for field in dataclasses.fields(value) if field.compare]
+            value = {name: getattr(value, name) for name in names}
+        if isinstance(value, Mapping):
+            return {
+                secrets(str(key)): plain(part, places if key in _MAY_NAME_PLACES else guard)
+                for key, part in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [plain(part, guard) for part in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return plain(data, secrets)
 
 
 def _typed_array(array: Array) -> dict[str, Any]:

@@ -18,7 +18,7 @@ WINDOWS, SHORTEST_WINDOW = 8, 10
 
 
 @dataclass(frozen=True)
-class Window:
+class DriftWindow:
     """The direction of one stretch of states."""
 
     first: int
@@ -101,7 +101,7 @@ class UnstableDirections(Displayable):
         return min(1.0, float(theirs / ours))
 
     @cached_property
-    def drift(self) -> tuple[Window, ...]:
+    def drift(self) -> tuple[DriftWindow, ...]:
         from rlxray.robustness.eigen import top_eigenpairs  # It needs torch.
 
         count = min(WINDOWS, len(self.trace) // SHORTEST_WINDOW)
@@ -112,7 +112,7 @@ class UnstableDirections(Displayable):
             vector = top_eigenpairs(self.rows[places[k] : places[k + 1]], 1)[1][0]
             cosine = float(vector @ self.vector)
             turned = unflattened(vector * (np.sign(cosine) or 1), self.shapes)
-            windows.append(Window(int(edges[k]), int(edges[k + 1]) - 1, turned, abs(cosine)))
+            windows.append(DriftWindow(int(edges[k]), int(edges[k + 1]) - 1, turned, abs(cosine)))
         return tuple(windows)
 
     @cached_property

@@ -11,7 +11,7 @@ SUBSPACE = 24
 """Leaving an episode out turns the direction, but hardly ever out of the top 24."""
 
 
-class Episodes:
+class EpisodeGradients:
     """The gradients of one set of states, with the episode of each state."""
 
     def __init__(self, found: UnstableDirections, episode: Array) -> None:
@@ -24,7 +24,7 @@ class Episodes:
         return values[0], vectors[0]
 
 
-def quotient_with_interval(base: Episodes, other: Episodes) -> Estimate:
+def quotient_with_interval(base: EpisodeGradients, other: EpisodeGradients) -> Estimate:
     """A jackknife: each episode of either set is left out in turn.
 
     A bootstrap would not do, since repeating episodes makes a direction noisier and Λ smaller.

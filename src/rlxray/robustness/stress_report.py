@@ -12,7 +12,7 @@ DisturbanceKind = Literal["clean", "push", "attack", "shift"]
 
 
 @dataclass(frozen=True)
-class Trial:
+class StressTrial:
     """Episodes under one disturbance at one strength. Every trial has the same seeds."""
 
     strength: float
@@ -37,7 +37,7 @@ class Disturbance:
     """Λ of the disturbed states, against independent clean ones."""
     success_rate: float | None = None
     size: float | None = None
-    trials: tuple[Trial, ...] = field(default=(), repr=False)
+    trials: tuple[StressTrial, ...] = field(default=(), repr=False)
     title: str = ""
 
 

@@ -17,7 +17,7 @@ from rlxray.agents.output_checks import require_agent
 from rlxray.agents.validation import Inputs, validated
 from rlxray.robustness.attacks.algorithms import ATTACKS
 from rlxray.robustness.attacks.attack import Attacker, attack
-from rlxray.robustness.quotient_interval import Episodes, quotient_with_interval
+from rlxray.robustness.quotient_interval import EpisodeGradients, quotient_with_interval
 from rlxray.robustness.ranges import observed_space
 from rlxray.robustness.shifts import SHIFTS, shift
 from rlxray.robustness.stress_report import Disturbance, DisturbanceKind, StressTest
@@ -74,11 +74,11 @@ def stress_test(
     plan = _ON_IMAGES if images else _ON_VECTORS
     plan = plan._replace(episodes=episodes or plan.episodes, max_steps=max_steps or plan.max_steps)
 
-    def gradients(frames: Tree, states: _States) -> Episodes:
+    def gradients(frames: Tree, states: _States) -> EpisodeGradients:
         found = unstable_directions(
             agent, replace(states.inputs, observations=frames), temperature=temperature
         )
-        return Episodes(found, states.episode)
+        return EpisodeGradients(found, states.episode)
 
     base_set = _collect(agent, seed, plan, progress, "Playing the base set")
     base, attacker = gradients(base_set.frames, base_set), Attacker(agent, base_set.frames)

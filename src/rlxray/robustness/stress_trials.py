@@ -16,7 +16,7 @@ from rlxray.robustness.attacks.algorithms import ATTACKS
 from rlxray.robustness.attacks.attack import Attacker
 from rlxray.robustness.ranges import observed_space
 from rlxray.robustness.shifts import SHIFTS, Shifter
-from rlxray.robustness.stress_report import Trial
+from rlxray.robustness.stress_report import StressTrial
 from rlxray.rollouts.evaluate import play_episodes
 from rlxray.rollouts.runner import Episode
 
@@ -38,7 +38,7 @@ def play_trials(
     seeds: Sequence[int],
     max_steps: int,
     advance: Callable[[int], None],
-) -> tuple[dict[Condition, Trial], bool]:
+) -> tuple[dict[Condition, StressTrial], bool]:
     """Each condition on each seed, and whether any episode was cut."""
     jobs = [condition for condition in conditions for _ in seeds]
     disturb = _Disturber(attacker, reference, direction, jobs)
@@ -50,7 +50,7 @@ def play_trials(
         own = episodes[index * len(seeds) : (index + 1) * len(seeds)]
         returns = np.array([episode.score for episode in own])
         size, success = np.mean([pair for episode in own for pair in episode.scratch], axis=0)
-        trials[condition] = Trial(
+        trials[condition] = StressTrial(
             condition.strength, returns, mean_with_interval(returns), size, success
         )
     return trials, any(episode.cut for episode in episodes)

@@ -21,7 +21,7 @@ _REAL_CLOCK = 1e9
 
 
 @dataclass(frozen=True)
-class Logged:
+class LoggedScore:
     source: str
     mean: float
     deviation: float
@@ -32,7 +32,7 @@ class Logged:
 
 @dataclass(frozen=True)
 class TrainingScores:
-    recent: tuple[Logged, ...]
+    recent: tuple[LoggedScore, ...]
     """One for each kind of log. Evaluations play greedily and training explores, so they differ."""
     span: float
     """From the worst stretch of training to the best: the scale on which a shortfall is large."""
@@ -47,7 +47,7 @@ def scores_before(
     if not (end and np.isfinite(returns).all()):
         return None
     recent = returns[last]
-    logged = Logged(source, recent.mean(), recent.std(), len(recent), lengths[last].mean())
+    logged = LoggedScore(source, recent.mean(), recent.std(), len(recent), lengths[last].mean())
     return TrainingScores((logged,), float(np.ptp(_levels(returns))))
 
 
@@ -55,7 +55,7 @@ def _levels(returns: Array) -> list[float]:
     return [part.mean() for part in np.array_split(returns, min(20, len(returns)))]
 
 
-class Saving(NamedTuple):
+class SaveInfo(NamedTuple):
     """What an SB3 zip says of when it was saved."""
 
     step: int
@@ -67,10 +67,10 @@ class Saving(NamedTuple):
 
 
 def training_scores(
-    files: Mapping[str, bytes], saving: Saving, spec: EnvSpec
+    files: Mapping[str, bytes], saving: SaveInfo, spec: EnvSpec
 ) -> TrainingScores | None:
     """From SB3's logs by file name. Monitors of evaluations and of other trainings are left out."""
-    recent: list[Logged] = []
+    recent: list[LoggedScore] = []
     levels: list[float] = []
     step = saving.step
     names = [name for name in sorted(files) if is_monitor(name)]
@@ -92,7 +92,7 @@ def training_scores(
         row = tests.returns[nearest]
         if abs(tests.steps[nearest] - step) <= step / 4:
             recent.append(
-                Logged(name, row.mean(), row.std(), len(row), tests.lengths[nearest].mean())
+                LoggedScore(name, row.mean(), row.std(), len(row), tests.lengths[nearest].mean())
             )
         levels += list(tests.returns.mean(1))
     if "results.json" in files:
@@ -101,7 +101,7 @@ def training_scores(
             if "mean_reward" in card:
                 mean, deviation = float(card["mean_reward"]), float(card.get("std_reward", 0))
                 count = max(1, int(card.get("n_eval_episodes", 10)))
-                recent.append(Logged("results.json", mean, deviation, count, np.inf))
+                recent.append(LoggedScore("results.json", mean, deviation, count, np.inf))
                 levels += [] if levels else [0, mean]
     recent = [logged for logged in recent if np.isfinite(logged.mean)]
     return (
@@ -111,7 +111,7 @@ def training_scores(
     )
 
 
-def _log_of(saving: Saving, logs: list[Log]) -> Log:
+def _log_of(saving: SaveInfo, logs: list[Log]) -> Log:
     """The monitors that were open when the agent's training began."""
     timed = [(log.span, log) for log in logs if log.span and log.span.began > _REAL_CLOCK]
     if not timed or saving.began < _REAL_CLOCK:

@@ -46,7 +46,7 @@ MEANINGS: dict[str, tuple[str, ...]] = {
 }
 
 
-class Found(NamedTuple):
+class TagMatch(NamedTuple):
     tag: str
     sign: int
 
@@ -57,7 +57,7 @@ def names_evaluation(name: str) -> bool:
     return bool(re.search(_EVALUATION, name.lower()))
 
 
-def find_tag(meaning: str, tags: Sequence[str]) -> Found | None:
+def find_tag(meaning: str, tags: Sequence[str]) -> TagMatch | None:
     """A training's own tag comes before an evaluation's, which is never its return."""
     spelled = {tag: _spelled(tag) for tag in tags}
     tests = {tag: plain for tag, plain in spelled.items() if names_evaluation(plain)}
@@ -66,7 +66,7 @@ def find_tag(meaning: str, tags: Sequence[str]) -> Found | None:
         for pattern in MEANINGS[meaning]:
             matches = re.compile(pattern.removeprefix("-")).fullmatch
             if tag := next((tag for tag, plain in some.items() if matches(plain)), None):
-                return Found(tag, -1 if pattern.startswith("-") else 1)
+                return TagMatch(tag, -1 if pattern.startswith("-") else 1)
     return None
 
 

@@ -8,7 +8,7 @@ from rlxray._internal.errors import InputError, blaming
 from rlxray._internal.files import PathLike
 from rlxray._internal.unique_names import told_apart
 from rlxray.runs.file_cache import FileCache
-from rlxray.runs.importers.discovery import Source, find_sources
+from rlxray.runs.importers.discovery import LogSource, find_sources
 from rlxray.runs.importers.import_runs import import_trainings
 from rlxray.runs.reader import read_run_folder
 from rlxray.runs.run import Run
@@ -61,7 +61,7 @@ def open_runs(*paths: PathLike, step: str | None = None) -> list[Run]:
     return named_apart((place, run) for (place, _), run in opened.items())
 
 
-def read_source(source: Source, file_cache: FileCache, step: str | None) -> list[Training]:
+def read_source(source: LogSource, file_cache: FileCache, step: str | None) -> list[Training]:
     """Its trainings, in the order that they began. There is at least one."""
     with blaming(f"Cannot read {source.path}", "Check that you may read it.", OSError):
         if source.files:
@@ -87,12 +87,12 @@ def named_apart(opened: Iterable[tuple[Path, Run]]) -> list[Run]:
     ]
 
 
-def _names(sources: list[Source]) -> str:
+def _names(sources: list[LogSource]) -> str:
     some = ", ".join(source.path.name for source in sources[:MOST_LISTED])
     return some + ", …" * (len(sources) > MOST_LISTED)
 
 
-def _sources(place: Path) -> list[Source]:
+def _sources(place: Path) -> list[LogSource]:
     if not place.exists():
         raise InputError(f"There is no file or folder {place}. Check the path.")
     if place.is_file() and (remedy := _NOT_LOGS.get(place.suffix.lower())):

@@ -20,8 +20,8 @@ from rlxray.envs.wrappers import zero_based
 from rlxray.loaders.sb3.checkpoint import CheckpointWriter
 from rlxray.loaders.sb3.policy_adapters import adapter_for
 from rlxray.recording.ancestry import ancestor_of, step_of_run
-from rlxray.recording.guard import FaultGuard
-from rlxray.recording.session import RecordedPolicy, Session
+from rlxray.recording.fault_guard import FaultGuard
+from rlxray.recording.run_recording import RecordedPolicy, RunRecording
 from rlxray.recording.settings import env_info, plain_settings
 from rlxray.runs.reader import checkpoints_in
 
@@ -141,7 +141,9 @@ class Callback(BaseCallback):
     def _key(self) -> str:
         return os.path.realpath(Path(str(self.folder)).expanduser())
 
-    def _attach(self, session: Session, recording: _Recording, settings: dict[str, Any]) -> None:
+    def _attach(
+        self, session: RunRecording, recording: _Recording, settings: dict[str, Any]
+    ) -> None:
         model: Any = self.model
         envs: Any = self.training_env
         self._offset, self._next_scalars = recording.offset, 0
@@ -170,7 +172,7 @@ class Callback(BaseCallback):
             buffer.sample = _SampleSpy(buffer, self._sampled)
             recording.undo.callback(vars(buffer).pop, "sample", None)
 
-    def _watch_network(self, session: Session) -> None:
+    def _watch_network(self, session: RunRecording) -> None:
         if self._spec is None:  # It is watched already, in these very environments.
             return
         adapter = adapter_for(unwrapped(self.model.policy), {})
@@ -184,7 +186,7 @@ class Callback(BaseCallback):
         save = CheckpointWriter(self.model, self._spec)
         session.watch_policy(RecordedPolicy(agent, save, prepare, "policy."))
 
-    def _step(self, session: Session) -> None:
+    def _step(self, session: RunRecording) -> None:
         found = self.locals
         if "new_obs" not in found:  # ARS plays through evaluate_policy, and shows us no steps.
             session.step = self.model.num_timesteps + self._offset
@@ -204,7 +206,7 @@ class Callback(BaseCallback):
         actions = found.get("clipped_actions", found["actions"])
         session.stepped(before, actions, found["rewards"], after, endings or ())
 
-    def _after_training(self, session: Session) -> None:
+    def _after_training(self, session: RunRecording) -> None:
         """SB3 prints `train/*` one rollout late. Here it has just been computed."""
         if self._rollout_waits:
             self._rollout_waits = False
@@ -219,11 +221,11 @@ class Callback(BaseCallback):
     def _dumped(self, scalars: dict[str, Any], step: int) -> None:
         assert self._guard is not None
         others = {tag: value for tag, value in scalars.items() if not tag.startswith("train/")}
-        self._guard.run(Session.log, others, step + self._offset)
+        self._guard.run(RunRecording.log, others, step + self._offset)
 
     def _sampled(self, batch: Any) -> None:
         assert self._guard is not None
-        self._guard.run(Session.trained_on, batch.observations, True)
+        self._guard.run(RunRecording.trained_on, batch.observations, True)
 
 
 def _remove(listeners: list[Any], ours: Any) -> None:

@@ -15,14 +15,14 @@ from rlxray.training.advantages import advantages, explained_variance
 from rlxray.training.settings import A3cSettings
 from rlxray.training.trainer import Trainer
 from rlxray.training.updates import Loss
-from rlxray.training.vector_env import Step
+from rlxray.training.vector_env import StepResult
 
 
 @dataclass(frozen=True)
 class _Transition:
     frames: Array
     actions: Array
-    step: Step
+    step: StepResult
 
 
 def train_a3c(trainer: Trainer, settings: A3cSettings) -> None:

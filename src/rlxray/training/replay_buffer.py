@@ -7,7 +7,7 @@ import numpy as np
 from rlxray._internal.trees import Array
 from rlxray.envs.frame_stack import stack_offsets
 from rlxray.training.settings import RainbowSettings
-from rlxray.training.vector_env import Step
+from rlxray.training.vector_env import StepResult
 
 LEAST_ERROR = 1e-4
 
@@ -48,7 +48,7 @@ class ReplayBuffer:
     def ready(self) -> bool:
         return self._now > self._settings.n_step
 
-    def add(self, actions: Array, step: Step, frames: Array) -> None:
+    def add(self, actions: Array, step: StepResult, frames: Array) -> None:
         """`frames` are those that the step led to."""
         size = len(self._frames)
         row, following = self._now % size, (self._now + 1) % size

@@ -30,7 +30,7 @@ from rlxray.training.inputs import ready_to_train
 from rlxray.training.rainbow import train_rainbow
 from rlxray.training.settings import RainbowSettings, Settings, choose_settings
 from rlxray.training.trainer import Trainer
-from rlxray.training.updates import Updates, second_thread
+from rlxray.training.updates import OverlappedUpdates, second_thread
 from rlxray.training.vector_env import (
     ATARI_OPTIONS,
     ATARI_SKIP,
@@ -127,7 +127,7 @@ def train(
         ):
             watched = recorder.watch(VectorFrameStack(envs, settings.stack))
             training_envs = TrainingEnvs(watched, screens.kind == "atari", seed)
-            updates = Updates(optimiser, settings.max_grad_norm, executor)
+            updates = OverlappedUpdates(optimiser, settings.max_grad_norm, executor)
             keep = partial(save, solved=False)
             trainer = Trainer(
                 agent, updates, training_envs, recorder, settings, first_step, keep, progress

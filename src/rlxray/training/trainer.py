@@ -14,8 +14,8 @@ from rlxray.agents.agent import Agent
 from rlxray.recording.recorder import Recorder
 from rlxray.training.inputs import as_input
 from rlxray.training.settings import Settings
-from rlxray.training.updates import Loss, Updates
-from rlxray.training.vector_env import Step, TrainingEnvs
+from rlxray.training.updates import Loss, OverlappedUpdates
+from rlxray.training.vector_env import StepResult, TrainingEnvs
 
 SAVE_SECONDS = 20.0
 LOG_EVERY = 500
@@ -28,7 +28,7 @@ class Trainer:
     def __init__(
         self,
         agent: Agent,
-        updates: Updates,
+        updates: OverlappedUpdates,
         envs: TrainingEnvs,
         recorder: Recorder,
         settings: Settings,
@@ -85,7 +85,7 @@ class Trainer:
     def as_tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
-    def play(self, actions: Array) -> Step:
+    def play(self, actions: Array) -> StepResult:
         self.step += len(actions)
         return self.envs.step(actions)
 

@@ -20,7 +20,7 @@ class Loss:
     """Called on the trainer's thread, once the weights have moved."""
 
 
-class Updates:
+class OverlappedUpdates:
     """Weights move only in `finish`, so what is learned does not depend on timing."""
 
     def __init__(

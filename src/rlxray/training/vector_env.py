@@ -65,7 +65,7 @@ class VectorFrameStack(gym.vector.VectorWrapper):
 
 
 @dataclass(frozen=True)
-class Step:
+class StepResult:
     """What followed one action in each environment."""
 
     rewards: Array
@@ -89,7 +89,7 @@ class TrainingEnvs:
         self.returns: list[float] = []
         """The true score of each episode so far."""
 
-    def step(self, actions: Array) -> Step:
+    def step(self, actions: Array) -> StepResult:
         with blaming("The environment failed in a step", "Check that it follows Gymnasium."):
             self.frames, rewards, terminal, truncated, info = self._envs.step(
                 actions + self._first_action
@@ -100,4 +100,4 @@ class TrainingEnvs:
         if self._atari:
             terminal = terminal | ((info["lives"] < self._lives) & ~idle)
             rewards, self._lives = np.sign(rewards), info["lives"]
-        return Step(rewards.astype(np.float32), terminal, self._over, idle)
+        return StepResult(rewards.astype(np.float32), terminal, self._over, idle)

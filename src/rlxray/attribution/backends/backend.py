@@ -11,7 +11,7 @@ from rlxray._internal.errors import NetworkError
 from rlxray._internal.image_layout import ImageLayout
 from rlxray._internal.trees import Array
 from rlxray.attribution.masks import Masks, blur_change, mask_profiles
-from rlxray.attribution.scorer import SCORES, Scorer
+from rlxray.attribution.scorer import SCORES, PerturbationScorer
 
 MakeBatch = Callable[[Tensor, Tensor, Masks], Tensor]
 """From clean frames, their change under a full blur and the masks, to the network's input."""
@@ -25,7 +25,7 @@ class SaliencyJob:
     """Every mask on every frame of one image of the observation."""
 
     def __init__(
-        self, scorer: Scorer, layout: ImageLayout, stride: int, sigma: float, fast: bool
+        self, scorer: PerturbationScorer, layout: ImageLayout, stride: int, sigma: float, fast: bool
     ) -> None:
         self.scorer, self.layout, self.fast = scorer, layout, fast
         self.rows = mask_profiles(layout.height, stride, sigma)

@@ -7,7 +7,7 @@ from rlxray._internal.image_layout import ImageLayout
 from rlxray._internal.trees import Array
 from rlxray.attribution.grids import Grid
 from rlxray.attribution.masks import blur_change
-from rlxray.attribution.scorer import Scorer
+from rlxray.attribution.scorer import PerturbationScorer
 
 CHUNK_NUMBERS = 1 << 20
 POINTS = 7
@@ -17,7 +17,7 @@ class DeletionTest:
     """A cell of an image is blurred, and a feature is moved to its mean."""
 
     def __init__(
-        self, scorer: Scorer, layout: ImageLayout, stride: int, rng: np.random.Generator
+        self, scorer: PerturbationScorer, layout: ImageLayout, stride: int, rng: np.random.Generator
     ) -> None:
         is_image = layout.height > 1
         self._scorer, self._stride, self._rng = scorer, stride if is_image else 1, rng

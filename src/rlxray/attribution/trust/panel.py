@@ -22,12 +22,12 @@ from rlxray.agents.validation import Inputs, full_precision, validated
 from rlxray.attribution.maps import MethodMap
 from rlxray.attribution.method import OwnMethods, parts_by_rank
 from rlxray.attribution.registry import methods_with
-from rlxray.attribution.scorer import Scorer
+from rlxray.attribution.scorer import PerturbationScorer
 from rlxray.attribution.trust.candidates import candidate_maps, grids_on
 from rlxray.attribution.trust.faithfulness import DeletionTest
 from rlxray.attribution.trust.objects import object_masks, on_objects
 from rlxray.attribution.trust.randomisation import randomisation_check
-from rlxray.attribution.trust.verdicts import OnObjects, Randomisation, Trust, Verdict
+from rlxray.attribution.trust.verdicts import OnObjects, Randomisation, TrustPanel, Verdict
 from rlxray.envs.objects import IRRELEVANT
 from rlxray.rollouts.rollout import Rollout
 
@@ -52,7 +52,7 @@ def trust_panel(
     own: OwnMethods = None,
     seed: int = 0,
     progress: Progress = silent,
-) -> Trust:
+) -> TrustPanel:
     """Judge saliency and attention on `frames` steps, drawn at random from `played`.
 
     `own` adds maps of yours, each a function of (agent, observations, memory).
@@ -88,10 +88,10 @@ def trust_panel(
             masks = object_masks(rollout, steps)
     except NotApplicable as error:
         notes.append(str(error))
-    found: list[Trust] = []
+    found: list[TrustPanel] = []
     for part, layout in parts.items():
         with agent.analysing(), full_precision():
-            scorer = Scorer(agent, sample.observations, sample.memory, part)
+            scorer = PerturbationScorer(agent, sample.observations, sample.memory, part)
             delete = DeletionTest(scorer, layout, stride, rng)
             trust = _judged(
                 part, maps, delete, randomised.get(part), None if found else masks, sample
@@ -108,7 +108,7 @@ def _judged(
     randomisation: Randomisation | None,
     masks: Mapping[str, Array] | None,
     sample: Inputs,
-) -> Trust:
+) -> TrustPanel:
     grids = grids_on(part, maps)
     heads = {name: list(RANDOM_ORDER_FOR).index(maps[name].explains) for name in grids}
     baselines = {name: RANDOM_ORDER_FOR[maps[name].explains] for name in grids}
@@ -118,7 +118,7 @@ def _judged(
     every = grids | {"random": delete.random_map()}
     objects = {name: on_objects(grid, masks) for name, grid in every.items()} if masks else None
     areas = {name: change.mean(1) for name, change in changes.items()}
-    return Trust(
+    return TrustPanel(
         {name: float(area.mean()) for name, area in areas.items()},
         {name: change.mean(0) for name, change in changes.items()},
         delete.shares,

@@ -35,7 +35,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Trust(Displayable):
+class TrustPanel(Displayable):
     """Each mapping is by the name of the map. `edges` and `random` are the yardsticks."""
 
     faithfulness: Mapping[str, float]
@@ -54,9 +54,9 @@ class Trust(Displayable):
     """For each map: the random order that it has to beat."""
     part: str = ""
     """The part of a Dict observation that this is about: its first image, or its widest vector."""
-    others: tuple["Trust", ...] = field(default=(), repr=False)
+    others: tuple["TrustPanel", ...] = field(default=(), repr=False)
     """The same for each other part."""
 
     @property
-    def by_part(self) -> tuple["Trust", ...]:
+    def by_part(self) -> tuple["TrustPanel", ...]:
         return (self, *self.others)

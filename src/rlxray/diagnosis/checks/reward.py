@@ -14,7 +14,7 @@ from rlxray.diagnosis.evidence import (
     needs,
 )
 from rlxray.diagnosis.finding import Finding
-from rlxray.diagnosis.trends import Stretch, Trend, typical
+from rlxray.diagnosis.trends import Segment, Trend, typical
 from rlxray.metrics.actions import policy_history
 from rlxray.runs.run import Curve
 
@@ -77,7 +77,7 @@ def misleading_reward(evidence: Evidence) -> Finding | None:
     return stalled
 
 
-def _really_falls(truth: Trend, before: Stretch) -> bool:
+def _really_falls(truth: Trend, before: Segment) -> bool:
     """From a later stretch, the fall must be a real part of the whole gain."""
     if before is truth.start or before is truth.opening:
         return truth.above(before, truth.end, 0.3) or truth.mostly_above(before, truth.end)

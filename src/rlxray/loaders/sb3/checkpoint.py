@@ -21,7 +21,7 @@ from rlxray.envs.spec import ATARI_WRAPPERS, WITHOUT_EFFECT, EnvSpec, WrapperSpe
 from rlxray.loaders.agent_file import write_agent_file
 from rlxray.loaders.sb3.build_policy import build_policy
 from rlxray.loaders.sb3.make_agent import agent_from_policy
-from rlxray.loaders.sb3.pickles import Name, as_data
+from rlxray.loaders.sb3.pickles import PickledName, as_data
 from rlxray.loaders.sb3.vec_normalize import statistics_of
 from rlxray.loaders.sb3.zip_file import TRAINING_ONLY, ZipContents
 
@@ -113,7 +113,7 @@ def _as_json(value: Any) -> Any:
 def _with_names(value: Any) -> Any:
     if isinstance(value, dict):
         return (
-            Name(*value["class"])
+            PickledName(*value["class"])
             if set(value) == {"class"}
             else {k: _with_names(v) for k, v in value.items()}
         )

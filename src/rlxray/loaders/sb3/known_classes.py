@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from rlxray._internal.errors import InputError, require_extra
-from rlxray.loaders.sb3.pickles import Call, Name
+from rlxray.loaders.sb3.pickles import PickledCall, PickledName
 
 _ACTIVATIONS = (
     "CELU ELU GELU Hardsigmoid Hardswish Hardtanh LeakyReLU LogSigmoid Mish PReLU ReLU ReLU6 SELU "
@@ -45,10 +45,10 @@ def resolve(value: Any, setting: str, argument: str) -> Any:
         return {key: resolve(part, setting, argument) for key, part in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(resolve(part, setting, argument) for part in value)
-    if isinstance(value, Name) and is_known(value.module, value.name):
+    if isinstance(value, PickledName) and is_known(value.module, value.name):
         require_extra("sb3", "This agent", value.module.partition(".")[0])
         return getattr(import_module(value.module), value.name)
-    if isinstance(value, Name | Call):
+    if isinstance(value, PickledName | PickledCall):
         raise InputError(
             f"The agent's {setting} is {_title(value)}, which is not among the classes that rlxray "
             "knows, and it runs no code from a file. Pass it yourself: "
@@ -58,12 +58,12 @@ def resolve(value: Any, setting: str, argument: str) -> Any:
     return value
 
 
-def _title(value: Name | Call) -> str:
+def _title(value: PickledName | PickledCall) -> str:
     """cloudpickle stores a class from a script whole, with its name among the arguments."""
-    if isinstance(value, Name):
+    if isinstance(value, PickledName):
         return repr(value)[:200]
     arguments = value.arguments
-    if value.kind == "_class_setstate" and isinstance(arguments[0], Call):
+    if value.kind == "_class_setstate" and isinstance(arguments[0], PickledCall):
         arguments = arguments[0].arguments
     names = [argument for argument in arguments if isinstance(argument, str)]
     return names[0][:200] if names else "an object of your own"

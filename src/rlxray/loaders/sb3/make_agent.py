@@ -16,7 +16,7 @@ from rlxray._internal.user_code import names_code
 from rlxray.agents.actions import ActionSelector, choice_sizes
 from rlxray.agents.agent import Agent
 from rlxray.agents.module_copy import unwrapped
-from rlxray.agents.normaliser import Statistics
+from rlxray.agents.normaliser import NormaliserStatistics
 from rlxray.agents.wrap import wrap
 from rlxray.envs.capture import spec_of
 from rlxray.envs.make import MakeEnv, env_maker
@@ -32,7 +32,7 @@ from rlxray.loaders.sb3.vec_normalize import read_statistics, statistics_of
 from rlxray.loaders.sb3.zip_file import ZipContents, read_zip
 from rlxray.loaders.sb3.zip_names import is_final
 from rlxray.loaders.sb3.zoo_folder import ZooFolder
-from rlxray.runs.logged_scores import Saving, training_scores
+from rlxray.runs.logged_scores import SaveInfo, training_scores
 
 
 def from_zip(
@@ -49,7 +49,7 @@ def from_zip(
     agent = agent_from_policy(
         policy, statistics, trained, env, saved.final_epsilon, _name(zoo_folder, trained)
     )
-    saving = Saving(saved.steps, saved.first_step, saved.began, is_final(path))
+    saving = SaveInfo(saved.steps, saved.first_step, saved.began, is_final(path))
     try:
         logged = training_scores(zoo_folder.logs, saving, trained)
     except InputError as error:
@@ -71,7 +71,7 @@ def from_model(model: Any, env: str | MakeEnv | None = None) -> Agent:
 
 def agent_from_policy(
     policy: Any,
-    statistics: Mapping[str, Statistics],
+    statistics: Mapping[str, NormaliserStatistics],
     trained: EnvSpec,
     env: str | MakeEnv | None,
     epsilon: float | None,
@@ -119,7 +119,9 @@ def _name(zoo_folder: ZooFolder, trained: EnvSpec) -> str:
     )
 
 
-def _fitted(statistics: Mapping[str, Statistics], space: Any) -> dict[str, Statistics] | None:
+def _fitted(
+    statistics: Mapping[str, NormaliserStatistics], space: Any
+) -> dict[str, NormaliserStatistics] | None:
     parts = parts_of_space(space)
     stacked = {
         k: s.stacked_to(parts[k].shape) if k in parts else None for k, s in statistics.items()
@@ -130,7 +132,7 @@ def _fitted(statistics: Mapping[str, Statistics], space: Any) -> dict[str, Stati
 
 def _normaliser(
     zoo_folder: ZooFolder, saved: ZipContents, given: PathLike | Literal[False] | None
-) -> tuple[Path | None, dict[str, Statistics], tuple[str, ...]]:
+) -> tuple[Path | None, dict[str, NormaliserStatistics], tuple[str, ...]]:
     if given is False:
         return None, {}, ()
     if given is not None and not Path(given).expanduser().is_file():

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
 from rlxray._internal.errors import InputError
-from rlxray.agents.normaliser import Statistics
+from rlxray.agents.normaliser import NormaliserStatistics
 from rlxray.envs.atari import frames_per_step
 from rlxray.envs.capture import spec_of
 from rlxray.envs.frame_stack import FrameStack
@@ -73,7 +73,7 @@ class TrainingEnvFactory:
     """The user's, in place of `spec.id`. It is wrapped only if it does not fit as it is."""
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
-    statistics: Mapping[str, Statistics]
+    statistics: Mapping[str, NormaliserStatistics]
 
     def __call__(self) -> Env:
         env = self._completed(open_env(self.make_own)) if self.make_own else self._as_trained()

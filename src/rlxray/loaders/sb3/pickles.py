@@ -25,7 +25,7 @@ _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": (
 
 
 @dataclass(frozen=True, repr=False)
-class Name:
+class PickledName:
     module: str
     name: str
 
@@ -34,7 +34,7 @@ class Name:
 
 
 @dataclass(eq=False, repr=False)
-class Call:
+class PickledCall:
     """`maker(*arguments)`, not carried out, and what the pickle would have put in the result."""
 
     maker: Any
@@ -44,7 +44,7 @@ class Call:
 
     @property
     def kind(self) -> str:
-        return self.maker.name if isinstance(self.maker, Name) else ""
+        return self.maker.name if isinstance(self.maker, PickledName) else ""
 
 
 def read_pickle(data: bytes) -> Any:
@@ -97,7 +97,7 @@ def _apply(name: str, argument: Any, taken: list[Any], stack: list[Any]) -> None
     elif name in ("EMPTY_DICT", "DICT", "SETITEM", "SETITEMS"):
         if name.endswith("DICT"):
             stack.append({})
-        items = stack[-1].items if isinstance(stack[-1], Call) else stack[-1]
+        items = stack[-1].items if isinstance(stack[-1], PickledCall) else stack[-1]
         pairs = zip(taken[::2], taken[1::2], strict=True)
         # Only text keys are needed, and only they are surely cheap to hash.
         items.update((key, value) for key, value in pairs if isinstance(key, str))
@@ -105,11 +105,11 @@ def _apply(name: str, argument: Any, taken: list[Any], stack: list[Any]) -> None
         parts = taken or argument.split(" ")
         if not all(isinstance(part, str) for part in parts):
             raise ValueError("a name in a pickle is not text")
-        stack.append(Name(*parts))
+        stack.append(PickledName(*parts))
     elif name in ("REDUCE", "NEWOBJ", "NEWOBJ_EX"):
-        stack.append(Call(taken[0], taken[1]))
+        stack.append(PickledCall(taken[0], taken[1]))
     elif name == "BUILD":
-        if isinstance(stack[-1], Call):
+        if isinstance(stack[-1], PickledCall):
             stack[-1].state = taken[0]
     elif name == "DUP":
         stack.append(stack[-1])
@@ -118,7 +118,7 @@ def _apply(name: str, argument: Any, taken: list[Any], stack: list[Any]) -> None
 
 
 def as_data(value: Any) -> Any:
-    """Containers, numbers and arrays as themselves. Any other `Call` or `Name` stays inert."""
+    """Containers, numbers and arrays as themselves. Any other `PickledCall` or `PickledName` stays inert."""
     budget = iter(range(MAX_VALUES))
 
     def convert(part: Any, depth: int) -> Any:
@@ -127,9 +127,9 @@ def as_data(value: Any) -> Any:
                 f"A setting in the file is over the limit of {MAX_DEPTH} levels of nesting "
                 f"or {MAX_VALUES:,} values."
             )
-        if isinstance(part, Call) and part.kind in ("_reconstruct", "_frombuffer", "scalar"):
+        if isinstance(part, PickledCall) and part.kind in ("_reconstruct", "_frombuffer", "scalar"):
             return _array(part)
-        if isinstance(part, Call) and part.kind == "OrderedDict":
+        if isinstance(part, PickledCall) and part.kind == "OrderedDict":
             part = part.items
         if isinstance(part, dict):
             return {key: convert(item, depth + 1) for key, item in part.items()}
@@ -140,14 +140,14 @@ def as_data(value: Any) -> Any:
     return convert(value, 0)
 
 
-def as_dtype(call: Call) -> np.dtype[Any]:
+def as_dtype(call: PickledCall) -> np.dtype[Any]:
     code, order = call.arguments[0], call.state[1]
     if not re.fullmatch("[<>|=][biuf][1248]", order + code):
         raise ValueError("an array holds something other than numbers")
     return np.dtype(order + code)
 
 
-def _array(call: Call) -> Array | float:
+def _array(call: PickledCall) -> Array | float:
     if call.kind == "scalar":
         dtype, data = call.arguments
         return np.frombuffer(data, as_dtype(dtype)).item()

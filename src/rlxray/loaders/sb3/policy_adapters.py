@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from rlxray._internal.errors import InputError
 from rlxray._internal.trees import Tree
-from rlxray.agents.normaliser import Normalise, Statistics
+from rlxray.agents.normaliser import Normalise, NormaliserStatistics
 from rlxray.networks.attention import Attention
 from rlxray.networks.encoders import AttentiveEncoder
 
@@ -24,7 +24,7 @@ class PolicyAdapter(nn.Module):
     outputs: tuple[str, ...]
     memory: Tree = None
 
-    def __init__(self, policy: Any, statistics: Mapping[str, Statistics]) -> None:
+    def __init__(self, policy: Any, statistics: Mapping[str, NormaliserStatistics]) -> None:
         super().__init__()
         self.policy: Any = policy
         self.training = policy.training
@@ -86,7 +86,7 @@ class PolicyAdapter(nn.Module):
 class ActorCritic(PolicyAdapter):
     """PPO, A2C, TRPO and MaskablePPO."""
 
-    def __init__(self, policy: Any, statistics: Mapping[str, Statistics]) -> None:
+    def __init__(self, policy: Any, statistics: Mapping[str, NormaliserStatistics]) -> None:
         super().__init__(policy, statistics)
         self.outputs = ("mean", "log_std", "value") if self.continuous else ("logits", "value")
         if hasattr(policy.action_dist, "apply_masking"):
@@ -117,7 +117,7 @@ class ActorCritic(PolicyAdapter):
 class Recurrent(ActorCritic):
     """RecurrentPPO. The memory is {"actor": (h, c), "critic": (h, c)}, each (layers, units)."""
 
-    def __init__(self, policy: Any, statistics: Mapping[str, Statistics]) -> None:
+    def __init__(self, policy: Any, statistics: Mapping[str, NormaliserStatistics]) -> None:
         super().__init__(policy, statistics)
         self.outputs = (*self.outputs, "memory")
         zeros = torch.zeros(policy.lstm_actor.num_layers, policy.lstm_actor.hidden_size)
@@ -166,7 +166,7 @@ class Deterministic(PolicyAdapter):
 
     outputs = ("mean", "value")
 
-    def __init__(self, policy: Any, statistics: Mapping[str, Statistics]) -> None:
+    def __init__(self, policy: Any, statistics: Mapping[str, NormaliserStatistics]) -> None:
         super().__init__(policy, statistics)
         self.squashes = False
 
@@ -179,7 +179,7 @@ class Deterministic(PolicyAdapter):
 class ActorOnly(PolicyAdapter):
     """ARS."""
 
-    def __init__(self, policy: Any, statistics: Mapping[str, Statistics]) -> None:
+    def __init__(self, policy: Any, statistics: Mapping[str, NormaliserStatistics]) -> None:
         super().__init__(policy, statistics)
         self.outputs = ("mean",) if self.continuous else ("logits",)
         self.squashes = False
@@ -202,7 +202,7 @@ _BY_ATTRIBUTE = {
 }
 
 
-def adapter_for(policy: Any, statistics: Mapping[str, Statistics]) -> PolicyAdapter:
+def adapter_for(policy: Any, statistics: Mapping[str, NormaliserStatistics]) -> PolicyAdapter:
     for attribute, kind in _BY_ATTRIBUTE.items():
         if hasattr(policy, attribute):
             adapter = kind(policy, statistics)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from rlxray._internal.errors import InputError, blaming
-from rlxray.agents.normaliser import Statistics
+from rlxray.agents.normaliser import NormaliserStatistics
 from rlxray.loaders.sb3.pickles import as_data, read_pickle
 
 MAX_BYTES = 256 << 20
 
 
-def statistics_of(state: dict[str, Any]) -> dict[str, Statistics]:
+def statistics_of(state: dict[str, Any]) -> dict[str, NormaliserStatistics]:
     """From a VecNormalize's attributes, live or pickled. A lone array is under ""."""
     if not state["norm_obs"]:
         return {}
@@ -25,11 +25,11 @@ def statistics_of(state: dict[str, Any]) -> dict[str, Statistics]:
     for key in keys:
         moments = getattr(parts[key], "state", None) or vars(parts[key])
         mean, variance = (np.array(as_data(moments[name]), float) for name in ("mean", "var"))
-        found[key] = Statistics(mean, np.sqrt(variance + epsilon), clip)
+        found[key] = NormaliserStatistics(mean, np.sqrt(variance + epsilon), clip)
     return found
 
 
-def read_statistics(path: Path) -> dict[str, Statistics]:
+def read_statistics(path: Path) -> dict[str, NormaliserStatistics]:
     with blaming(f"{path} is damaged, or is not a saved VecNormalize", "Copy it again."):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB for a normaliser.")

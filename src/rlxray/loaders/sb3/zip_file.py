@@ -15,7 +15,7 @@ from torch import Tensor
 
 from rlxray._internal.archives import MAX_UNPACKED_BYTES, open_archive, read_member
 from rlxray._internal.errors import InputError, raise_if_out_of_memory
-from rlxray.loaders.sb3.pickles import Call, as_data, as_dtype, read_pickle
+from rlxray.loaders.sb3.pickles import PickledCall, as_data, as_dtype, read_pickle
 
 MAX_SETTINGS_BYTES = 256 << 20
 MAX_PARTS = 1000
@@ -25,7 +25,7 @@ TRAINING_ONLY = ("optimizer_class", "optimizer_kwargs", "device")
 @dataclass(frozen=True)
 class ZipContents:
     policy_class: Any
-    """Like each value of `policy_kwargs`, it may be an inert `Name` or `Call`."""
+    """Like each value of `policy_kwargs`, it may be an inert `PickledName` or `PickledCall`."""
     policy_kwargs: dict[str, Any]
     observation_space: Space[Any]
     action_space: Space[Any]
@@ -55,7 +55,7 @@ def read_zip(path: Path) -> ZipContents:
             return read_pickle(base64.b64decode(value[":serialized:"])) if pickled else value
 
         settings = field("policy_kwargs")
-        settings = settings.items if isinstance(settings, Call) else settings
+        settings = settings.items if isinstance(settings, PickledCall) else settings
         epsilon = data.get("exploration_final_eps")
         return ZipContents(
             field("policy_class"),
@@ -113,11 +113,13 @@ def _weights(packed: bytes, path: Path) -> dict[str, Tensor]:
     return dict(weights)
 
 
-def _space(call: Call, nested: bool = False) -> Space[Any]:
+def _space(call: PickledCall, nested: bool = False) -> Space[Any]:
     """From a pickled space of Gymnasium or of any version of gym."""
     state = call.state
     if call.kind == "Dict" and not nested:
-        parts = state["spaces"].items if isinstance(state["spaces"], Call) else state["spaces"]
+        parts = (
+            state["spaces"].items if isinstance(state["spaces"], PickledCall) else state["spaces"]
+        )
         if len(parts) > MAX_PARTS:
             raise InputError(f"The observation is over the limit of {MAX_PARTS:,} parts.")
         # As a list, to keep the saved order: the network joins the parts in it.

@@ -11,7 +11,7 @@ from rlxray._internal.trees import Array, named_leaves
 from rlxray.agents.decisions import Decisions
 from rlxray.agents.labels import Labels
 from rlxray.attribution.maps import MethodMap, SaliencyMaps
-from rlxray.attribution.trust.verdicts import Trust, Verdict
+from rlxray.attribution.trust.verdicts import TrustPanel, Verdict
 from rlxray.envs.objects import Box
 from rlxray.explain.moments import Moment, key_moments
 from rlxray.report.clips import Clip, Frames, clips_in, same_frames
@@ -96,7 +96,7 @@ def build(results: Results) -> Iterator[Section]:
         width = decisions.policy.shape[1]
         weak = [w for w in results.all(UnstableDirections) if played and same_frames(played, w)]
         agents = [each.labels.identity for each in (played, maps, clip.attention) if each]
-        trust = [t for t in results.all(Trust) if t.labels.identity in agents]
+        trust = [t for t in results.all(TrustPanel) if t.labels.identity in agents]
         data: PlayerData = {
             "id": clip.id,
             "instability": weak[0].standardised_trace if weak else None,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypedDict
 
 from rlxray._internal.trees import Array
-from rlxray.attribution.trust.verdicts import OnObjects, Randomisation, Trust, Verdict
+from rlxray.attribution.trust.verdicts import OnObjects, Randomisation, TrustPanel, Verdict
 from rlxray.report.contents import Results
 from rlxray.report.section import Section, numbered_id
 
@@ -23,7 +23,7 @@ class TrustData(TypedDict):
     baselines: Mapping[str, str]
 
 
-def trust_data(trust: Trust) -> TrustData:
+def trust_data(trust: TrustPanel) -> TrustData:
     return {
         "faithfulness": trust.faithfulness,
         "curves": trust.curves,
@@ -38,7 +38,7 @@ def trust_data(trust: Trust) -> TrustData:
 
 
 def build(results: Results) -> Iterator[Section]:
-    panels = results.all(Trust)
+    panels = results.all(TrustPanel)
     parts = [(part, bool(whole.others)) for whole in panels for part in whole.by_part]
     for index, (trust, one_of_several) in enumerate(parts):
         whose = f"{results.name_of(trust.labels)}'s" if len(panels) > 1 else "the"

@@ -21,7 +21,7 @@ _NEVER_LOGS = {"node_modules", "site-packages", "__pycache__", "venv"}
 
 
 @dataclass(frozen=True)
-class Source:
+class LogSource:
     path: Path
     """The run's folder, or its one file."""
     files: tuple[LogFile, ...] = ()
@@ -29,13 +29,13 @@ class Source:
     notes: tuple[str, ...] = ()
 
 
-def find_sources(path: Path) -> list[Source]:
+def find_sources(path: Path) -> list[LogSource]:
     """Links to folders are not followed, so the search stays inside `path`."""
     if path.is_file():
-        return [Source(path, (LogFile(path, importer_of(path, named=True) or ANY_TABLE),))]
+        return [LogSource(path, (LogFile(path, importer_of(path, named=True) or ANY_TABLE),))]
     budget = iter(range(MAX_FOLDERS))
 
-    def search(folder: Path, depth: int) -> list[Source]:
+    def search(folder: Path, depth: int) -> list[LogSource]:
         if next(budget, None) is None or depth > MAX_DEPTH:
             raise InputError(
                 f"{path} is over the limit of {MAX_FOLDERS:,} folders, or of {MAX_DEPTH} levels. "
@@ -53,21 +53,21 @@ def find_sources(path: Path) -> list[Source]:
     return search(path, 0)
 
 
-def _recorded(folder: Path, inside: list[Source]) -> list[Source]:
+def _recorded(folder: Path, inside: list[LogSource]) -> list[LogSource]:
     """Other tools' logs in a recorded run's folder are as a rule copies of it."""
     copies = [file.path.relative_to(folder).parts[0] for source in inside for file in source.files]
     note = (
         f"Other tools' logs in this folder were not read: {', '.join(sorted({*copies})[:8])}. "
         "Give the path of one to open it."
     )
-    return [Source(folder, notes=(note,) * bool(copies)), *(s for s in inside if not s.files)]
+    return [LogSource(folder, notes=(note,) * bool(copies)), *(s for s in inside if not s.files)]
 
 
 def _writers(files: Sequence[LogFile]) -> set[Importer]:
     return {file.importer for file in files if not (file.prefix or file.suffix)}
 
 
-def _grouped(folder: Path, files: list[Path], below: list[Source]) -> Iterator[Source]:
+def _grouped(folder: Path, files: list[Path], below: list[LogSource]) -> Iterator[LogSource]:
     known = [LogFile(file, importer) for file in files if (importer := importer_of(file))]
     logs = [file for file in known if file.importer is not ANY_TABLE]
     tables = [file.path for file in known if file.importer is ANY_TABLE]
@@ -79,7 +79,7 @@ def _grouped(folder: Path, files: list[Path], below: list[Source]) -> Iterator[S
             )
             for table in tables
         ]
-        yield Source(folder, (*logs, *(f for part in parts.values() for f in part), *beside))
+        yield LogSource(folder, (*logs, *(f for part in parts.values() for f in part), *beside))
     elif tables:
         # TensorBoard exports one file for each tag, named run-NAME-tag-TAG.csv.
         runs: dict[str, list[LogFile]] = {}
@@ -88,13 +88,15 @@ def _grouped(folder: Path, files: list[Path], below: list[Source]) -> Iterator[S
                 LogFile(table, ANY_TABLE)
             )
         for group in runs.values():
-            yield Source(folder if len(runs) == 1 else group[0].path, tuple(group))
+            yield LogSource(folder if len(runs) == 1 else group[0].path, tuple(group))
     yield from (source for source in below if source not in parts)
 
 
-def _parts(folder: Path, logs: list[LogFile], below: list[Source]) -> dict[Source, list[LogFile]]:
+def _parts(
+    folder: Path, logs: list[LogFile], below: list[LogSource]
+) -> dict[LogSource, list[LogFile]]:
     """The subfolders that add to a run's logs. One with the same kind of log is another run."""
-    parts: dict[Source, list[LogFile]] = {}
+    parts: dict[LogSource, list[LogFile]] = {}
     taken = _writers(logs)
     for source in below if EVENT_FILES in taken else ():
         if line := _line_of_scalars(source, folder):
@@ -122,7 +124,7 @@ def _parts(folder: Path, logs: list[LogFile], below: list[Source]) -> dict[Sourc
     return parts
 
 
-def _line_of_scalars(source: Source, folder: Path) -> dict[str, Any] | None:
+def _line_of_scalars(source: LogSource, folder: Path) -> dict[str, Any] | None:
     """`add_scalars` gives each line a folder named for its tag. `add_hparams` makes one too."""
     if _writers(source.files) != {EVENT_FILES}:
         return None

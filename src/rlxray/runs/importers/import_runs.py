@@ -8,7 +8,7 @@ import pyarrow as pa
 from rlxray._internal.errors import InputError
 from rlxray._internal.trees import Array
 from rlxray.runs.file_cache import FileCache
-from rlxray.runs.importers.discovery import Source
+from rlxray.runs.importers.discovery import LogSource
 from rlxray.runs.importers.importer import ImportContext
 from rlxray.runs.importers.log import Log
 from rlxray.runs.importers.registry import ANY_TABLE, IMPORTERS
@@ -24,7 +24,7 @@ MAX_FILE_BYTES = 8 << 30
 _RLLIB_EVENTS = "ray/tune/"
 
 
-def import_trainings(source: Source, file_cache: FileCache, step: str | None) -> list[Training]:
+def import_trainings(source: LogSource, file_cache: FileCache, step: str | None) -> list[Training]:
     for file in source.files:
         if file.path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(

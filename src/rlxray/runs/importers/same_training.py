@@ -47,7 +47,7 @@ def _fit(training: Log, log: Log) -> tuple[int, float] | None:
     if shared:
         agreeing = [_agree(training.curves[tag], log.curves[tag]) for tag in shared]
         return (3, training.written) if np.mean(agreeing) > 0.5 and not (ours and theirs) else None
-    rivals = training.has_returns and log.has_returns
+    both_have_returns = training.has_returns and log.has_returns
     if training.span and log.span:
         together = min(training.span.ended, log.span.ended) - max(
             training.span.began, log.span.began
@@ -55,12 +55,12 @@ def _fit(training: Log, log: Log) -> tuple[int, float] | None:
         whole = joint_span(training.span, log.span)
         if whole and together >= 0:
             return 2, together / (whole.ended - whole.began or 1)
-        if rivals and (training.episodes or log.episodes or log.label != training.label):
+        if both_have_returns and (training.episodes or log.episodes or log.label != training.label):
             return None
         if ours and theirs:
             return None
         return 1, training.span.began if training.span.began <= log.span.began else -np.inf
-    if (ours and theirs) or (rivals and log.label):
+    if (ours and theirs) or (both_have_returns and log.label):
         return None
     if log.overwritten and log.extent > LEFT_OVER * (training.extent or np.inf):
         return None

@@ -40,7 +40,7 @@ def snapshot_gap(steps: int) -> int:
     return max(1, min(steps // 3, 2000), steps // 100)
 
 
-class Session:
+class RunRecording:
     """Training calls it from one thread, and `flush` may come from another."""
 
     def __init__(self, folder: Path, first_step: int, settings: Mapping[str, Any]) -> None:

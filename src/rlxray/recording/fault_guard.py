@@ -18,7 +18,7 @@ from torch.optim.optimizer import (
 
 from rlxray._internal.errors import InputError, RecordingWarning
 from rlxray._internal.files import PathLike
-from rlxray.recording.session import Session
+from rlxray.recording.run_recording import RunRecording
 from rlxray.runs.writer import recording_now
 
 FLUSH_SECONDS = 3.0
@@ -28,7 +28,7 @@ class FaultGuard:
     """Owns a session, its hooks and its flushing thread. After a fault it warns once, and idles."""
 
     def __init__(self, folder: PathLike, first_step: int, settings: Mapping[str, Any]) -> None:
-        self.session: Session | None = None
+        self.session: RunRecording | None = None
         self._warned, self._process = False, os.getpid()
         self._stop = threading.Event()
         self._hooks: list[Any] = []
@@ -37,7 +37,7 @@ class FaultGuard:
                 raise InputError(
                     f"The first argument is the run's folder, not {type(folder).__name__}."
                 )
-            self.session = Session(Path(folder).expanduser().absolute(), first_step, settings)
+            self.session = RunRecording(Path(folder).expanduser().absolute(), first_step, settings)
         except Exception as error:
             self.fail(error)
         self.open()
@@ -68,7 +68,7 @@ class FaultGuard:
 
     def flush(self) -> None:
         if os.getpid() == self._process:
-            self.run(Session.flush)
+            self.run(RunRecording.flush)
 
     def close(self, crash: str | None = None) -> None:
         self.pause(crash)
@@ -78,7 +78,7 @@ class FaultGuard:
         """Seals the files and lets go of the process, but keeps the session."""
         if not self._hooks:
             return
-        self.run(Session.close, crash)
+        self.run(RunRecording.close, crash)
         # If the network failed just now, this seals the rest.
         self.run(lambda session: session.writer.close())
         self._stop.set()
@@ -126,12 +126,12 @@ class FaultGuard:
 
     def _before_update(self, optimiser: torch.optim.Optimizer, *_: Any) -> None:
         if self.session and self.session.awaits_update:
-            self.run(Session.before_update, optimiser)
+            self.run(RunRecording.before_update, optimiser)
 
     def _after_update(self, *_: Any) -> None:
         network = self.session and self.session.network
         if network and not network.broken and network.alarm.rings():
-            self.run(Session.alarm)
+            self.run(RunRecording.alarm)
 
     def _keep_flushing(self, stop: threading.Event) -> None:
         while not stop.wait(FLUSH_SECONDS):

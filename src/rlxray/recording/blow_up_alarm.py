@@ -11,7 +11,7 @@ POLL_SECONDS = 0.25
 """Reading a number from a GPU waits for all its queued work, so that is done only this often."""
 
 
-class Alarm:
+class BlowUpAlarm:
     """A NaN anywhere reaches the first layer's gradient, and a critic's blow-up shows in the last
     layer. So a look at one number of each tells."""
 
