@@ -24,7 +24,7 @@ class NormaliserStatistics:
     deviation: Array
     clip: float
 
-    def stacked_to(self, shape: tuple[int, ...]) -> "Statistics | None":
+    def stacked_to(self, shape: tuple[int, ...]) -> "NormaliserStatistics | None":
         """These statistics for the policy's input, or None if they are for something else.
 
         VecNormalize may sit inside VecFrameStack and VecTransposeImage.

@@ -118,7 +118,7 @@ def _apply(name: str, argument: Any, taken: list[Any], stack: list[Any]) -> None
 
 
 def as_data(value: Any) -> Any:
-    """Containers, numbers and arrays as themselves. Any other `PickledCall` or `PickledName` stays inert."""
+    """Containers, numbers and arrays as themselves. Any other call or name stays inert."""
     budget = iter(range(MAX_VALUES))
 
     def convert(part: Any, depth: int) -> Any:
