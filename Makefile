@@ -1,8 +1,10 @@
 # Every target sets up what it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+NODE_BIN := node_modules/.bin
+WEB := "src/rlxray/report/**/*.{js,css,ts}"
 
-.PHONY: demo test lint bench test-rllib browser
+.PHONY: demo test lint format bench test-rllib browser
 
 demo: .venv/.plain
 	$(BIN)/rlxray demo
@@ -11,11 +13,17 @@ demo: .venv/.plain
 test: .venv/.dev browser
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(NODE_BIN)/tsc
+	$(NODE_BIN)/prettier --check $(WEB)
+
+format: .venv/.dev node_modules/.installed
+	$(BIN)/ruff format .
+	$(NODE_BIN)/prettier --log-level warn --write $(WEB)
 
 bench: .venv/.dev
 	$(BIN)/pip install -q -c constraints.txt -e ".[bench]"
@@ -42,4 +50,9 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e ".[sb3,hub,box2d,mujoco,ray,dev]"
+	touch $@
+
+# Node only checks and formats the page's code, which ships as it is written.
+node_modules/.installed: package.json package-lock.json
+	npm ci --no-audit --no-fund
 	touch $@

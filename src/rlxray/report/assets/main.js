@@ -1,9 +1,12 @@
 // Builds the page from the data that Python put in it.
+import { present } from "rlxray/dom.js";
 import { showSections } from "rlxray/sections.js";
+
+/** @import { PageData } from "rlxray/payloads.js" */
 
 const root = document.documentElement;
 
-document.getElementById("theme").addEventListener("click", () => {
+present(document.getElementById("theme")).addEventListener("click", () => {
   const dark = root.dataset.theme
     ? root.dataset.theme === "dark"
     : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -11,7 +14,8 @@ document.getElementById("theme").addEventListener("click", () => {
   document.dispatchEvent(new Event("rlxray-view"));
 });
 
-const { sections, live } = JSON.parse(document.getElementById("data").textContent);
+/** @type {PageData} */
+const { sections, live } = JSON.parse(present(document.getElementById("data")).textContent);
 if (live) await (await import("rlxray/live.js")).start();
-else await showSections(sections);
+else await showSections(present(sections));
 root.dataset.ready = "true";

@@ -5,6 +5,7 @@ export class Playhead {
   frame = 0;
   playing = false;
   speed = 1;
+  /** @type {((frame: number) => void)[]} */
   #listeners = [];
   #request = 0;
 
@@ -14,18 +15,25 @@ export class Playhead {
     this.rate = rate;
   }
 
-  /** Calls `listener(frame)` now and at every change. */
+  /**
+   * Calls `listener(frame)` now and at every change.
+   * @param {(frame: number) => void} listener
+   */
   watch(listener) {
     this.#listeners.push(listener);
     listener(this.frame);
   }
 
+  /** @param {number} frame */
   seek(frame) {
     this.frame = Math.max(0, Math.min(this.frames - 1, Math.round(frame)));
     for (const listener of this.#listeners) listener(this.frame);
   }
 
-  /** Pauses, and goes to `frame`. */
+  /**
+   * Pauses, and goes to `frame`.
+   * @param {number} frame
+   */
   stopAt(frame) {
     this.playing = false;
     cancelAnimationFrame(this.#request);
@@ -36,7 +44,10 @@ export class Playhead {
     if (this.playing) return this.stopAt(this.frame);
     this.playing = true;
     this.seek(this.frame === this.frames - 1 ? 0 : this.frame);
-    let [before, owed] = [null, 0];
+    /** @type {number | null} */
+    let before = null;
+    let owed = 0;
+    /** @param {number} now */
     const tick = (now) => {
       owed += (Math.min(now - (before ?? now), 250) / 1000) * this.rate * this.speed;
       before = now;
@@ -49,36 +60,74 @@ export class Playhead {
   }
 }
 
-/** Play and step buttons, the scrubber and the speed. @param {Playhead} playhead */
+/**
+ * Play and step buttons, the scrubber and the speed.
+ * @param {Playhead} playhead
+ */
 export function transport(playhead) {
+  /** @param {number} by @param {string} label @param {string} text */
   const step = (by, label, text) =>
-    el("button", { "aria-label": label, onclick: () => playhead.stopAt(playhead.frame + by) }, text);
+    el(
+      "button",
+      { "aria-label": label, onclick: () => playhead.stopAt(playhead.frame + by) },
+      text,
+    );
   const play = el("button", { class: "primary play", onclick: () => playhead.toggle() });
+  /** @type {HTMLInputElement} */
   const scrubber = el("input", {
-    type: "range", min: 0, max: playhead.frames - 1, value: 0, class: "scrubber", "aria-label": "Frame",
+    type: "range",
+    min: 0,
+    max: playhead.frames - 1,
+    value: 0,
+    class: "scrubber",
+    "aria-label": "Frame",
     oninput: () => playhead.stopAt(scrubber.valueAsNumber),
   });
   const place = el("span", { class: "place number hint" });
-  const speed = el("select", { "aria-label": "Speed", onchange: () => (playhead.speed = Number(speed.value)) },
-    [0.1, 0.25, 0.5, 1, 2, 4].map((value) => el("option", { value, selected: value === 1 }, `${value}×`)));
+  /** @type {HTMLSelectElement} */
+  const speed = el(
+    "select",
+    { "aria-label": "Speed", onchange: () => (playhead.speed = Number(speed.value)) },
+    [0.1, 0.25, 0.5, 1, 2, 4].map((value) =>
+      el("option", { value, selected: value === 1 }, `${value}×`),
+    ),
+  );
   playhead.watch((frame) => {
     play.textContent = playhead.playing ? "Pause" : "Play";
-    scrubber.value = frame;
+    scrubber.value = String(frame);
     place.textContent = `frame ${frame} / ${playhead.frames - 1}`;
   });
-  return el("div", { class: "row transport" },
-    play, step(-1, "Previous frame", "‹"), step(1, "Next frame", "›"), scrubber, place, speed);
+  return el(
+    "div",
+    { class: "row transport" },
+    play,
+    step(-1, "Previous frame", "‹"),
+    step(1, "Next frame", "›"),
+    scrubber,
+    place,
+    speed,
+  );
 }
 
-/** Keys that act while `root` holds the focus or, if nothing does, the middle of the window. */
+/**
+ * Keys that act while `root` holds the focus or, if nothing does, the middle of the window.
+ * @param {HTMLElement} root
+ * @param {Partial<Record<string, (event: KeyboardEvent) => void>>} actions
+ */
 export function bindKeys(root, actions) {
   document.addEventListener("keydown", (event) => {
     const { target, key } = event;
+    if (!(target instanceof Element)) return;
     const { top, bottom } = root.getBoundingClientRect();
-    const ours = root.contains(target) ||
-      (root.isConnected && !target.matches("input, select, textarea, button, summary") && top < innerHeight * 0.75 && bottom > innerHeight * 0.25);
+    const ours =
+      root.contains(target) ||
+      (root.isConnected &&
+        !target.matches("input, select, textarea, button, summary") &&
+        top < innerHeight * 0.75 &&
+        bottom > innerHeight * 0.25);
     // A focused control keeps the keys that it uses itself.
-    const taken = target.matches("select") ||
+    const taken =
+      target.matches("select") ||
       (key === " " && target.matches("button, summary, [type=checkbox]")) ||
       (key.length > 1 && target.matches("[type=range]:not(.scrubber)"));
     const action = actions[key.length === 1 ? key.toLowerCase() : key];

@@ -3,31 +3,94 @@ import { el, extent, format, percent, table } from "rlxray/dom.js";
 import { interval, written } from "rlxray/estimates.js";
 import { joinTimeline } from "rlxray/timeline.js";
 
+/** @import { Child } from "rlxray/dom.js" */
+/** @import { ComparisonData } from "rlxray/payloads.js" */
+
+/**
+ * @param {HTMLElement} root
+ * @param {ComparisonData} data
+ */
 export function render(root, data) {
   const { groups, improvements, normalised, notes, hidden } = data;
-  if (!normalised) joinTimeline(root, data.last, data.charts[0]?.lines[0]);
-  const scored = groups.filter(({ iqm }) => iqm);
-  const scale = extent(scored.flatMap(({ iqm }) => [iqm.value, iqm.low ?? iqm.value, iqm.high ?? iqm.value]));
+  const line = data.charts.at(0)?.lines.at(0);
+  if (!normalised) joinTimeline(root, data.last ?? 0, line?.style === "noisy" ? line.all : line);
+  const scored = groups.flatMap(({ name, runs, iqm }) => (iqm ? [{ name, runs, iqm }] : []));
+  const scale = extent(scored.flatMap(({ iqm }) => [iqm.value, iqm.low, iqm.high]));
   const keys = Object.keys(groups[0].settings);
-  root.append(el("div", { class: "stack" },
-    el("div", {}, notes.map((note) => el("p", { class: "notice" }, note))),
-    chartGrid(data),
-    block("Interquartile mean",
-      `The mean of the middle half of final returns, with a 95% stratified bootstrap interval.${normalised ? " Each environment is scaled from its worst score (0) to its best (1)." : ""}`,
-      table(["Group", "Runs", "Score", ""], scored.map(({ name, runs, iqm }) =>
-        [el("span", { title: runs.join("\n") }, name), runs.length, written(iqm, format), interval(iqm, scale)]))),
-    improvements.length > 0 && block("Probability of improvement",
-      "The chance that a seed of the first group beats one of the second. An interval that holds 50% shows no difference.",
-      table(["First", "Second", "Chance", ""], improvements.map(({ better, worse, probability }) =>
-        [better, worse, written(probability, percent), interval(probability, [0, 1])]))),
-    keys.length > 0 && el("details", { open: keys.length < 12 }, el("summary", {}, `Settings that differ (${keys.length})`),
-      table(["Setting", ...groups.map(({ name }) => name)], keys.map((key) => [key, ...groups.map(({ settings }) => settings[key])]))),
-    hidden.length > 0 && (globalThis.rlxrayLive
-      ? el("label", {}, "Look inside a run",
-        el("select", { onchange: (event) => globalThis.rlxrayLive.focus(event.target.value) }, el("option", { value: "" }, "…"), hidden.map((name) => el("option", { value: name }, name))))
-      : el("p", { class: "hint" }, "For the states, actions and network of a run, report on it alone or with up to two others."))));
+  root.append(
+    el(
+      "div",
+      { class: "stack" },
+      el(
+        "div",
+        {},
+        notes.map((note) => el("p", { class: "notice" }, note)),
+      ),
+      chartGrid(data),
+      block(
+        "Interquartile mean",
+        `The mean of the middle half of final returns, with a 95% stratified bootstrap interval.${normalised ? " Each environment is scaled from its worst score (0) to its best (1)." : ""}`,
+        table(
+          ["Group", "Runs", "Score", ""],
+          scored.map(({ name, runs, iqm }) => [
+            el("span", { title: runs.join("\n") }, name),
+            runs.length,
+            written(iqm, format),
+            interval(iqm, scale),
+          ]),
+        ),
+      ),
+      improvements.length > 0 &&
+        block(
+          "Probability of improvement",
+          "The chance that a seed of the first group beats one of the second. An interval that holds 50% shows no difference.",
+          table(
+            ["First", "Second", "Chance", ""],
+            improvements.map(({ better, worse, probability }) => [
+              better,
+              worse,
+              written(probability, percent),
+              interval(probability, [0, 1]),
+            ]),
+          ),
+        ),
+      keys.length > 0 &&
+        el(
+          "details",
+          { open: keys.length < 12 },
+          el("summary", {}, `Settings that differ (${keys.length})`),
+          table(
+            ["Setting", ...groups.map(({ name }) => name)],
+            keys.map((key) => [key, ...groups.map(({ settings }) => settings[key])]),
+          ),
+        ),
+      hidden.length > 0 &&
+        (globalThis.rlxrayLive
+          ? el(
+              "label",
+              {},
+              "Look inside a run",
+              el(
+                "select",
+                { onchange: (event) => globalThis.rlxrayLive?.focus(event.target.value) },
+                el("option", { value: "" }, "…"),
+                hidden.map((name) => el("option", { value: name }, name)),
+              ),
+            )
+          : el(
+              "p",
+              { class: "hint" },
+              "For the states, actions and network of a run, report on it alone or with up to two others.",
+            )),
+    ),
+  );
 }
 
+/**
+ * @param {string} title
+ * @param {string} hint
+ * @param {Child} content
+ */
 function block(title, hint, content) {
   return el("div", {}, el("h3", {}, title), el("p", { class: "hint" }, hint), content);
 }

@@ -1,43 +1,99 @@
 import { el, format } from "rlxray/dom.js";
 
+/** @import { DiagnosisData, Finding, Outcome } from "rlxray/payloads.js" */
+
 const SHOWN = 4;
 const MARKS = { fired: "Fired", passed: "Passed", skipped: "Not run" };
 
+/**
+ * @param {HTMLElement} root
+ * @param {{groups: DiagnosisData[]}} data
+ */
 export function render(root, { groups }) {
+  /** @param {DiagnosisData} diagnosis */
   const block = ({ subject, verdict, findings, checks, charts }) =>
-    el("div", { class: "verdict" },
+    el(
+      "div",
+      { class: "verdict" },
       groups.length > 1 && el("h3", {}, `${subject}: ${verdict}`),
-      findings.filter(({ cause }) => !cause).map((finding) =>
-        card(finding, findings.filter(({ cause }) => cause === finding.code), charts)),
-      checkList(checks));
+      findings
+        .filter(({ cause }) => !cause)
+        .map((finding) =>
+          card(
+            finding,
+            findings.filter(({ cause }) => cause === finding.code),
+            charts,
+          ),
+        ),
+      checkList(checks),
+    );
   const rest = groups.slice(SHOWN);
-  root.append(el("div", { class: "stack" }, groups.slice(0, SHOWN).map(block),
-    rest.length > 0 && el("details", {}, el("summary", {}, `${rest.length} more`), el("div", { class: "stack" }, rest.map(block)))));
+  root.append(
+    el(
+      "div",
+      { class: "stack" },
+      groups.slice(0, SHOWN).map(block),
+      rest.length > 0 &&
+        el(
+          "details",
+          {},
+          el("summary", {}, `${rest.length} more`),
+          el("div", { class: "stack" }, rest.map(block)),
+        ),
+    ),
+  );
 }
 
+/**
+ * @param {Finding} finding
+ * @param {Finding[]} symptoms
+ * @param {string | null} charts
+ * @returns {HTMLElement}
+ */
 function card({ code, severity, message, advice, steps, chart }, symptoms, charts) {
-  return el("article", { class: `finding ${severity}` },
-    el("div", { class: "row" },
+  return el(
+    "article",
+    { class: `finding ${severity}` },
+    el(
+      "div",
+      { class: "row" },
       el("b", { class: "severity" }, severity),
       el("code", {}, code),
       steps && el("span", { class: "hint" }, `steps ${format(steps[0])} to ${format(steps[1])}`),
-      chart && charts !== null && el("a", { href: `#${charts}${chart}` }, "Show the evidence")),
+      chart && charts !== null && el("a", { href: `#${charts}${chart}` }, "Show the evidence"),
+    ),
     el("p", {}, message),
     advice && el("p", { class: "advice" }, el("b", {}, "Try: "), withCode(advice)),
-    symptoms.length > 0 && el("details", {},
-      el("summary", {}, `Likely symptoms: ${symptoms.map((symptom) => symptom.code).join(", ")}`),
-      symptoms.map((symptom) => card(symptom, [], charts))));
+    symptoms.length > 0 &&
+      el(
+        "details",
+        {},
+        el("summary", {}, `Likely symptoms: ${symptoms.map((symptom) => symptom.code).join(", ")}`),
+        symptoms.map((symptom) => card(symptom, [], charts)),
+      ),
+  );
 }
 
+/** @param {string} text */
 function withCode(text) {
   return text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
 }
 
+/** @param {Outcome[]} checks */
 function checkList(checks) {
+  /** @param {Outcome} check */
   const line = ({ code, status, text, tests }) =>
-    el("div", { class: `check ${status}` }, el("b", {}, MARKS[status]), el("code", {}, code), el("span", {}, status === "fired" ? "See above." : text || tests));
+    el(
+      "div",
+      { class: `check ${status}` },
+      el("b", {}, MARKS[status]),
+      el("code", {}, code),
+      el("span", {}, status === "fired" ? "See above." : text || tests),
+    );
   if (checks.length < 3) return checks.filter(({ status }) => status !== "fired").map(line);
-  const counts = Object.entries(MARKS).map(([status, mark]) =>
-    `${checks.filter((check) => check.status === status).length} ${mark.toLowerCase()}`);
+  const counts = Object.entries(MARKS).map(
+    ([status, mark]) =>
+      `${checks.filter((check) => check.status === status).length} ${mark.toLowerCase()}`,
+  );
   return el("details", {}, el("summary", {}, `Checks: ${counts.join(", ")}`), checks.map(line));
 }
