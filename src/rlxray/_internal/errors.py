@@ -10,7 +10,15 @@ _NO_MEMORY = re.compile(r"(?i)out of memory|can('t|not) allocate memory|ALLOC_FA
 
 
 class InputError(ValueError):
-    """Something the user gave us cannot be used. The message names the cause and the remedy."""
+    """An argument, file or network cannot be used. The message gives the cause and the remedy.
+
+    Example:
+        >>> try:
+        ...     rlxray.open_run("nowhere")
+        ... except rlxray.InputError as error:
+        ...     print(error)
+        There is no file or folder nowhere. Check the path.
+    """
 
 
 class OutOfMemory(InputError, MemoryError):
@@ -81,7 +89,18 @@ def require_extra(extra: str, purpose: str, module: str) -> None:
 
 
 class NotApplicable(InputError):
-    """A method does not suit this agent. A report says why, and goes on."""
+    """An `InputError` which says that an analysis does not suit this agent.
+
+    `explain_agent` notes the reason and goes on. An `AttributionMethod` raises it to be left out.
+
+    Example:
+        >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
+        >>> try:
+        ...     rlxray.memory_saliency(agent, np.eye(4))
+        ... except rlxray.NotApplicable as reason:
+        ...     print(reason)
+        This agent carries no memory from step to step.
+    """
 
 
 class NetworkError(InputError):
@@ -89,8 +108,27 @@ class NetworkError(InputError):
 
 
 class RecordingWarning(UserWarning):
-    """Recording stopped, wholly or in part. Training goes on."""
+    """A warning that recording has stopped, wholly or in part. Training goes on.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(record=True, action="always") as caught:
+        ...     rlxray.Recorder("run").close()  # It never watched an environment.
+        >>> caught[0].category.__name__
+        'RecordingWarning'
+    """
 
 
 class SlowPathWarning(UserWarning):
-    """A fast path failed where it should have worked. The slower one gave the same result."""
+    """A warning that a fast path failed where it should have worked.
+
+    A slower path took over, so only time is lost: the result is the same.
+
+    Example:
+        >>> import warnings
+        >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
+        >>> with warnings.catch_warnings(action="error", category=rlxray.SlowPathWarning):
+        ...     maps = rlxray.saliency_maps(agent, np.eye(4))  # A fallback would now raise.
+        >>> maps.actor.shape
+        (4, 4)
+    """

@@ -13,10 +13,14 @@ RESAMPLES = 2000
 
 @dataclass(frozen=True)
 class Estimate:
+    """A number with its 95% confidence interval."""
+
     value: float
+    """The estimate itself."""
     low: float | None
+    """The lower end of the interval, or None with too few seeds or episodes."""
     high: float | None
-    """A 95% interval, or None with too few seeds."""
+    """The upper end of the interval, or None with too few seeds or episodes."""
 
     def __format__(self, style: str) -> str:
         if self.low is None or self.high is None:

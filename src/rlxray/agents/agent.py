@@ -36,24 +36,42 @@ class EnvFacts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Agent:
-    """A policy, and what is needed to play it. Make one with `wrap` or `load_agent`."""
+    """A policy network, with what is needed to play it. Make one with `wrap` or `load_agent`.
+
+    Every analysis takes an agent. Calling it runs the network on a batch of observations.
+
+    Example:
+        >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q", make_env="CartPole-v1")
+        >>> agent.name, agent.outputs, agent.spaces[1]
+        ('Linear', ('q',), Discrete(2))
+    """
 
     module: nn.Module
+    """The network."""
     outputs: tuple[str, ...]
+    """The name of each thing that the network returns, in order, as `wrap` takes them."""
     name: str
+    """The agent's name in reports."""
     memory: Tree = None
     """The memory at the start of an episode, without a batch axis."""
     forward: Callable[..., Any] | None = None
+    """If given, `forward(module, observations[, memory])` is called in place of the module."""
     make_env: MakeEnv | None = None
+    """A function of no arguments that makes the agent's environment, if it has one."""
     known_spaces: tuple[gym.Space[Any], gym.Space[Any]] | None = None
     """Spaces that came with the weights, so that analyses need no environment."""
     crop: Crop | None = None
+    """The (top, bottom, left, right) of the rendered screen that the observation shows."""
     squash: tuple[Tensor, Tensor] | None = None
+    """The lower and upper bounds to which tanh(mean) is stretched, if actions are squashed."""
     play: PlayStyle | None = None
-    """None leaves the choice to `agents.actions.style_for`."""
+    """How it picks actions. None means greedily, except on Atari, as `wrap` describes."""
     epsilon: float = 0.01
+    """The probability of a random action in ε-greedy play."""
     action_names: Sequence[str] | None = None
+    """A name for each action, if any were given."""
     feature_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None
+    """A name for each number of a vector observation, or a dict of such lists for a Dict."""
     notes: tuple[str, ...] = ()
     """What the loader assumed or substituted, for the user to see."""
     logged: TrainingScores | None = None
@@ -68,7 +86,21 @@ class Agent:
     """Its results carry this, so that a report tells them from those of a namesake."""
 
     def __call__(self, observations: Tree, memory: Tree = None) -> Outputs:
-        """Run a batch. Takes arrays or tensors in the environment's units, batch axis first."""
+        """Run the network on a batch, with gradients unless the caller has turned them off.
+
+        Args:
+            observations: Arrays or tensors in the environment's units, with the batch axis first.
+            memory: A recurrent agent's memory, with the batch axis first. By default each row has
+                the memory from the start of an episode.
+
+        Returns:
+            The `Outputs`, whose `actor` has shape (batch, n) and whose `value` has shape (batch,).
+
+        Example:
+            >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
+            >>> agent(np.zeros((3, 4))).actor.shape
+            torch.Size([3, 2])
+        """
         observations = map_leaves(self.as_input, observations)
         batch = batch_size(observations)
         inputs = [observations]
@@ -95,7 +127,17 @@ class Agent:
 
     @contextmanager
     def analysing(self) -> Iterator[None]:
-        """Eval mode without gradients. Modes and the global generator are put back after."""
+        """Put the network in eval mode, without gradients, for the length of a `with` block.
+
+        Returns:
+            A context manager that restores the modes and torch's random state when it ends.
+
+        Example:
+            >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
+            >>> with agent.analysing():
+            ...     agent(np.zeros((1, 4))).actor.requires_grad
+            False
+        """
         modes = [(part, part.training) for part in self.module.modules()]
         gpus = [self.device] if self.device.type == "cuda" else []
         try:
@@ -107,7 +149,14 @@ class Agent:
                 part.training = training
 
     def on(self, device: str | torch.device | None) -> "Agent":
-        """This agent on `device`. The user's module is copied, never moved."""
+        """Get this agent on another device. Your module is copied, never moved.
+
+        Args:
+            device: A torch device or its name. None means the present one.
+
+        Returns:
+            A copy on `device`, or the agent itself if it is there already.
+        """
         if device is None:
             return self
         device = usable_device(device)
@@ -117,7 +166,7 @@ class Agent:
 
     @property
     def labels(self) -> Labels:
-        """What the agent says of itself, without an environment."""
+        """The names and notes that the agent has without making an environment."""
         names = self.feature_names or {}
         return Labels(
             self.name,
@@ -130,6 +179,7 @@ class Agent:
 
     @property
     def device(self) -> torch.device:
+        """The device that holds the network's weights, or the CPU if it has none."""
         return self._typical_weight.device
 
     @cached_property
@@ -139,20 +189,27 @@ class Agent:
 
     @property
     def spaces(self) -> tuple[gym.Space[Any], gym.Space[Any]] | tuple[None, None]:
-        """The observation space and the action space, if there is an environment to ask."""
+        """The observation space and the action space, or (None, None) if they are unknown."""
         if self.known_spaces or self.make_env is None:
             return self.known_spaces or (None, None)
         return self.env_facts.spaces
 
     @cached_property
     def env_facts(self) -> EnvFacts:
-        """Of one environment that is made, and closed, to find them."""
+        """The environment's spaces and origin. One environment is made and closed to find them."""
         with closing(open_env(self.make_env)) as env:
             module = type(env.unwrapped).__module__
             return EnvFacts((env.observation_space, env.action_space), module, is_atari(env))
 
     def as_input(self, array: Any) -> Tensor:
-        """`array` as floats of the network's type, on its device."""
+        """Convert numbers to the form that the network takes, without rescaling them.
+
+        Args:
+            array: An array, tensor or list of numbers.
+
+        Returns:
+            A tensor of the same shape, with the network's float type and on its device.
+        """
         weight = self._typical_weight
         if isinstance(array, Tensor):
             return array.to(weight.device, weight.dtype)
@@ -162,6 +219,15 @@ class Agent:
         return torch.from_numpy(numbers).to(weight.device, weight.dtype)
 
     def as_memory(self, memory: Tree) -> Tree:
+        """Copy a memory to the network's device, giving its floats the network's type.
+
+        Args:
+            memory: An array or tensor, or a tuple or dict of them.
+
+        Returns:
+            Tensors in the same structure and of the same shapes.
+        """
+
         def convert(leaf: Any) -> Tensor:
             tensor = leaf.clone() if isinstance(leaf, Tensor) else torch.from_numpy(np.array(leaf))
             return self.as_input(tensor) if tensor.is_floating_point() else tensor.to(self.device)
@@ -169,6 +235,14 @@ class Agent:
         return map_leaves(convert, memory)
 
     def fresh_memory(self, batch: int) -> Tree:
+        """Make the memory with which a batch of episodes starts.
+
+        Args:
+            batch: The number of episodes.
+
+        Returns:
+            `memory` with a leading axis of length `batch`, or None if the agent has no memory.
+        """
         return self.as_memory(map_leaves(lambda leaf: leaf.expand(batch, *leaf.shape), self.memory))
 
 

@@ -11,12 +11,14 @@ from rlxray._internal.trees import Array
 
 @dataclass(frozen=True)
 class Decisions:
-    """What the network said at each step."""
+    """The network's policy and value at each step, as NumPy arrays."""
 
     kind: Literal["probabilities", "q", "mean"]
+    """What `policy` holds: action probabilities, Q-values, or the mean of a continuous action."""
     policy: Array = field(repr=False)
     """(steps, n). A masked action has probability 0, or a Q-value of NaN."""
     value: Array | None = field(repr=False)
+    """(steps,): the critic's value, or max Q. None if the network gives neither."""
     sizes: tuple[int, ...] = ()
     """How the n entries divide among discrete choices."""
 

@@ -21,22 +21,33 @@ MASKED_BELOW = -1e7
 
 @dataclass(frozen=True)
 class Outputs:
-    """A policy's answer to a batch of observations. Gradients flow through every tensor."""
+    """What calling an `Agent` on a batch returns. Gradients flow through its float tensors.
+
+    Example:
+        >>> agent = rlxray.wrap(torch.nn.Identity(), "q")
+        >>> outputs = agent(np.array([[1.0, 3.0]]))
+        >>> outputs.kind, outputs.actor.tolist(), outputs.value.tolist()
+        ('q', [[1.0, 3.0]], [3.0])
+    """
 
     kind: Kind
+    """What `actor` holds: "logits", "q" or "mean". Probabilities are turned into logits."""
     actor: Tensor
     """(batch, n): logits, Q-values, or the mean action in the environment's units."""
     value: Tensor | None
-    """(batch,): the critic's value, or max Q."""
+    """(batch,): the critic's value, or max Q. None if the network gives neither."""
     allowed: Tensor | None = None
     """(batch, n), for discrete actions: false where an action is masked."""
     gaussian: tuple[Tensor, Tensor] | None = None
-    """Mean and log standard deviation of a continuous policy, before any squashing."""
+    """The mean and log standard deviation before any squashing, each (batch, n), or None."""
     memory: Tree = None
+    """The memory that a recurrent network returned for the next step, or None."""
     attention: Any = None
+    """The network's `attention` output as it was returned, or None."""
 
     @property
     def masked_actor(self) -> Tensor:
+        """(batch, n): `actor`, with −∞ for each masked action."""
         if self.allowed is None:
             return self.actor
         return self.actor.masked_fill(~self.allowed, -torch.inf)

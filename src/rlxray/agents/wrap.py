@@ -32,21 +32,40 @@ def wrap(
     feature_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
     device: str | torch.device | None = None,
 ) -> Agent:
-    """Describe a policy to rlxray. The module is used as it is, and never changed.
+    """Make an `Agent` of any PyTorch policy. The module is used as it is, and never changed.
 
-    It is called as `module(observations)`, or `module(observations, memory)` if `memory` is
-    given, with a float batch in the environment's own units.
+    It is called as `module(observations)`, or `module(observations, memory)` if `memory` is given,
+    with a float batch in the environment's own units.
 
     Args:
-        outputs: What comes back, in order. One of `logits`, `probabilities`, `q`, `mean` or
-            `distribution`, and any of `log_std`, `value`, `memory`, `attention` or `_` (ignored).
-        make_env: A function that makes the environment, or a Gymnasium id.
+        module: The policy network or Q-network.
+        outputs: A name for each thing that it returns, in order. Give exactly one of `logits`,
+            `probabilities`, `q`, `mean` and `distribution`, and any of `log_std`, `value`,
+            `memory`, `attention` and `_` (ignored).
+        make_env: A Gymnasium id, or a function that makes the environment. Only play needs it.
         memory: The memory at the start of an episode, without a batch axis: a tensor, tuple or
             dict. Play fills the dict keys `action_mask`, `last_action` and `last_reward`.
         forward: Called as `forward(module, observations[, memory])` in place of the module.
         crop: The (top, bottom, left, right) of the rendered screen that the observation shows.
-        squash: The action is tanh(mean), stretched to (low, high) or, if true, the action space.
-        play: `greedy`, `sample` or `epsilon-greedy`. By default greedy, except on Atari.
+        squash: Makes the action tanh(mean), stretched to the given (low, high) or, if True, to the
+            bounds of the action space.
+        play: `greedy`, `sample` or `epsilon-greedy`. The default is greedy, except on Atari, where
+            logits are sampled and Q-values are played ε-greedily.
+        epsilon: The probability of a random action in ε-greedy play.
+        name: The agent's name in reports. The default is the name of the module's class.
+        action_names: A name for each action.
+        feature_names: A name for each number of a vector observation. For a Dict observation, give
+            a dict of such lists.
+        device: Where to run the network. If that is not where it is, the agent gets a copy.
+
+    Returns:
+        The `Agent`, which every analysis takes.
+
+    Example:
+        >>> net = torch.nn.ModuleDict({"pi": torch.nn.Linear(4, 2), "v": torch.nn.Linear(4, 1)})
+        >>> agent = rlxray.wrap(net, ("logits", "value"), forward=lambda n, x: (n.pi(x), n.v(x)))
+        >>> agent(np.zeros((3, 4))).value.shape
+        torch.Size([3])
     """
     if not isinstance(module, nn.Module):
         raise InputError(

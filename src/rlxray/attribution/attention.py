@@ -26,7 +26,33 @@ def attention_maps(
     *,
     device: str | torch.device | None = None,
 ) -> AttentionMaps:
-    """The agent's `attention` output on each frame. It lies on the observation's first image."""
+    """Read the network's own attention on each frame, and place it on the image.
+
+    If the observation has several images, the attention is placed on the first.
+
+    Args:
+        agent: An agent with an `attention` output, such as one from `train`. The weights must not
+            be negative, and have shape (batch, rows, columns) or (batch, heads, rows, columns).
+        observations: A `Rollout`, or observations with one row for each frame, in the environment's
+            units.
+        memory: A recurrent agent's memory before each frame. A rollout brings its own.
+        device: Where to run the network. By default it runs where it already is.
+
+    Returns:
+        `AttentionMaps`, which `write_report` can show. Its `.weights` has shape (frames, heads,
+        rows, columns).
+
+    Raises:
+        NotApplicable: The agent sees no image, or has no attention that can be drawn.
+
+    Example:
+        >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
+        >>> def forward(net, images):  # Uniform weights stand in for a real attention layer.
+        ...     return net(images), torch.full((len(images), 7, 7), 1 / 49)
+        >>> agent = rlxray.wrap(net, ("q", "attention"), forward=forward)
+        >>> rlxray.attention_maps(agent, np.zeros((2, 84, 84, 1), np.uint8)).weights.shape
+        (2, 1, 7, 7)
+    """
     inputs = validated(agent, observations, memory).on(device)
     if "attention" not in agent.outputs:
         raise NotApplicable(

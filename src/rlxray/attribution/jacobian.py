@@ -20,10 +20,29 @@ from rlxray.attribution.method import AttributionMethod, AttributionRequest, map
 def jacobian_saliency(
     agent: Agent, observations: Any, memory: Any = None, *, stride: int = 1
 ) -> Any:
-    """|∂ out[a] / ∂ I| for the greedy action a, summed over channels, and over cells of `stride`.
+    """Measure the gradient of the greedy action's score with respect to the observation.
 
-    Several choices add their logits first; continuous actions add the maps of their dimensions.
-    It is (frames, rows, columns) on an image, (frames, features) on a vector, or a dict of those.
+    The map is |∂ out[a] / ∂ I| (Simonyan et al., 2014), summed over channels, where out[a] is the
+    logit or Q-value of the greedy action. For MultiDiscrete actions the chosen scores are added
+    first. For continuous actions the maps of all dimensions are added.
+
+    Args:
+        agent: The agent, from `wrap` or `load_agent`.
+        observations: A `Rollout`, or observations with one row for each frame, in the environment's
+            units.
+        memory: A recurrent agent's memory before each frame. A rollout brings its own.
+        stride: The side, in pixels, of the cells over which an image's gradient is summed.
+
+    Returns:
+        An array of shape (frames, ⌈height / stride⌉, ⌈width / stride⌉) on an image or (frames,
+        features) on a vector, or a dict of those for a Dict observation. `write_report` can show it
+        as it is returned, but not a slice of it.
+
+    Example:
+        >>> net = torch.nn.Linear(2, 2, bias=False)
+        >>> net.weight.data = torch.tensor([[3.0, -1], [0, 2]])
+        >>> rlxray.jacobian_saliency(rlxray.wrap(net, "q"), np.eye(2)).tolist()
+        [[3.0, 1.0], [0.0, 2.0]]
     """
     require_positive(stride=stride)
     request = AttributionRequest(validated(agent, observations, memory), stride)

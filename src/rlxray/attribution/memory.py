@@ -20,7 +20,33 @@ FADE = 0.99
 
 
 def memory_saliency(agent: Agent, observations: Any, memory: Any = None) -> Array:
-    """½‖out(m) − out(0.99 m)‖² at each frame. Of an LSTM, only the cell state is scaled."""
+    """Measure how much a recurrent agent's policy depends on its memory at each frame.
+
+    The score is ½‖out(m) − out(0.99 m)‖² (Greydanus et al., 2018), where m is the memory and out is
+    the logits, Q-values or mean action. Of an LSTM's memory, only the cell state is scaled.
+
+    Args:
+        agent: An agent with a `memory` output.
+        observations: A `Rollout`, or observations with one row for each frame, in the environment's
+            units.
+        memory: The memory before each frame. A rollout brings its own.
+
+    Returns:
+        An array of shape (frames,). `write_report` can show it as it is returned, but not a slice
+        of it.
+
+    Raises:
+        NotApplicable: The agent carries no memory from step to step.
+
+    Example:
+        >>> def forward(module, observations, memory):
+        ...     return observations + memory, memory
+        >>> outputs, start = ("q", "memory"), torch.zeros(2)
+        >>> agent = rlxray.wrap(torch.nn.Identity(), outputs, memory=start, forward=forward)
+        >>> memory = np.array([[0.0, 0], [200, 0]])
+        >>> rlxray.memory_saliency(agent, np.ones((2, 2)), memory).tolist()
+        [0.0, 2.0]
+    """
     inputs = validated(agent, observations, memory)
     scores = memory_scores(inputs)
     if scores is None:

@@ -45,16 +45,46 @@ class AttributionRequest:
 
 @dataclass(frozen=True)
 class AttributionMethod:
+    """An attribution method of your own, for `own=[...]`.
+
+    `saliency_maps`, `trust_panel` and `explain_agent` then treat its map like a built-in one.
+
+    Args:
+        name: The map's name in results, as in `maps.<name>`. It must not be a built-in name.
+        title: The map's name in reports.
+        compute: A function from an `AttributionRequest` to the map. The request has `.stride`,
+            `.sigma` and `.inputs`, which has `.agent`, `.observations` and `.memory`. The map is
+            (frames, rows, columns) at any resolution, (frames, features), or shaped like the
+            observations; for a Dict observation it may be a dict of those. Its sign is ignored. The
+            function raises `NotApplicable` to be left out.
+        explains: The output that the trust panel tests the map against, "actor" or "critic".
+        description: A sentence about the method, for reports.
+        companion: If True, `saliency_maps` runs it only with `companions=True`. That suits a method
+            that needs costly passes of its own.
+
+    Example:
+        >>> size = rlxray.AttributionMethod("size", "Size", lambda asked: asked.inputs.observations)
+        >>> agent = rlxray.wrap(torch.nn.Linear(2, 2), "q")
+        >>> rlxray.saliency_maps(agent, np.array([[1.0, -2], [3, 4]]), own=[size]).size.tolist()
+        [[1.0, 2.0], [3.0, 4.0]]
+    """
+
     name: str
     title: str
     compute: Callable[[AttributionRequest], Any]
-    """Returns the map, or raises `NotApplicable`. The map's sign is ignored."""
     explains: Head = "actor"
     description: str = ""
     companion: bool = False
-    """It needs passes of its own, so `saliency_maps` runs it only with `companions=True`."""
 
     def __call__(self, request: AttributionRequest) -> MethodMap:
+        """Compute the map, check its shape, and place it on the observation.
+
+        Args:
+            request: The agent and the frames to explain.
+
+        Returns:
+            A `MethodMap` with the absolute values of what `compute` returned.
+        """
         scores, parts = self.compute(request), named_leaves(request.inputs.observations)
         if not isinstance(scores, Mapping):
             scores = {next(iter(parts_by_rank(request.inputs) or parts)): scores}

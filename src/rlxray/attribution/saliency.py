@@ -27,18 +27,44 @@ def saliency_maps(
     device: str | torch.device | None = None,
     progress: Progress = silent,
 ) -> SaliencyMaps:
-    """Perturbation saliency (Greydanus et al., 2018), exactly.
+    """Measure how much the actor and the critic depend on each part of the observation.
 
-    actor = ½‖out(I) − out(Φ)‖², where out is the logits, Q-values or mean action;
-    critic = ½(V(I) − V(Φ))². On an image, Φ is blurred under a Gaussian mask of width `sigma`,
-    placed every `stride` pixels. On a vector, one feature is moved to its mean.
-    The action-specific score and SARFA come from the same forward passes.
+    This is the perturbation saliency of Greydanus et al. (2018), computed exactly:
+    actor = ½‖out(I) − out(Φ)‖² and critic = ½(V(I) − V(Φ))². Here I is the observation, Φ is its
+    perturbed copy, and out is the logits, Q-values or mean action. On an image, Φ is blurred around
+    one place. On a vector, one feature is moved to its mean over the frames. The action-specific
+    score and SARFA come from the same forward passes.
 
     Args:
-        observations: One row for each frame, in the environment's units.
-        memory: The memory before each frame, as in `rollout(...).memory`.
-        fast: False skips the local path. The answer is the same.
-        companions: Add Jacobian saliency and memory saliency, where they apply.
+        agent: The agent, from `wrap` or `load_agent`.
+        observations: A `Rollout`, or observations with one row for each frame, in the environment's
+            units.
+        memory: A recurrent agent's memory before each frame. A rollout brings its own.
+        stride: The distance between the centres of the blurs, in pixels.
+        sigma: The standard deviation of each blur's Gaussian mask, in pixels.
+        fast: False runs the whole network for every blur, where otherwise only what the blur
+            changes may be recomputed. The result is the same.
+        companions: Whether to add Jacobian saliency and memory saliency, where they apply.
+        own: Attribution methods of your own: a dict from a name to a function
+            `(agent, observations, memory)` that returns a map, or a list of `AttributionMethod`.
+        device: Where to run the network. By default it runs where it already is.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        `SaliencyMaps`, which `write_report` can show. Each map, such as `.actor`, has shape
+        (frames, ⌈height / stride⌉, ⌈width / stride⌉) on an image, and (frames, features) on a
+        vector.
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
+        >>> played = rlxray.rollout(agent, frames=8, film=False)
+        >>> maps = rlxray.saliency_maps(agent, played, own={"size": lambda agent, x, memory: x})
+        >>> maps.actor.shape, maps.size.shape
+        ((8, 4), (8, 4))
+        >>> maps.actor.any(axis=0).tolist()  # It ignores the cart, and uses the pole.
+        [False, False, True, True]
     """
     require_positive(stride=stride, sigma=sigma)
     methods = methods_with(own, companions)

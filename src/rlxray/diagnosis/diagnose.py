@@ -19,12 +19,25 @@ OwnCheck = Check | Callable[[Run], CheckResult]
 def diagnose(
     run: Run, true_measure: str | None = None, checks: Sequence[OwnCheck | str] = ()
 ) -> Diagnosis:
-    """The findings, likeliest cause first. The result's `.checks` covers those that did not fire.
+    """Look for known faults in a training run, with every check that its data allows.
 
     Args:
-        true_measure: A scalar's tag or an episode column that says how good the agent really is.
-            Put "-" before it if lower is better.
-        checks: Your own, each a function from a run to a `Finding` or None, or `file.py:function`.
+        run: The run, from `open_run`.
+        true_measure: A scalar's tag or an episode column that says how good the agent really is, to
+            be set against the return. Put "-" before it if lower is better.
+        checks: Checks of your own. Each is made with `check`, or is a plain function from a `Run`
+            to a `Finding` or None, or is `file.py:name` for either.
+
+    Returns:
+        A `Diagnosis`, which `write_report` can show. It is a list of findings with the likeliest
+        cause first, and its `.checks` also covers the checks that passed or were skipped.
+
+    Example:
+        >>> returns = [*range(100), *[100] * 50, *[0] * 50]  # It learns, and then forgets.
+        >>> rows = list(enumerate(returns))
+        >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
+        >>> [finding.code for finding in rlxray.diagnose(rlxray.open_run("log.csv"))]
+        ['performance-collapse']
     """
     if not isinstance(run, Run):
         raise InputError(f"Expected a run, not {type(run).__name__}. Open it with rlxray.open_run.")

@@ -30,7 +30,21 @@ _CRITIC = re.compile(r"(?i)value|critic|vf|qf\d")
 
 
 class NoData(InputError):
-    """A check cannot run. The message says how to get its data."""
+    """Raise this in a `check` if the run lacks what it needs, and the check counts as skipped.
+
+    The message should say how to get the data.
+
+    Example:
+        >>> @rlxray.check("hot-motor")
+        ... def hot_motor(evidence):
+        ...     if evidence.scalar("motor/heat") is None:
+        ...         raise rlxray.NoData("Log motor/heat.")
+        >>> rows = [(100, 10), (200, 30), (300, 50)]
+        >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
+        >>> outcome = rlxray.diagnose(rlxray.open_run("log.csv"), checks=[hot_motor]).checks[-1]
+        >>> outcome.status, outcome.text
+        ('skipped', 'Log motor/heat.')
+    """
 
 
 def needs(value: T | None, how: str) -> T:
@@ -45,8 +59,12 @@ def is_critic(layer: str) -> bool:
 
 @dataclass(frozen=True)
 class Evidence:
+    """What a `check` is given: the run, and facts about it that several checks share."""
+
     run: Run
+    """The run, without the stretches that a later start trained again."""
     true_measure: tuple[str, Curve] | None = None
+    """The name and curve of `diagnose`'s true measure, signed so that higher is better."""
 
     @cached_property
     def returns(self) -> Trend | None:
@@ -128,6 +146,14 @@ class Evidence:
         )
 
     def scalar(self, tag: str) -> Curve | None:
+        """Look up a logged scalar.
+
+        Args:
+            tag: One of `run.tags`.
+
+        Returns:
+            Its `Curve`, or None if the run did not log it.
+        """
         return self.run.curve(tag) if tag in self.run.tags else None
 
     def direct(self, value: T | None, how: str) -> T:

@@ -11,28 +11,44 @@ Severity = Literal["info", "warning", "error"]
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault that a check has found. Within a `check`, make it with `problem`.
+
+    Example:
+        >>> finding = rlxray.Finding("hot-motor", "warning", "The motor overheated.", "Cool it.")
+        >>> finding.code, finding.cause
+        ('hot-motor', None)
+    """
+
     code: str
+    """The name of the check that found it, such as "no-learning"."""
     severity: Severity
+    """How serious it is: "info", "warning" or "error"."""
     message: str
     """A plain sentence with its figures."""
     advice: str = ""
     """What to try next."""
     steps: tuple[int, int] | None = None
-    """The training steps that it covers."""
+    """The first and last training step that it covers."""
     chart: str | None = None
     """The id of the chart that shows it."""
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    """The figures behind the message, by name."""
     cause: str | None = None
     """The code of the finding that this one is likely a symptom of."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What became of one check."""
+
     code: str
+    """The name of the check."""
     status: Literal["fired", "passed", "skipped"]
+    """Whether it found its fault, found none, or lacked the data to run."""
     text: str = ""
     """What was seen or, for a skipped check, how to get its data."""
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    """The figures of a check that passed, by name."""
     tests: str = ""
     """What the check looks for, in a sentence."""
     shows_health: bool = field(default=True, compare=False)
@@ -40,7 +56,18 @@ class Outcome:
 
 
 class Diagnosis(list[Finding], Displayable):
-    """The findings, likeliest cause first. `checks` says what became of every check."""
+    """What `diagnose` returns: a list of `Finding`, with the likeliest cause first.
+
+    An empty list need not mean a healthy run, since checks may have lacked data. `verdict` says
+    which it is, and `checks` says what became of every check.
+
+    Example:
+        >>> rows = [(100, 10), (200, 30), (300, 50)]
+        >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
+        >>> diagnosis = rlxray.diagnose(rlxray.open_run("log.csv"))
+        >>> len(diagnosis), diagnosis.verdict
+        (0, 'too little data to judge')
+    """
 
     def __init__(
         self,
@@ -51,13 +78,15 @@ class Diagnosis(list[Finding], Displayable):
     ) -> None:
         super().__init__(findings)
         self.checks = tuple(checks)
+        """The `Outcome` of every check: whether it fired, passed or was skipped, and why."""
         self.subject = subject
+        """The name of the run or the agent that was checked."""
         self.identity = identity
         """Of the run or the agent, since two may share a name."""
 
     @property
     def verdict(self) -> str:
-        """It never calls a run healthy on the strength of checks that could not run."""
+        """A summary in a few words. Checks that could not run never count as signs of health."""
         if count := sum(finding.severity != "info" and not finding.cause for finding in self):
             return f"{count} problem{'s' * (count > 1)} to look at"
         ran = {check.code for check in self.checks if check.status != "skipped"}

@@ -45,13 +45,39 @@ def explain_agent(
     own: OwnMethods = None,
     progress: Progress = silent,
 ) -> Explanation:
-    """Film `frames` steps, after `skip` unfilmed ones, and run every analysis on them.
+    """Play an agent and run every analysis that suits it, as `rlxray explain` does.
 
     Args:
-        replay_episodes: Whole episodes that check that the agent was loaded right; 0 skips that.
-        stress: Adds a `stress_test`, as does either of its options.
-        trust: False leaves out the `trust_panel` and the `shortcut` check.
-        earlier: Agents to replay the same frames through, for a `learning_study`.
+        agent: The agent, from `wrap` or `load_agent`. It needs an environment.
+        frames: The number of steps to film and analyse.
+        seed: Seeds the episodes, and every random choice of the analyses.
+        skip: The number of steps to play before filming starts.
+        stride: The distance between the centres of the blurs, in pixels.
+        sigma: The standard deviation of each blur's Gaussian mask, in pixels.
+        temperature: The softmax temperature for `unstable_directions` and `stress_test`.
+        replay_episodes: The number of whole episodes that check that the agent was loaded right. 0
+            skips that check.
+        stress: Whether to add a `stress_test`. Giving either of the next two also adds it.
+        stress_episodes: The stress test's `episodes`.
+        stress_steps: The stress test's `max_steps`.
+        trust: False leaves out the `trust_panel` and the `shortcut` check, which hides any small,
+            fixed region that holds much of the saliency to see if the agent needs it.
+        objects: A function that says where the game's objects are, as for `rollout`.
+        earlier: Agents, such as earlier checkpoints, to show the same frames in a `learning_study`.
+        own: Attribution methods of your own: a dict from a name to a function
+            `(agent, observations, memory)` that returns a map, or a list of `AttributionMethod`.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        An `Explanation`, which `write_report` can show.
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
+        >>> found = rlxray.explain_agent(agent, frames=8, replay_episodes=0)
+        >>> found.maps.actor.shape, found.trust.frames
+        ((8, 4), 8)
     """
     require_positive(frames=frames, stride=stride, sigma=sigma, temperature=temperature)
     methods_with(own, companions=True)  # A wrong name fails before the long work.

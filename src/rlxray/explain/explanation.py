@@ -15,31 +15,67 @@ from rlxray.rollouts.rollout import Rollout
 
 @dataclass(frozen=True)
 class Stage:
+    """One agent's view of the frames of a `LearningStudy`."""
+
     name: str
+    """The agent's name."""
     maps: SaliencyMaps
+    """Its saliency on those frames."""
     attention: AttentionMaps | None
+    """Its attention on those frames, or None if it has none."""
     agreement: float | None
     """The share of frames on which its greedy action is the last agent's, if that is discrete."""
 
 
 @dataclass(frozen=True)
 class LearningStudy(Displayable):
+    """What `learning_study` returns: the maps of several agents on the same frames.
+
+    Example:
+        >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q", make_env="CartPole-v1")
+        >>> study = rlxray.learning_study([agent], rlxray.rollout(agent, frames=5, film=False))
+        >>> study.stages[0].maps.actor.shape, study.stages[0].agreement
+        ((5, 4), 1.0)
+    """
+
     played: Rollout
+    """The rollout whose frames every agent was shown."""
     stages: tuple[Stage, ...]
+    """For each agent in the order given, its `.name`, `.maps`, `.attention` and `.agreement`."""
 
 
 @dataclass(frozen=True)
 class Explanation(Displayable):
+    """What `explain_agent` returns: one rollout, and the result of every analysis of it.
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
+        >>> found = rlxray.explain_agent(agent, frames=4, replay_episodes=0, trust=False)
+        >>> len(found.played), found.weak.direction.shape, found.stress
+        (4, (4,), None)
+    """
+
     played: Rollout
+    """The frames that were analysed."""
     maps: SaliencyMaps
+    """Their saliency, with Jacobian and memory saliency where those apply."""
     moments: tuple[Moment, ...]
+    """Frames that are worth a look: drops in value, unusual rewards and the surest choices."""
     findings: Diagnosis
+    """What the checks found: whether the agent was loaded right, and whether it uses a shortcut."""
     weak: UnstableDirections | None
+    """The policy's unstable directions. If it is None, `not_applicable` says why."""
     stress: StressTest | None
+    """The stress test, if it was asked for and `weak` is not None."""
     not_applicable: str | None
-    """Why there are no unstable directions, if so."""
+    """The reason why `weak` is None, if it is."""
     attention: AttentionMaps | None = None
+    """The network's attention, if it has any."""
     trust: TrustPanel | None = None
+    """The trust panel, unless it was turned off or does not apply."""
     hidden: tuple[AblationResult, ...] = ()
-    """The regions that the `shortcut` check hid."""
+    """The result of hiding each region that the `shortcut` check suspected."""
     learning: LearningStudy | None = None
+    """The same frames as the `earlier` agents see them, if any were given."""

@@ -31,11 +31,30 @@ def learning_study(
     sigma: float = 5.0,
     progress: Progress = silent,
 ) -> LearningStudy:
-    """Each agent's maps on the frames of `played`, with a memory that it builds itself.
+    """Show the same frames to several agents, to see how saliency changes with training.
+
+    This follows Greydanus et al. (2018). A recurrent agent builds its own memory along the rollout,
+    as if it had taken the rollout's actions.
 
     Args:
-        before: The play that led up to `played`, if that began with `skip`.
-        known: The last agent's maps, if they are at hand.
+        agents: Agents with the same spaces, such as checkpoints from the earliest to the latest.
+        played: The `Rollout` whose frames they all see.
+        before: The play that led up to `played`, if that was made with `skip`. Recurrent agents
+            build their memory on it first.
+        known: The last agent's maps of these frames, if you have them already.
+        stride: The distance between the centres of the blurs, in pixels.
+        sigma: The standard deviation of each blur's Gaussian mask, in pixels.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        A `LearningStudy` with one stage for each agent, which `write_report` can show.
+
+    Example:
+        >>> early = rlxray.wrap(torch.nn.Linear(4, 2), "q", name="early")
+        >>> late = rlxray.wrap(torch.nn.Linear(4, 2), "q", name="late", make_env="CartPole-v1")
+        >>> study = rlxray.learning_study([early, late], rlxray.rollout(late, frames=5, film=False))
+        >>> [(stage.name, stage.maps.actor.shape) for stage in study.stages]
+        [('early', (5, 4)), ('late', (5, 4))]
     """
     check_same_view(agents)
     if not isinstance(played, Rollout):

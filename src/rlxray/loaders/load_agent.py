@@ -37,18 +37,37 @@ def load_agent(
     policy_class: type | None = None,
     policy_kwargs: Mapping[str, Any] | None = None,
 ) -> Agent:
-    """Open an agent. Only `file.py:function` runs code.
+    """Open a saved agent, or a live Stable-Baselines3 (SB3) model.
+
+    No code in a saved file is run. Only a `file.py:function` that you name runs code.
 
     Args:
         source: An SB3 zip, zoo folder or live model; `hf://owner/repo`; an rlxray agent file,
             checkpoint or run folder (`runs/ppo@1` for the first of several trainings in it); or
-            `file.py:function` for a function that returns an agent or an SB3 model.
-        env: A Gymnasium id, `file.py:function` or a function, in place of the agent's own.
+            `file.py:function` for a function that returns an agent or an SB3 model. A run folder
+            gives its last checkpoint.
+        env: The environment to play in, in place of the agent's own: a Gymnasium id, a function
+            that makes it, or `file.py:function`.
+        play: `greedy`, `sample` or `epsilon-greedy`, in place of the agent's own way.
+        device: Where to run the network.
+        feature_names: A name for each number of a vector observation, as for `wrap`.
         agent: For a checkpoint of a network of your own: an agent, a module, or a function or
             `file.py:function` that returns one. The weights go into a copy.
-        normalizer: A zip's saved VecNormalize, or False for none. By default it is looked for.
-        policy_class: For a zip that names a policy class of your own.
-        policy_kwargs: For a zip that names an extractor or activation of your own.
+        normalizer: The file of a zip's saved VecNormalize, or False for none. By default it is
+            looked for beside the zip.
+        policy_class: The policy's class, for a zip that names one of your own.
+        policy_kwargs: The policy's arguments, for a zip that names an extractor or activation of
+            your own.
+
+    Returns:
+        The `Agent`. Its `.notes` say what had to be assumed or substituted.
+
+    Example:
+        >>> from stable_baselines3 import PPO
+        >>> PPO("MlpPolicy", "CartPole-v1", device="cpu").save("model.zip")
+        >>> agent = rlxray.load_agent("model.zip", env="CartPole-v1")
+        >>> agent.name, agent(np.zeros((3, 4))).actor.shape
+        ('model', torch.Size([3, 2]))
     """
     with torch.random.fork_rng([]):
         path, chosen = _local_path(source)

@@ -12,15 +12,28 @@ from rlxray._internal.notebook import Displayable
 
 @dataclass(frozen=True)
 class Line:
+    """One series of a `Chart`.
+
+    Args:
+        name: Its name in the legend.
+        x: The horizontal positions, of shape (points,). They are kept as a float array.
+        y: The values, of shape (points,). They are kept as a float array.
+        style: "line", "points", "noisy" or "share". The page's smoothing and outlier controls act
+            on a noisy line, and shares are stacked.
+        bands: Pairs of lower and upper edges, each of shape (points,), to shade around the line.
+        choice: An entry in the chart's menu. Lines that have one are shown one choice at a time.
+
+    Example:
+        >>> rlxray.Line("return", [0, 100], [10, 30], style="noisy").y.tolist()
+        [10.0, 30.0]
+    """
+
     name: str
     x: Any
     y: Any
     style: Literal["line", "points", "noisy", "share"] = "line"
-    """The page's smoothing and outlier controls act on a noisy line. Shares are stacked."""
     bands: Sequence[tuple[Any, Any]] = ()
-    """Pairs of lower and upper edges, shaded around the line."""
     choice: str | None = None
-    """Lines with a choice are shown one choice at a time, from a menu."""
 
     def __post_init__(self) -> None:
         for axis in ("x", "y"):
@@ -31,18 +44,34 @@ class Line:
 
 @dataclass(frozen=True)
 class Chart(Displayable):
+    """A chart as plain data. `analyse` returns charts, and `write_report` also draws your own.
+
+    Args:
+        title: Its heading.
+        lead: One sentence on how to read it.
+        lines: A list of `Line`.
+        y_label: The label of the vertical axis.
+        x_label: The label of the horizontal axis. None stands for the run's steps, and makes the
+            chart follow the report's timeline.
+        log: Whether the vertical axis is logarithmic.
+        id: The name by which a finding's `chart` points to it.
+        missing: The text that is shown in its place if it has no points.
+
+    Example:
+        >>> line = rlxray.Line("heat", [0, 100], [20, 50])
+        >>> chart = rlxray.Chart("Motor", "It should stay below 90.", [line], y_label="degrees")
+        >>> rlxray.write_report("motor.html", chart).name
+        'motor.html'
+    """
+
     title: str
     lead: str
-    """One sentence on how to read it."""
     lines: Sequence[Line]
     y_label: str = ""
     x_label: str | None = None
-    """None for the run's steps, which follow the timeline."""
     log: bool = False
     id: str = ""
-    """What a finding calls it."""
     missing: str = "The run has no data for this chart."
-    """Shown in its place if it has no points."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.lines, Sequence) or not all(isinstance(x, Line) for x in self.lines):

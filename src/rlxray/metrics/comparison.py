@@ -27,32 +27,58 @@ _INCIDENTAL = re.compile(
 
 @dataclass(frozen=True)
 class Group:
-    """Runs with the same settings."""
+    """Runs with the same settings, which count as seeds of one experiment."""
 
     name: str
+    """The settings that set it apart, or else the name that its runs share."""
     runs: tuple[str, ...]
+    """The names of its runs."""
     settings: dict[str, Any]
-    """Only those in which groups differ."""
+    """Its values of the settings in which the groups differ."""
     scores: dict[str, Array]
-    """For each environment, each seed's mean return over its last tenth."""
+    """For each environment, (seeds,): each run's mean return over its last tenth."""
     iqm: Estimate | None
+    """The interquartile mean of its scores, or None if it has no returns."""
 
 
 @dataclass(frozen=True)
 class Improvement:
+    """The probability that a run of one group scores higher than a run of another."""
+
     better: str
+    """The name of the group with the higher interquartile mean."""
     worse: str
+    """The name of the other group."""
     probability: Estimate
+    """With ties counted half, and averaged over the environments that both were run on."""
 
 
 @dataclass(frozen=True)
 class Comparison(Displayable):
+    """What `compare` returns: groups of runs, ranked by their final return.
+
+    Example:
+        >>> for name, score in ("ppo", 200), ("dqn", 100):
+        ...     rows = [(1, 0), (2, score)]
+        ...     np.savetxt(f"{name}.csv", rows, delimiter=",", header="step,return", comments="")
+        >>> [found] = rlxray.compare(rlxray.open_runs("dqn.csv", "ppo.csv")).improvements
+        >>> found.better, found.worse, found.probability.value
+        ('ppo', 'dqn', 1.0)
+    """
+
     groups: tuple[Group, ...]
+    """The groups, from the highest interquartile mean to the lowest."""
     improvements: tuple[Improvement, ...]
+    """One for each pair of groups with an environment in common.
+
+    With more than 8 groups, only the best is set against each of the others.
+    """
     charts: tuple[Chart, ...]
+    """For each environment, every group's return over training."""
     normalised: bool
-    """With several environments, each is scaled from its worst score (0) to its best (1)."""
+    """True with several environments: `iqm` then scales each from its worst score to its best."""
     notes: tuple[str, ...]
+    """Cautions, such as too few seeds or runs of different lengths."""
 
 
 def probability_of_improvement(ours: Array, theirs: Array) -> Array:
@@ -61,6 +87,28 @@ def probability_of_improvement(ours: Array, theirs: Array) -> Array:
 
 
 def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
+    """Group runs by their settings, and compare the groups' final returns.
+
+    A run's score is its mean return over its last tenth. Groups get the interquartile mean and the
+    probability of improvement of Agarwal et al. (2021), with 95% stratified bootstrap intervals
+    where there are 3 seeds or more. Runs without settings are grouped by name.
+
+    Args:
+        runs: The runs, as from `open_runs`.
+        seed: Seeds the bootstrap.
+
+    Returns:
+        A `Comparison`, which `write_report` can show.
+
+    Example:
+        >>> scores = {"ppo_1": 190, "ppo_2": 210, "dqn_1": 90, "dqn_2": 110}
+        >>> for name, score in scores.items():
+        ...     rows = [(1, 0), (2, score)]
+        ...     np.savetxt(f"{name}.csv", rows, delimiter=",", header="step,return", comments="")
+        >>> runs = rlxray.open_runs(*(f"{name}.csv" for name in scores))
+        >>> [(group.name, group.iqm.value) for group in rlxray.compare(runs).groups]
+        [('ppo', 200.0), ('dqn', 100.0)]
+    """
     rng = np.random.default_rng(seed)
     members: dict[str, list[Run]] = defaultdict(list)
     for run in runs:

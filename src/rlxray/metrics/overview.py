@@ -33,15 +33,48 @@ _SIGNALS = {
 
 @dataclass(frozen=True)
 class Overview:
+    """What `analyse` returns: a run's charts, by subject. A chart without data has no points.
+
+    Example:
+        >>> rows = [(100, 10), (200, 30), (300, 50)]
+        >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
+        >>> overview = rlxray.analyse(rlxray.open_run("log.csv"))
+        >>> overview.state_map, overview.trainer[-1].title
+        (None, 'Any scalar')
+    """
+
     reward: list[Chart]
+    """Charts of the return and the rewards over training."""
     state_map: StateMap | None
+    """A sample of the visited states, with `.points` of shape (states, 2) from PCA, or None."""
     states: list[Chart]
+    """Charts that are drawn from `state_map`. The list is empty without it."""
     actions: list[Chart]
+    """Charts of the actions taken, and of how the policy changes."""
     network: list[Chart]
+    """Charts of the layers' weights, gradients and activations."""
     trainer: list[Chart]
+    """Charts of what the trainer logged, such as entropy and losses. The last has every scalar."""
 
 
 def analyse(run: Run) -> Overview:
+    """Compute the charts of a run's report, as numbers that you can read or plot yourself.
+
+    For a page, give the run itself, and not this result, to `write_report`.
+
+    Args:
+        run: The run, from `open_run`.
+
+    Returns:
+        An `Overview`, with a list of `Chart` for each subject.
+
+    Example:
+        >>> rows = [(100, 10), (200, 30), (300, 50)]
+        >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
+        >>> chart = rlxray.analyse(rlxray.open_run("log.csv")).reward[0]
+        >>> chart.lines[0].y.tolist()
+        [10.0, 30.0, 50.0]
+    """
     current = run.current
     replaced = None
     if len(current.episodes) < len(run.episodes):

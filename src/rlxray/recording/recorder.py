@@ -34,18 +34,30 @@ UNWATCHED = "The Recorder saw no step. Step the result of watch: env = recorder.
 
 
 class Recorder:
-    """Records a training into `folder`. No fault of its own ever reaches the caller.
+    """Records any training loop into a folder that `open_run` reads.
 
-        with rlxray.Recorder("runs/mine", network, outputs="q", settings=args) as recorder:
-            envs = recorder.watch(envs)
-            ...
-            recorder.log(loss=loss, batch=observations)
+    Use it in a `with` block, step the environment that `watch` returns, and `log` what you like. A
+    fault in recording never stops the training: it gives a `RecordingWarning`.
 
     Args:
-        network: The module in training, described by `outputs` and `forward` as for `wrap`; or an
-            agent that `wrap` made. Its optimisers are found by themselves.
-        settings: A mapping, dataclass or argparse namespace.
+        folder: The folder for the run.
+        network: The module in training, or an agent that `wrap` made of it. Its optimisers are
+            found automatically. Without it there are no layer statistics and no checkpoints.
+        outputs: The names of what the module returns, as for `wrap`.
+        forward: How to call the module, as for `wrap`.
+        settings: The hyperparameters to keep, as a mapping, dataclass or argparse namespace.
         first_step: The step at which a resumed training goes on.
+
+    Example:
+        >>> with rlxray.Recorder("run", torch.nn.Linear(4, 2), "q") as recorder:
+        ...     env = recorder.watch(gym.make("CartPole-v1", max_episode_steps=5))
+        ...     observation, info = env.reset(seed=0)
+        ...     for _ in range(5):
+        ...         observation, reward, terminated, truncated, info = env.step(0)
+        ...     recorder.log(loss=0.5)
+        >>> run = rlxray.open_run("run")
+        >>> run.returns.values.tolist(), run.curve("loss").steps.tolist()
+        ([5.0], [5])
     """
 
     def __init__(
@@ -76,7 +88,22 @@ class Recorder:
         )
 
     def watch(self, env: E) -> E:
-        """Wrap the training environment, or vector of them, outside every other wrapper."""
+        """Wrap the training environment, so that its steps and episodes are recorded.
+
+        Args:
+            env: A Gymnasium environment or vector environment, with all its other wrappers on.
+
+        Returns:
+            The environment to step from now on. It behaves as `env` does.
+
+        Example:
+            >>> with rlxray.Recorder("run") as recorder:
+            ...     envs = recorder.watch(gym.make_vec("CartPole-v1", 2))
+            ...     observations, infos = envs.reset(seed=0)
+            ...     observations, rewards, *_ = envs.step(np.array([0, 1]))
+            >>> rewards.tolist()
+            [1.0, 1.0]
+        """
         if self._env is not None and getattr(env, "env", None) is self._env:
             return env
         watched: Any = env
@@ -99,13 +126,22 @@ class Recorder:
         step: int | None = None,
         **named: Any,
     ) -> None:
-        """Keep numbers, by default at the current step. `batch` is what was just trained on."""
+        """Record numbers, such as losses. Values that are not one number are left out.
+
+        Args:
+            scalars: Numbers by their tags, for tags such as "train/loss" that cannot be keywords.
+            batch: The observations that were just trained on, so that a report can mark which of
+                the visited states were used.
+            step: The step to log at. The default is the number of environment steps so far.
+            **named: More numbers by their tags, as in `loss=0.5`.
+        """
         if batch is not None:
             self._guard.run(RunRecording.trained_on, batch)
         if scalars or named:
             self._guard.run(lambda session: session.log({**(scalars or {}), **named}, step))
 
     def close(self) -> None:
+        """Finish the recording and seal its files. The end of a `with` block does this for you."""
         if (session := self._guard.session) and session.idle:
             self._guard.run(lambda _: session.writer.add_event(session.step, "note", UNWATCHED))
             self._guard.warn(UNWATCHED)

@@ -12,9 +12,27 @@ from rlxray.report.page import render_page
 def write_report(
     path: PathLike, *results: Any, title: str | None = None, progress: Progress = silent
 ) -> Path:
-    """Write `results`, in any order, as one offline page; or as a film, for `.mp4` and `.gif`.
+    """Write results as one HTML page that works offline, or as a film.
 
     The file appears whole or not at all, and an earlier one stays until then.
+
+    Args:
+        path: The file to write. It ends in `.html` for a page, or in `.mp4` or `.gif` for a film.
+        *results: What to show, in any order and alone or in lists: runs, diagnoses, comparisons,
+            charts, rollouts, evaluations, and what any analysis of an agent returned. A run without
+            a diagnosis is given one. A film needs screens or image observations.
+        title: The page's title. By default it names the runs and agents.
+        progress: Called as `progress(stage, done, total)` while a film is written.
+
+    Returns:
+        The path of the file.
+
+    Example:
+        >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q", make_env="CartPole-v1")
+        >>> played = rlxray.rollout(agent, frames=4, film=False)
+        >>> page = rlxray.write_report("agent.html", played, rlxray.saliency_maps(agent, played))
+        >>> page.name, page.is_file()
+        ('agent.html', True)
     """
     target = check_target(path, PAGE_SUFFIXES + FILM_SUFFIXES)
     with replacing(target) as draft:

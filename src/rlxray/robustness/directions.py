@@ -30,6 +30,8 @@ class DriftWindow:
 
 @dataclass(frozen=True)
 class Frequencies:
+    """The spatial frequencies of an unstable direction on one image."""
+
     magnitude: Array
     """(height, width), with the zero frequency at the centre, over all channels."""
     radii: Array
@@ -40,26 +42,41 @@ class Frequencies:
 
 @dataclass(frozen=True, eq=False)
 class UnstableDirections(Displayable):
-    """The eigenvalues and top eigenvector of L = mean(g gᵀ), with g each state's gradient."""
+    """What `unstable_directions` returns: the top eigenvector and eigenvalues of L = mean(g gᵀ).
+
+    Here g is the gradient of the policy's loss with respect to the observation, in each state.
+
+    Example:
+        >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
+        >>> found = rlxray.unstable_directions(agent, np.eye(4)[:3])
+        >>> found.direction.shape, found.trace.shape
+        ((4,), (3,))
+        >>> round(float(found.shares[0]), 3)  # Two linear Q-values differ along one direction.
+        1.0
+    """
 
     vector: Array = field(repr=False)
-    """`direction`, flattened. Zero if every gradient is."""
+    """(width,): `direction`, flattened. It is zero if every gradient is."""
     eigenvalues: Array
-    """The largest 8."""
+    """(8,): the largest eigenvalues of L in falling order, or all if there are fewer."""
     trace: Array = field(repr=False)
-    """‖g‖² for each state."""
+    """(frames,): ‖g‖², the policy's sensitivity in each state."""
     notes: tuple[str, ...]
     """Reasons not to read much into the direction."""
     shapes: Shapes
+    """The shape of each part of the observation that `vector` covers. A lone array is under ""."""
     space: Any = field(repr=False)
+    """The agent's observation space, or None if it is unknown."""
     observations: Any = field(repr=False)
-    """The array that was given, not a copy."""
+    """The observations that were given, not a copy, with one row for each frame."""
     labels: Labels = field(repr=False)
+    """The names of the agent, its environment, its actions and its features."""
     factor: Array = field(repr=False)
-    """F, with FᵀF = Σ g gᵀ."""
+    """A matrix F with `width` columns, for which FᵀF stands for Σ g gᵀ."""
     rows: Array = field(repr=False)
-    """The gradients themselves, thinned if there are very many."""
+    """(kept, width): the gradients themselves, thinned if there are very many."""
     row_states: Array = field(repr=False)
+    """(kept,): the frame that each of `rows` comes from."""
 
     @property
     def direction(self) -> Any:
@@ -68,11 +85,12 @@ class UnstableDirections(Displayable):
 
     @property
     def shares(self) -> Array:
-        """Each eigenvalue's share of all sensitivity."""
+        """Each of `eigenvalues` as a share of all sensitivity, which is the trace of L."""
         return self.eigenvalues / (self.trace.mean() or 1)
 
     @property
     def standardised_trace(self) -> Array:
+        """(frames,): `trace`, shifted and scaled to a mean of 0 and a standard deviation of 1."""
         return (self.trace - self.trace.mean()) / (self.trace.std() or 1)
 
     @property
@@ -82,11 +100,36 @@ class UnstableDirections(Displayable):
         return float(jumps.mean() / self.trace.mean()) if jumps.any() else 0.0
 
     def comparable(self, other: "UnstableDirections") -> bool:
+        """Say whether two results are about the same kind of observation.
+
+        Args:
+            other: Another result of `unstable_directions`.
+
+        Returns:
+            True if the shapes agree, and the observation spaces too where both are known.
+        """
         unknown = self.space is None or other.space is None
         return dict(self.shapes) == dict(other.shapes) and (unknown or self.space == other.space)
 
     def quotient(self, other: "UnstableDirections") -> float:
-        """Λ = G′ᵀ L G′ / Gᵀ L G, for our L and G and the other's G′. NaN if either has none."""
+        """Measure how unstable this policy is along another result's direction.
+
+        This is the feature correlation quotient Λ = G′ᵀ L G′ / Gᵀ L G, where L and the direction G
+        are this result's, and G′ is the other's direction.
+
+        Args:
+            other: A result for observations of the same shape, from other states or another agent.
+
+        Returns:
+            Λ, from 0 to 1, where 1 means as unstable as along its own direction. It is NaN if
+            either result has no direction.
+
+        Example:
+            >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
+            >>> ours = rlxray.unstable_directions(agent, np.eye(4))
+            >>> round(ours.quotient(rlxray.unstable_directions(agent, -np.eye(4))), 3)
+            1.0
+        """
         if not isinstance(other, UnstableDirections):
             raise InputError("quotient takes another result of unstable_directions.")
         if dict(self.shapes) != dict(other.shapes):
@@ -102,6 +145,7 @@ class UnstableDirections(Displayable):
 
     @cached_property
     def drift(self) -> tuple[DriftWindow, ...]:
+        """The direction within each of up to 8 stretches of frames. Empty below 20 frames."""
         from rlxray.robustness.eigen import top_eigenpairs  # It needs torch.
 
         count = min(WINDOWS, len(self.trace) // SHORTEST_WINDOW)
@@ -117,7 +161,7 @@ class UnstableDirections(Displayable):
 
     @cached_property
     def fourier(self) -> dict[str, Frequencies]:
-        """For each image of the observation. A lone array is under ""."""
+        """The direction's `Frequencies` on each image of the observation, or under "" for one."""
         found = {}
         for name, part in split(self.vector, self.shapes).items():
             if layout := image_layout(part.shape):

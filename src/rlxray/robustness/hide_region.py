@@ -33,11 +33,32 @@ def hide_region(
     max_steps: int = MAX_EPISODE_STEPS,
     progress: Progress = silent,
 ) -> AblationResult:
-    """Hold `region` at its median over normal play, so that it tells the agent nothing.
+    """Test whether an agent needs a region or a feature, by playing episodes with it hidden.
+
+    This is an intervention in the manner of Atrey et al. (2020). The region is held at its median
+    over normal play, so that it tells the agent nothing. The same seeds are played three ways: as
+    usual, with the region hidden, and with as much hidden elsewhere as a control.
 
     Args:
+        agent: The agent, from `wrap` or `load_agent`. It needs an environment.
         region: (top, bottom, left, right) in pixels of the observation, or a feature's name.
-        part: Which image of a Dict observation. By default the first.
+        episodes: The number of episodes for each of the three ways. An interval needs 3 or more.
+        seed: Episode k is reset with `seed + k`. It also seeds the places of the controls.
+        part: The key of the image in a Dict observation. The default is the first image.
+        max_steps: The number of steps after which an episode is cut short.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        An `AblationResult`, which `write_report` can show.
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> names = ["position", "speed", "angle", "spin"]
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1", feature_names=names)
+        >>> hidden = rlxray.hide_region(agent, "position", episodes=3, max_steps=50)
+        >>> hidden.change.value, hidden.matters
+        (0.0, False)
     """
     require_positive(episodes=episodes, max_steps=max_steps)
     sample = rollout(agent, seed=seed, frames=TYPICAL_FRAMES, film=False, max_steps=max_steps)

@@ -121,12 +121,31 @@ def shift(
     seed: int = 0,
     space: gym.Space[Any] | None = None,
 ) -> Any:
-    """Every image of a batch, changed in the same way. Other parts and the type stay as they are.
+    """Apply one natural change, such as a blur or a rotation, to every image of a batch.
+
+    Unlike an `attack`, it knows nothing of the agent.
 
     Args:
-        method: brightness, contrast, blur, rotation, translation, perspective or jpeg.
-        seed: Picks the way of a translation, and the corners of a perspective.
-        space: Gives the images' range. Without it, bytes span 0 to 255, and floats what they show.
+        observations: Observations with one row for each frame, such as a rollout's `.observations`.
+        method: `brightness`, `contrast`, `blur`, `rotation`, `translation`, `perspective` or
+            `jpeg`.
+        strength: The share of the range added (brightness, 0.1 by default), the share lost
+            (contrast, 0.3; jpeg quality, 0.5), the median filter's radius in pixels (blur, 2),
+            degrees (rotation, 3), or the share of the side (translation and perspective, 0.03).
+        seed: Picks the direction of a translation, and the corners of a perspective.
+        space: The observation space, which gives the images' range. Without it, bytes span 0 to
+            255, and floats span the values that they hold.
+
+    Returns:
+        New observations of the same shape and dtype. Parts that are not images stay as they are.
+
+    Raises:
+        NotApplicable: The observations hold no image.
+
+    Example:
+        >>> brighter = rlxray.shift(np.zeros((2, 84, 84, 1), np.uint8), "brightness", 0.2)
+        >>> brighter.shape, int(brighter.max())
+        ((2, 84, 84, 1), 51)
     """
     frames = map_leaves(np.asarray, parts_of(observations))
     try:

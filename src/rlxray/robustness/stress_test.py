@@ -61,11 +61,31 @@ def stress_test(
     temperature: float = 1.0,
     progress: Progress = silent,
 ) -> StressTest:
-    """Λ under each attack and shift, and the return under each at rising strengths.
+    """Measure what attacks, natural shifts and the unstable direction cost an agent in return.
+
+    Episodes are played under each `attack` and `shift`, and with observations pushed along the
+    unstable direction and along a random one, most of them at rising strengths. Each attack and
+    shift also gets Λ (`UnstableDirections.quotient`), which falls as it turns the direction.
 
     Args:
-        episodes: For each strength: 6 on images, and 10 on vectors.
-        max_steps: Where episodes are cut: 500 on images, and 1,000 on vectors.
+        agent: The agent, from `wrap` or `load_agent`. It needs an environment.
+        seed: The first seed of the episodes. It also seeds the attacks and the shifts.
+        episodes: The number of episodes at each strength: by default 6 on images, and 10 on
+            vectors.
+        max_steps: Where episodes are cut short: by default 500 on images, and 1,000 on vectors.
+        temperature: The softmax temperature, as for `unstable_directions`.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        A `StressTest`, which `write_report` can show.
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
+        >>> stress = rlxray.stress_test(agent, episodes=1, max_steps=2)
+        >>> [trial.strength for trial in stress["pgd"].trials]
+        [0.01, 0.03, 0.1]
     """
     require_agent(agent)
     require_positive(episodes=episodes, max_steps=max_steps, temperature=temperature)

@@ -34,11 +34,34 @@ def unstable_directions(
     device: str | torch.device | None = None,
     progress: Progress = silent,
 ) -> UnstableDirections:
-    """The direction in which a small change of the observation moves the policy most.
+    """Find the direction in which a small change of the observation moves the policy most.
 
-    g = ∇ₛ −log softmax(scores / temperature)[a*], for the greedy a*, with the memory held fixed.
-    A continuous policy gives one g for each action: the rows of ∂(mean / std)/∂s.
-    The direction is the top eigenvector of L = mean(g gᵀ).
+    This is RA-NLD (Korkmaz, 2024). In each state s, g = ∇ₛ −log softmax(scores / temperature)[a*],
+    where the scores are logits or Q-values, a* is the greedy action and the memory is held fixed. A
+    continuous policy gives one g for each action dimension: the rows of (∂mean/∂s) / std. The
+    direction is the top eigenvector of L = mean(g gᵀ).
+
+    Args:
+        agent: The agent, from `wrap` or `load_agent`.
+        observations: A `Rollout`, or observations with one row for each frame, in the environment's
+            units.
+        memory: A recurrent agent's memory before each frame. A rollout brings its own.
+        temperature: The softmax temperature for discrete actions. Raise it if the policy is so sure
+            that its gradients vanish.
+        device: Where to run the network. By default it runs where it already is.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        `UnstableDirections`, which `write_report` can show. Its `.direction` is a unit vector with
+        the shape of one observation.
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
+        >>> found = rlxray.unstable_directions(agent, rlxray.rollout(agent, frames=20, film=False))
+        >>> [round(abs(x), 2) for x in found.direction.tolist()]  # Only the pole matters.
+        [0.0, 0.0, 0.71, 0.71]
     """
     require_positive(temperature=temperature)
     inputs = validated(agent, observations, memory)

@@ -22,7 +22,20 @@ REFERENCE_FRAMES = 500
 
 
 class ShiftWrapper(gym.ObservationWrapper[Any, Any, Any]):
-    """Applies `rlxray.shift` to every observation."""
+    """A Gymnasium wrapper that applies the same `shift` to every observation.
+
+    Args:
+        env: An environment whose observations hold an image.
+        method: The name of the shift, such as "blur" or "rotation".
+        strength: How strong it is, in the units and with the defaults that `shift` gives.
+        seed: Picks the direction of a translation, and the corners of a perspective.
+
+    Example:
+        >>> env = rlxray.ShiftWrapper(gym.make("rlxray/Catch-v0"), "brightness", 0.2)
+        >>> observation, info = env.reset(seed=0)
+        >>> int(observation.min())  # The black background has turned grey.
+        51
+    """
 
     def __init__(
         self, env: gym.Env[Any, Any], method: str, strength: float | None = None, *, seed: int = 0
@@ -36,6 +49,14 @@ class ShiftWrapper(gym.ObservationWrapper[Any, Any, Any]):
         )
 
     def observation(self, observation: Any) -> Any:
+        """Shift one observation.
+
+        Args:
+            observation: An observation of the wrapped environment, without a batch axis.
+
+        Returns:
+            The shifted observation, of the same shape and dtype.
+        """
         batch = stack([observation])
         self._shifter = self._shifter or Shifter(
             *self._arguments, batch, self.observation_space, self._seed
@@ -44,10 +65,27 @@ class ShiftWrapper(gym.ObservationWrapper[Any, Any, Any]):
 
 
 class AttackWrapper(gym.Wrapper[Any, Any, Any, Any]):
-    """Applies `rlxray.attack` to every observation, which then is float32.
+    """A Gymnasium wrapper that applies an `attack` to every observation, which then is float32.
 
-    It follows the agent's memory by itself. `info["attack_succeeded"]` says if the action changed.
-    Unbounded features take their scale from `reference`, or else from the agent's own play.
+    It follows a recurrent agent's memory by itself. `info["attack_succeeded"]` says whether the
+    attack changed the greedy action.
+
+    Args:
+        env: The environment whose observations are attacked.
+        agent: The agent that the attack is aimed at.
+        method: The name of the attack, as for `attack`.
+        budget: How far any one number may move, as a share of its range, as for `attack`.
+        seed: Seeds the attack's random starts, and any play that is needed for `reference`.
+        reference: Observations that give unbounded features their scale. By default they come from
+            the agent's own play.
+
+    Example:
+        >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
+        >>> agent = rlxray.wrap(net, "q")
+        >>> env = rlxray.AttackWrapper(gym.make("rlxray/Catch-v0"), agent, "fgsm", 8 / 255)
+        >>> observation, info = env.reset(seed=0)
+        >>> observation.shape, observation.dtype.name, "attack_succeeded" in info
+        ((84, 84, 1), 'float32', True)
     """
 
     def __init__(
@@ -75,6 +113,15 @@ class AttackWrapper(gym.Wrapper[Any, Any, Any, Any]):
         self.observation_space = _in_floats(env.observation_space)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        """Start an episode, and reset the agent's memory.
+
+        Args:
+            seed: Seeds the environment and, with the wrapper's own seed, the attack.
+            options: Passed on to the environment.
+
+        Returns:
+            The attacked first observation, and the info with `attack_succeeded`.
+        """
         observation, info = self.env.reset(seed=seed, options=options)
         if seed is not None:
             self._generator = np.random.default_rng([self._seed, seed])
@@ -82,6 +129,15 @@ class AttackWrapper(gym.Wrapper[Any, Any, Any, Any]):
         return self._attacked(observation, info)
 
     def step(self, action: Any) -> Any:
+        """Take a step, and attack the observation that follows.
+
+        Args:
+            action: The action for the environment.
+
+        Returns:
+            Gymnasium's (observation, reward, terminated, truncated, info), with the observation
+            attacked and `attack_succeeded` in the info.
+        """
         observation, reward, terminated, truncated, info = self.env.step(action)
         if self._memory is not None:
             with self._agent.analysing():

@@ -33,10 +33,33 @@ def rollout(
     max_steps: int = MAX_EPISODE_STEPS,
     progress: Progress = silent,
 ) -> Rollout:
-    """Play until `episodes` have ended or `frames` steps are kept; by default, one episode.
+    """Play an agent, and keep everything that it saw and did.
 
-    Episode k is reset with `seed + k`. The first `skip` steps are played but not kept.
-    `film` keeps the rendered screens, for reports, and where `objects(env)` says that things are.
+    Play stops when `episodes` have ended or `frames` steps are kept, whichever comes first. With
+    neither, it plays one episode.
+
+    Args:
+        agent: The agent, from `wrap` or `load_agent`. It needs an environment.
+        episodes: The most episodes to play.
+        seed: Episode k is reset with `seed + k`.
+        frames: The most steps to keep.
+        skip: The number of steps to play at the start without keeping them.
+        film: Whether to keep the rendered screens, which reports show.
+        objects: A function from the environment to a dict that gives each object's place on the
+            screen: a box (top, bottom, left, right), a list of boxes, a mask or None. `trust_panel`
+            uses it. Filmed play finds them by itself in Pong, in Breakout and in an environment
+            with an `object_masks()` method, such as Catch.
+        max_steps: The number of steps after which an episode is cut short.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        A `Rollout` with one row for each kept step, for any analysis or for `write_report`.
+
+    Example:
+        >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q", make_env="CartPole-v1")
+        >>> played = rlxray.rollout(agent, frames=20, film=False)
+        >>> played.observations.shape, played.actions.shape, played.decisions.policy.shape
+        ((20, 4), (20,), (20, 2))
     """
     require_positive(episodes=episodes, frames=frames, max_steps=max_steps)
     check_seed(seed)

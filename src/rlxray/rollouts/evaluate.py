@@ -38,10 +38,28 @@ def evaluate(
     max_steps: int = MAX_EPISODE_STEPS,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score `episodes` episodes, up to `parallel` at a time.
+    """Score an agent over whole, seeded episodes.
 
-    Episode k is reset with `seed + k` and played to its end, so the choice of episodes depends
-    neither on `parallel` nor on which of them end first.
+    Every episode is played to its end, so the choice of episodes depends neither on `parallel` nor
+    on which of them end first.
+
+    Args:
+        agent: The agent, from `wrap` or `load_agent`. It needs an environment.
+        episodes: The number of episodes to play.
+        seed: Episode k is reset with `seed + k`.
+        parallel: The most episodes to play at a time.
+        max_steps: The number of steps after which an episode is cut short.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        An `Evaluation`, which `write_report` can show. Its `.returns` has shape (episodes,).
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
+        >>> rlxray.evaluate(agent, episodes=3, max_steps=50).returns.tolist()
+        [50.0, 50.0, 50.0]
     """
     require_positive(episodes=episodes, parallel=parallel, max_steps=max_steps)
     check_seed(seed)

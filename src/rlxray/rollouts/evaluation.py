@@ -11,20 +11,34 @@ from rlxray.agents.labels import Labels
 
 @dataclass(frozen=True)
 class Evaluation(Displayable):
-    """Scores of whole episodes, in the order of their seeds."""
+    """What `evaluate` returns: the scores of whole episodes, in the order of their seeds.
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
+        >>> scores = rlxray.evaluate(agent, episodes=2, max_steps=20)
+        >>> scores.mean, scores.standard_error, scores.cut.tolist()
+        (20.0, 0.0, [True, True])
+    """
 
     returns: Array
+    """(episodes,): each episode's undiscounted return."""
     lengths: Array
+    """(episodes,): each episode's number of steps."""
     cut: Array
-    """True for each episode that was stopped at the step limit."""
+    """(episodes,): true for each episode that was stopped at `max_steps`."""
     labels: Labels
+    """The names of the agent, its environment, its actions and its features."""
 
     @property
     def mean(self) -> float:
+        """The mean return."""
         return float(self.returns.mean())
 
     @property
     def standard_error(self) -> float:
+        """The standard error of the mean return, or NaN for a single episode."""
         count = len(self.returns)
         return float(self.returns.std(ddof=1) / np.sqrt(count)) if count > 1 else float("nan")
 

@@ -27,10 +27,24 @@ _NOT_LOGS = {
 
 
 def open_run(path: PathLike, step: str | None = None) -> Run:
-    """Open a folder or one file. `step` names a table's step column, if its name is unusual.
+    """Open one training: an rlxray run, or a TensorBoard, SB3, CleanRL, RLlib or CSV log.
 
     Of several trainings in one folder it takes the newest, or the longest if the newest is under a
-    tenth of that, and says so in `run.notes`. `"runs/ppo@1"` names the first.
+    tenth of that, and says so in `run.notes`.
+
+    Args:
+        path: A folder or one file. `"runs/ppo@1"` names the first training in a folder.
+        step: The name of a table's step column, if it is an unusual one.
+
+    Returns:
+        The `Run`, for `diagnose`, `analyse` or `write_report`.
+
+    Example:
+        >>> rows = [(100, 10), (200, 30), (300, 50)]
+        >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
+        >>> run = rlxray.open_run("log.csv")
+        >>> run.last_step, run.returns.values.tolist()
+        (300, [10.0, 30.0, 50.0])
     """
     place, number = split_address(path)
     sources = _sources(place)
@@ -48,7 +62,22 @@ def open_run(path: PathLike, step: str | None = None) -> Run:
 
 
 def open_runs(*paths: PathLike, step: str | None = None) -> list[Run]:
-    """Every training in or under `paths`, each with a name of its own."""
+    """Open every training in or under some paths, in any format that `open_run` reads.
+
+    Args:
+        *paths: Folders to search, or single files.
+        step: The name of the tables' step column, if it is an unusual one.
+
+    Returns:
+        A list of `Run`, each with a name of its own, for `compare` or `write_report`.
+
+    Example:
+        >>> for name in "a", "b":
+        ...     with rlxray.Recorder(f"runs/{name}") as recorder:
+        ...         recorder.log(loss=0.5, step=100)
+        >>> [run.name for run in rlxray.open_runs("runs")]
+        ['a', 'b']
+    """
     opened: dict[tuple[Path, str], Run] = {}
     for path in paths:
         place, number = split_address(path)

@@ -21,23 +21,47 @@ TABLES = ("episodes", "scalars", "states", "probes", "layers", "events")
 
 
 class Checkpoint(NamedTuple):
+    """An agent file that was saved in training, which `load_agent` opens by its `path`."""
+
     start: int
     step: int
     path: Path
 
 
 class Curve(NamedTuple):
-    """Values in the order of their steps."""
+    """Values in the order of their steps. It unpacks as `steps, values`.
+
+    Example:
+        >>> rows = [(100, 10), (200, 30), (300, 50)]
+        >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
+        >>> steps, values = rlxray.open_run("log.csv").returns
+        >>> steps.tolist(), values.tolist()
+        ([100, 200, 300], [10.0, 30.0, 50.0])
+    """
 
     steps: Array
+    """(points,): the training step of each value, in rising order."""
     values: Array
+    """(points,): the values, as floats."""
 
     def finite(self) -> "Curve":
+        """Leave out the points that are NaN or infinite.
+
+        Returns:
+            A `Curve` of the other points.
+        """
         keep = np.isfinite(self.values)
         return Curve(self.steps[keep], self.values[keep])
 
     def matches(self, other: "Curve") -> bool:
-        """The same points, but for the rounding of float32 sums."""
+        """Compare the finite points of two curves.
+
+        Args:
+            other: The other curve.
+
+        Returns:
+            Whether they have the same steps and, but for float32 rounding, the same values.
+        """
         ours, theirs = self.finite(), other.finite()
         rounding = 1e-5 * np.abs(theirs.values).max(initial=0)
         return np.array_equal(ours.steps, theirs.steps) and np.allclose(
@@ -51,23 +75,46 @@ def _empty(name: str) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Run(Displayable):
-    """The tables are Arrow tables, each with the columns `start` and `step`."""
+    """What `open_run` returns: the history of one training, whichever tool logged it.
+
+    The tables are Arrow tables, and are empty where nothing was logged. Each has the columns `step`
+    and `start`, which numbers the times that the training was started or resumed.
+    docs/run-folder.md describes every column.
+
+    Example:
+        >>> with rlxray.Recorder("run", settings={"gamma": 0.9}) as recorder:
+        ...     recorder.log(loss=0.5, step=100)
+        >>> run = rlxray.open_run("run")
+        >>> run.name, run.settings["gamma"], run.tags, run.last_step
+        ('run', 0.9, ['loss'], 100)
+    """
 
     name: str
+    """The run's name in reports, taken from its path."""
     episodes: pa.Table = _empty("episodes")
+    """A row for each episode, with its `return`, its `length` and how it ended."""
     scalars: pa.Table = _empty("scalars")
+    """A row for each logged number, with its `tag` and `value`."""
     states: pa.Table = _empty("states")
+    """A row for each sampled state, with its `features`, `action` and `value`."""
     probes: pa.Table = _empty("probes")
+    """A row for each snapshot of the network, with its outputs on a fixed set of states."""
     layers: pa.Table = _empty("layers")
+    """Statistics of each layer's weights, updates, gradients and activations at each snapshot."""
     events: pa.Table = _empty("events")
+    """A row for each crash, first non-finite number or note, with its `kind` and `text`."""
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The training's hyperparameters, without any secrets."""
     env: EnvInfo = field(default_factory=EnvInfo, repr=False)
+    """What is known of the environment, such as its id in `.environment`."""
     starts: Mapping[int, int] = field(default_factory=dict, repr=False)
     """The first step of each start of training."""
     checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)
+    """The saved agents, each with its `.start`, `.step` and `.path`."""
     notes: tuple[str, ...] = ()
     """What was skipped or assumed in reading."""
     step_unit: str = "steps"
+    """What `step` counts, such as "steps", "frames", "updates" or "episodes"."""
     restarts: tuple[int, ...] = field(default=(), repr=False)
     """The steps at which an imported training was resumed. A recorded one has `starts`."""
     identity: object = field(default_factory=object, repr=False)
@@ -80,7 +127,10 @@ class Run(Displayable):
 
     @cached_property
     def current(self) -> "Run":
-        """Without the stretches that a later start trained again. Charts and checks use this."""
+        """The run without the stretches that a later start trained again.
+
+        Charts and checks use this.
+        """
         numbers = [n for n in self.starts if any(n in self._starts_in(name) for name in TABLES)]
         ends = {n: min((self.starts[m] for m in numbers if m > n), default=np.inf) for n in numbers}
         if len(ends) < 2:
@@ -105,6 +155,7 @@ class Run(Displayable):
 
     @cached_property
     def last_step(self) -> int:
+        """The last step at which an episode or a scalar was logged, or 0 if none was."""
         return max(
             (int(t["step"].to_numpy().max()) for t in (self.episodes, self.scalars) if len(t)),
             default=0,
@@ -112,7 +163,7 @@ class Run(Displayable):
 
     @property
     def remarks(self) -> list[str]:
-        """The notes, and what the recorder noted."""
+        """The `notes`, with a sentence on each event and on the first few resumptions."""
         wording = {
             "crash": "Training ended with {text} at step {step:,}.",
             "non-finite": "The {text} was first NaN or infinite at step {step:,}.",
@@ -125,10 +176,25 @@ class Run(Displayable):
 
     @property
     def tags(self) -> list[str]:
+        """The names of the logged scalars, which `curve` takes."""
         return list(self._curves)
 
     def curve(self, name: str) -> Curve:
-        """A scalar by its tag, or a column of `episodes`. Empty cells are left out."""
+        """Get a logged scalar, or a column of `episodes`, over training.
+
+        Args:
+            name: One of `tags`, or else an episode column such as "length".
+
+        Returns:
+            A `Curve` of `steps` and `values`, each of shape (points,). Empty cells are left out.
+
+        Example:
+            >>> with rlxray.Recorder("run") as recorder:
+            ...     recorder.log(loss=0.5, step=100)
+            ...     recorder.log(loss=0.25, step=200)
+            >>> rlxray.open_run("run").curve("loss").values.tolist()
+            [0.5, 0.25]
+        """
         if name in self._curves:
             return self._curves[name]
         if name not in self.episodes.column_names:
@@ -138,13 +204,35 @@ class Run(Displayable):
         return self.episode_curve(name)
 
     def episode_curve(self, column: str) -> Curve:
+        """Get a column of `episodes` over training, even if a scalar has the same name.
+
+        Args:
+            column: The column's name, such as "return" or "length".
+
+        Returns:
+            A `Curve` with one point for each episode that has a value there.
+        """
         rows = (
             self.episodes.select(["step"]).append_column("value", self.episodes[column]).drop_null()
         )
         return _ordered(rows["step"].to_numpy(), rows["value"].to_numpy().astype(float))
 
     def meaning(self, meaning: str) -> Curve | None:
-        """Such as "entropy" or "kl", under whichever tag and sign the trainer used."""
+        """Get a standard quantity, under whichever tag and sign the trainer logged it.
+
+        Args:
+            meaning: The quantity, such as "entropy", "kl", "value_loss", "explained_variance",
+                "learning_rate" or "evaluation".
+
+        Returns:
+            Its `Curve`, or None if no tag has that meaning.
+
+        Example:
+            >>> with rlxray.Recorder("run") as recorder:
+            ...     recorder.log({"train/entropy_loss": -0.5}, step=100)
+            >>> rlxray.open_run("run").meaning("entropy").values.tolist()
+            [0.5]
+        """
         found = find_tag(meaning, self.tags)
         if found is None:
             return None
@@ -153,7 +241,7 @@ class Run(Displayable):
 
     @cached_property
     def returns(self) -> Curve | None:
-        """Each episode's true score if there are episodes, and else the trainer's running mean."""
+        """A `Curve` of each episode's true score, or else of the trainer's mean return, or None."""
         each = self.episode_curve("return")
         return each if len(each.steps) else self.meaning("return")
 

@@ -47,9 +47,22 @@ _recordings: WeakKeyDictionary[Any, dict[str, _Recording]] = WeakKeyDictionary()
 
 
 class Callback(BaseCallback):
-    """model.learn(100_000, callback=rlxray.sb3.Callback("runs/ppo"))
+    """Records a Stable-Baselines3 training into a folder that `open_run` reads.
 
-    `settings` are stored beside the model's own, for comparing runs.
+    It keeps episodes, logged scalars, sampled states, layer statistics and checkpoints. A fault in
+    recording never stops the training: it gives a `RecordingWarning`.
+
+    Args:
+        folder: The folder for the run.
+        settings: Settings of your own, kept beside the model's so that `compare` can group runs.
+
+    Example:
+        >>> from stable_baselines3 import A2C
+        >>> model = A2C("MlpPolicy", "CartPole-v1", seed=0, device="cpu")
+        >>> model = model.learn(10, callback=rlxray.sb3.Callback("run"))
+        >>> run = rlxray.open_run("run")
+        >>> run.settings["algorithm"], run.last_step
+        ('A2C', 10)
     """
 
     def __init__(self, folder: PathLike, settings: dict[str, Any] | None = None) -> None:

@@ -16,13 +16,25 @@ SMALLEST_SIDE = 12
 
 
 class InterpretableExtractor(BaseFeaturesExtractor):
-    """Pass it as `policy_kwargs={"features_extractor_class": InterpretableExtractor}`.
+    """A Stable-Baselines3 features extractor whose attention `attention_maps` can read.
 
-    It subtracts the mean of the first 2,000 frames that it is trained on.
+    It is the interpretable feature extractor (IFE) of Pham and Cangelosi (2025), whose convolutions
+    do not overlap, so that each attention cell is one patch of the image.
 
     Args:
-        full: The paper's widths, in place of the narrow ones.
-        centre: False takes plain frames / 255, as the paper does.
+        observation_space: The space of uint8 images, (channels, height, width). SB3 passes it in.
+        features_dim: The number of features that it gives the policy.
+        full: Whether to use the paper's widths, in place of narrow ones.
+        centre: Whether to subtract the mean of the first 2,000 frames that it is trained on. False
+            takes plain frames / 255, as the paper does.
+
+    Example:
+        >>> from stable_baselines3 import A2C
+        >>> extractor = {"features_extractor_class": rlxray.sb3.InterpretableExtractor}
+        >>> model = A2C("CnnPolicy", "rlxray/Catch-v0", policy_kwargs=extractor, device="cpu")
+        >>> agent = rlxray.sb3.from_model(model)
+        >>> rlxray.attention_maps(agent, rlxray.rollout(agent, frames=2)).weights.shape
+        (2, 1, 14, 14)
     """
 
     # A saved zip names the class by this, so it must be the public name.
@@ -55,6 +67,14 @@ class InterpretableExtractor(BaseFeaturesExtractor):
         )
 
     def forward(self, observations: Tensor) -> Tensor:
+        """Compute the features. In training mode, this also updates the mean frame at first.
+
+        Args:
+            observations: (batch, channels, height, width), scaled from 0 to 1 as SB3 does.
+
+        Returns:
+            The features, of shape (batch, features_dim).
+        """
         if self.centre and self.training and self.running_count < MEAN_FRAMES:
             self.running_count += len(observations)
             self.running_mean += (observations.detach() - self.running_mean).sum(

@@ -39,14 +39,29 @@ _STEP_IN_NAME = re.compile(r"(.*?)([0-9]+)(_steps)?\.(zip|safetensors)")
 
 @dataclass(frozen=True)
 class Sweep:
+    """What `run_sweep` returns: a table with a row for each agent.
+
+    Example:
+        >>> with open("sweep.toml", "w") as file:
+        ...     print('agents = ["missing.zip"]', file=file)
+        >>> sweep = rlxray.run_sweep("sweep.toml")  # A broken agent costs only its own row.
+        >>> sweep.folder.name, sweep.failed, sweep.results["mean_return"].to_pylist()
+        ('sweep-results', 1, [None])
+    """
+
     results: pa.Table
-    """As in results.parquet: a row for each agent, in the order of the configuration."""
+    """An Arrow table like results.parquet, in the order of the configuration.
+
+    docs/sweeps.md describes its columns, such as `agent`, `mean_return` and `error`.
+    """
     folder: Path
+    """The output folder, which holds results.parquet and index.html."""
     reused: int
-    """Rows that an earlier run had finished."""
+    """The number of rows that an earlier call had finished already."""
 
     @property
     def failed(self) -> int:
+        """The number of rows that have an `error`."""
         return len(self.results) - self.results["error"].null_count
 
 
@@ -58,7 +73,30 @@ def run_sweep(
     ray: str | None = None,
     progress: Progress = silent,
 ) -> Sweep:
-    """`workers` is by default every core. `ray` is a cluster's address, or "local"."""
+    """Score, explain or train many agents in parallel, as a TOML file describes.
+
+    It writes results.parquet and index.html. A second call does only what is missing, has changed
+    or has failed.
+
+    Args:
+        config: The TOML file, whose keys docs/sweeps.md lists. Paths in it start from its folder.
+        output: The folder to write to, in place of the one that the file names. With neither, it is
+            `NAME-results` beside the file.
+        workers: The most jobs to run at a time. The default is one for each core.
+        ray: The address of a Ray cluster, or "local" to start one. By default Ray is not used.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        A `Sweep`, whose `.results` has a row for each agent.
+
+    Example:
+        >>> small = {"total_steps": 8, "n_envs": 2, "centre": False, "buffer_size": 100}
+        >>> trained = rlxray.train("rainbow", "rlxray/Catch-v0", "run", **small)
+        >>> with open("sweep.toml", "w") as file:
+        ...     print('agents = ["run"]', file=file)
+        >>> rlxray.run_sweep("sweep.toml").results.select(["agent", "mean_length"]).to_pylist()
+        [{'agent': 'run', 'mean_length': 13.0}]
+    """
     require_positive(workers=workers)
     jobs = read_config(config, output)
     folder = jobs[0].output

@@ -48,9 +48,20 @@ Mark = Callable[[Array, int], Array]
 
 @dataclass(frozen=True)
 class Distilled:
+    """What `distill` returns: the student, and how well it copies its teacher.
+
+    Example:
+        >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
+        >>> teacher = rlxray.wrap(net, "q", make_env="rlxray/Catch-v0")
+        >>> done = rlxray.distill(teacher, "student.safetensors", rounds=1, frames=4, episodes=2)
+        >>> done.scores.lengths.tolist(), 0 <= done.agreement <= 1
+        ([13, 13], True)
+    """
+
     student: Agent
-    """As read back from its file."""
+    """The student, as read back from its file."""
     scores: Evaluation
+    """The student's scores over whole episodes."""
     agreement: float
     """The share of new states, from its own play, in which it takes the teacher's best action."""
     chance_agreement: float
@@ -69,10 +80,34 @@ def distill(
     credit: str = "",
     progress: Progress = silent,
 ) -> Distilled:
-    """Train a student on rendered screens, write it to `path` in float16, and score it.
+    """Train a small network on rendered screens to copy an agent, with DAgger (Ross et al., 2011).
 
-    The teacher plays the first round. In each later one the student plays `frames` steps, and
-    the teacher says what it would have done.
+    The teacher plays the first round. In each later one the student plays, and the teacher says
+    what it would have done. A student with attention lets you see where such a policy looks.
+
+    Args:
+        teacher: An agent with Discrete actions, and an environment that can render.
+        path: The `.safetensors` file to write the student to, in float16. Only an earlier student
+            is ever replaced.
+        network: The student's network: `cnn` or `nature`, or with attention `ife` or
+            `cnn-attention`.
+        rounds: The number of rounds of play and then fitting.
+        frames: The number of steps played in each round. The first has four times as many.
+        episodes: The number of episodes on which the finished student is scored.
+        seed: Seeds the student's weights, its batches and all play.
+        credit: A sentence on where the student comes from, kept in its file. The default names the
+            teacher.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        A `Distilled`. Its `.student` sees a stack of 4 grey screens, of shape (4, 84, 84).
+
+    Example:
+        >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
+        >>> teacher = rlxray.wrap(net, "q", make_env="rlxray/Catch-v0")
+        >>> done = rlxray.distill(teacher, "student.safetensors", rounds=1, frames=4, episodes=1)
+        >>> done.student.spaces[0].shape
+        (4, 84, 84)
     """
     require_positive(episodes=episodes)
     require_agent(teacher)

@@ -24,10 +24,19 @@ SLOTS_ACROSS = 14
 
 @dataclass(frozen=True)
 class HintStudy:
+    """What `hint_study` returns: a student that can cheat, and a control that cannot.
+
+    Example:
+        >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
+        >>> teacher = rlxray.wrap(net, "q", make_env="rlxray/Catch-v0")
+        >>> rlxray.hint_study(teacher, rounds=1, frames=4).control.notes
+        ('The lit slot at the top left of its screen shows a random action.',)
+    """
+
     hinted: Agent
-    """Its screen shows the teacher's best action, as one lit slot at the top left."""
+    """The student whose screen shows the teacher's best action, as a lit slot at the top left."""
     control: Agent
-    """The same, but its slots light at random."""
+    """The student whose slots light at random, so that it has to watch the game."""
 
 
 def hint_study(
@@ -38,7 +47,29 @@ def hint_study(
     seed: int = 0,
     progress: Progress = silent,
 ) -> HintStudy:
-    """Teach two small CNNs `teacher`'s best action, as `distill` does. Only the hints differ."""
+    """Train a student that plays well for the wrong reason, and a control, to test saliency on.
+
+    This follows Greydanus et al. (2018). Two small CNNs learn the teacher's best action, as in
+    `distill`. One has that action drawn on its screen as a hint, and the other has a random one. A
+    sound saliency method should show that only the first looks at the hint.
+
+    Args:
+        teacher: An agent with Discrete actions and no action masks, whose environment can render.
+        rounds: The number of rounds of play and then fitting, for each student.
+        frames: The number of steps played in each round. The first has four times as many.
+        seed: Seeds the students' weights, their batches, all play and the random hints.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        A `HintStudy` with the two agents. Each has an environment that draws its hints.
+
+    Example:
+        >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
+        >>> teacher = rlxray.wrap(net, "q", make_env="rlxray/Catch-v0")
+        >>> study = rlxray.hint_study(teacher, rounds=1, frames=4)
+        >>> rlxray.rollout(study.hinted, frames=2).observations.shape
+        (2, 4, 84, 84)
+    """
     require_agent(teacher)
     if takes_action_mask(teacher.memory):
         raise InputError("The hint study needs a teacher without action masks.")

@@ -49,18 +49,29 @@ MEAN_FRAME_STEPS = 2000
 
 @dataclass(frozen=True)
 class Trained:
+    """What `train` returns: the agent, and how far its training went.
+
+    Example:
+        >>> small = {"total_steps": 8, "n_envs": 2, "centre": False, "buffer_size": 100}
+        >>> trained = rlxray.train("rainbow", "rlxray/Catch-v0", "run", **small)
+        >>> trained.path.name, trained.first_step, trained.solved
+        ('agent.safetensors', 0, False)
+    """
+
     agent: Agent
-    """As read back from `path`."""
+    """The trained agent, as read back from `path`."""
     path: Path
+    """The agent file, which `load_agent` opens."""
     steps: int
+    """The number of environment steps so far, with those before `first_step`."""
     first_step: int
-    """Above zero if the training was resumed."""
+    """The step at which this call began. It is above zero if the training was resumed."""
     updates: int
-    """Since `first_step`."""
+    """The number of gradient updates since `first_step`."""
     solved: bool
-    """It stopped early, because it reached `stop_at`."""
+    """Whether it stopped early, because the return reached `stop_at`."""
     recent_return: float | None
-    """The mean of the last training episodes, exploration included."""
+    """The mean return of the last training episodes, exploration included, or None."""
 
 
 def train(
@@ -73,9 +84,30 @@ def train(
     progress: Progress = silent,
     **given: Any,
 ) -> Trained:
-    """Train `rainbow` or `a3c` on pixels, recording into `folder`. Call it again to resume.
+    """Train an agent on pixels, by default with attention that can be read, and record the run.
 
-    Each other keyword, such as `network`, `seed` or `total_steps`, changes a setting of the preset.
+    Calling it again with the same folder resumes the training.
+
+    Args:
+        algorithm: `rainbow` or `a3c`.
+        env: A Gymnasium id, or a function that makes the environment. It needs Discrete actions.
+            The agent sees its image observations, or else its rendered screen.
+        folder: The folder for the run, which `open_run` reads, and for the agent file.
+        preset: `laptop` for small networks and budgets, or `paper` for those of Pham and Cangelosi
+            (2025).
+        device: Where to train. The default is the CPU.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+        **given: Settings that replace the preset's, such as `network`, `seed`, `total_steps` or
+            `stop_at`. docs/training.md lists them all.
+
+    Returns:
+        A `Trained`, whose `.agent` is ready for any analysis.
+
+    Example:
+        >>> small = {"total_steps": 8, "n_envs": 2, "centre": False, "buffer_size": 100}
+        >>> agent = rlxray.train("rainbow", "rlxray/Catch-v0", "run", **small).agent
+        >>> rlxray.attention_maps(agent, rlxray.rollout(agent, frames=2)).weights.shape
+        (2, 1, 14, 14)
     """
     make_env, folder, device = env_maker(env), Path(folder).expanduser(), usable_device(device)
     with open_env(make_env) as sample:

@@ -53,9 +53,38 @@ def trust_panel(
     seed: int = 0,
     progress: Progress = silent,
 ) -> TrustPanel:
-    """Judge saliency and attention on `frames` steps, drawn at random from `played`.
+    """Test whether an agent's saliency and attention maps can be believed.
 
-    `own` adds maps of yours, each a function of (agent, observations, memory).
+    Each map faces up to three tests. Hiding what it ranks highest should move the output more than
+    hiding in a random order. It should change when the network's weights are randomised (Adebayo et
+    al., 2018). And where a rollout knows the game's objects, it should favour them.
+
+    Args:
+        agent: The agent, from `wrap` or `load_agent`.
+        played: A `Rollout`, or observations with one row for each frame. It needs 3 frames or more.
+        memory: A recurrent agent's memory before each frame. A rollout brings its own.
+        frames: The most frames to test on. They are drawn at random from `played`.
+        stride: The distance between the centres of the blurs, in pixels.
+        sigma: The standard deviation of each blur's Gaussian mask, in pixels.
+        own: Attribution methods of your own: a dict from a name to a function
+            `(agent, observations, memory)` that returns a map, or a list of `AttributionMethod`.
+        seed: Seeds the choice of frames, the random orders and the random weights.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        A `TrustPanel` with a verdict on each map, which `write_report` can show.
+
+    Raises:
+        NotApplicable: There are too few frames, or no image and no vector of two numbers or more.
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
+        >>> played = rlxray.rollout(agent, frames=48, film=False)
+        >>> cart = {"cart": lambda agent, x, memory: x * [1, 1, 0, 0]}  # A map that is wrong.
+        >>> rlxray.trust_panel(agent, played, own=cart).verdicts["cart"].level
+        'unsupported'
     """
     require_positive(frames=frames, stride=stride, sigma=sigma)
     maps_of = partial(

@@ -59,7 +59,25 @@ def from_zip(
 
 
 def from_model(model: Any, env: str | MakeEnv | None = None) -> Agent:
-    """An agent that shares a live model's weights, with its normaliser as it is now."""
+    """Make an `Agent` of a live Stable-Baselines3 model.
+
+    The agent shares the model's weights, so it follows further training. The statistics of a
+    VecNormalize are taken as they are now.
+
+    Args:
+        model: The model, such as a `PPO` or a `DQN`.
+        env: A Gymnasium id, or a function that makes the environment. By default the model's own
+            environment is rebuilt.
+
+    Returns:
+        The `Agent`, named after the model's class.
+
+    Example:
+        >>> from stable_baselines3 import PPO
+        >>> agent = rlxray.sb3.from_model(PPO("MlpPolicy", "CartPole-v1", device="cpu"))
+        >>> agent.name, agent(np.zeros((3, 4))).value.shape
+        ('PPO', torch.Size([3]))
+    """
     normaliser, envs = model.get_vec_normalize_env(), model.get_env()
     statistics = {} if normaliser is None else statistics_of(vars(normaliser))
     trained = EnvSpec(wrappers=None) if envs is None else spec_of(envs)

@@ -44,14 +44,39 @@ def attack(
     device: str | torch.device | None = None,
     progress: Progress = silent,
 ) -> Attacked:
-    """Attack each observation alone, with its memory held fixed.
+    """Search for small changes to the observations that change the agent's greedy action.
+
+    Each observation is attacked alone, with its memory held fixed. A continuous action counts as
+    changed if any part of it moves by more than a tenth of its range.
 
     Args:
-        method: fgsm, pgd, nesterov; or deepfool, carlini-wagner, elastic-net, which seek the
-            smallest change that flips a discrete action.
-        budget: How far any one number may move, as a share of its range. The first three default
-            to 0.01, and the others to no limit.
+        agent: The agent, from `wrap` or `load_agent`.
+        observations: A `Rollout`, or observations with one row for each frame, in the environment's
+            units.
+        memory: A recurrent agent's memory before each frame. A rollout brings its own.
+        method: `fgsm`, `pgd` or `nesterov`, which do the most harm within the budget; or
+            `deepfool`, `carlini-wagner` or `elastic-net`, which seek the smallest change that flips
+            a discrete action.
+        budget: How far any one number may move, as a share of its range, such as 8 / 255. For an
+            unbounded feature the standard deviation stands for the range. The first three methods
+            default to 0.01, and the others to no limit.
+        steps: The number of iterations of the search. By default each method has its own, and
+            `fgsm` always takes one.
+        seed: Seeds the random start, for methods that have one.
         reference: Observations that give unbounded features their scale, if not `observations`.
+        device: Where to run the network. By default it runs where it already is.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        An `Attacked`, which `write_report` can show. Its `.observations` have the shape of those
+        given, and its `.succeeded` has shape (frames,).
+
+    Example:
+        >>> agent = rlxray.wrap(torch.nn.Identity(), "q")  # The observation is the Q-values.
+        >>> frames = np.array([[100, 104], [0, 255]], np.uint8)
+        >>> attacked = rlxray.attack(agent, frames, method="fgsm", budget=8 / 255)
+        >>> attacked.observations[0].tolist(), attacked.succeeded.tolist()
+        ([108.0, 96.0], [True, False])
     """
     check_seed(seed)
     if isinstance(memory, str):
