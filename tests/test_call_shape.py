@@ -8,6 +8,7 @@ import threading
 import numpy as np
 import pytest
 import torch
+from made_runs import made_run
 from toys import spot_agent
 
 import rlxray
@@ -104,3 +105,12 @@ def test_play_never_forks_beside_another_thread():
     thread = threading.Thread(target=lambda: seen.append(can_fork()))
     thread.start(), thread.join()
     assert seen == [False]
+
+
+def test_shift_takes_a_rollout_and_a_report_takes_a_runs_charts(open_page, tmp_path):
+    played = rlxray.rollout(spot_agent())
+    assert (rlxray.shift(played, "blur") == rlxray.shift(played.observations, "blur")).all()
+    charts = rlxray.analyse(made_run(returns=range(50)))
+    assert "Volatility" in open_page(rlxray.write_report(tmp_path / "a.html", charts)).inner_text(
+        "main"
+    )

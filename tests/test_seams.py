@@ -104,7 +104,7 @@ def test_a_check_can_skip_pass_and_be_the_cause_of_ours(add, listed, tmp_path):
 
     assert (diagnosed("")[1].status, diagnosed("")[1].text) == ("skipped", "Log motor/heat.")
     passed = diagnosed(50)[1]
-    assert (passed.text, passed.tests) == ("It reached 50.", "Whether the motor overheated.")
+    assert (passed.text, passed.looks_for) == ("It reached 50.", "Whether the motor overheated.")
     causes = [(finding.code, finding.cause) for finding in diagnosed(95)[0]]
     assert causes == [("hot-motor", None), ("performance-collapse", "hot-motor")]
 

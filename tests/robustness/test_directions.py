@@ -149,7 +149,7 @@ def test_more_states_than_fit_give_nearly_the_same(monkeypatch):
     exact, other = (rlxray.unstable_directions(agent, part) for part in (states, states[:50]))
     monkeypatch.setattr(sketch, "EXACT_BYTES", 4 * 300 * 2500)
     found = rlxray.unstable_directions(agent, states)
-    assert len(found.factor) + len(found.rows) < 3400
+    assert len(found.gradient_factor) + len(found.gradients) < 3400
     assert abs(found.direction @ exact.direction) > 0.999
     assert found.eigenvalues == pytest.approx(exact.eigenvalues, abs=5e-3 * exact.eigenvalues[0])
     assert found.quotient(other) == pytest.approx(exact.quotient(other), abs=2e-3)

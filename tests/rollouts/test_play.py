@@ -130,7 +130,7 @@ def test_multi_discrete_and_continuous_actions():
     played = rlxray.rollout(
         constant([0.0, 1, 5, 0, 0], "logits", spaces.MultiDiscrete([2, 3])), frames=1
     )
-    assert (played.actions.tolist(), played.chosen.tolist()) == ([[1, 0]], [[1, 2]])
+    assert (played.actions.tolist(), played.action_indices.tolist()) == ([[1, 0]], [[1, 2]])
     assert played.decisions.policy[0, :2] == pytest.approx([0.269, 0.731], abs=1e-3)
     box = spaces.Box(0, 4, (2,))
     assert rlxray.rollout(constant([9.0, 1], "mean", box), frames=1).actions.tolist() == [[4, 1]]

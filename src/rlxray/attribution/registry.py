@@ -34,7 +34,10 @@ def methods_with(own: OwnMethods, companions: bool) -> list[AttributionMethod]:
     if not (isinstance(own, Sequence) and all(isinstance(m, AttributionMethod) for m in own)):
         raise InputError('Give each map a name, as in own={"mine": function}.')
     taken = (
-        {method.name for method in METHODS} | _OTHER_NAMES | {f.name for f in fields(SaliencyMaps)}
+        {method.name for method in METHODS}
+        | _OTHER_NAMES
+        | {f.name for f in fields(SaliencyMaps)}
+        | set(dir(SaliencyMaps))
     )
     for method in own:
         if method.name in taken:

@@ -49,7 +49,7 @@ class Check:
     """Its name in findings."""
     function: Callable[[Evidence], CheckResult]
     """The function that was decorated."""
-    tests: str = ""
+    looks_for: str = ""
     """What it looks for, from the function's docstring."""
     order: int | None = None
     """Its place among causes, where a lower one explains a higher one. None stands alone."""
@@ -70,7 +70,7 @@ class Check:
             The `Finding` or None, and the `Outcome` that says whether it fired, passed or was
             skipped.
         """
-        outcome = partial(Outcome, tests=self.tests, shows_health=self.shows_health)
+        outcome = partial(Outcome, looks_for=self.looks_for, shows_health=self.shows_health)
         try:
             with np.errstate(all="ignore"):
                 found = self.function(evidence) or Passed()
@@ -80,7 +80,7 @@ class Check:
             return None, outcome(self.code, "passed", found.text, found.evidence)
         if not (isinstance(found, Finding) and found.severity in get_args(Severity)):
             raise InputError(
-                f"The check {self.code} must return None, or a rlxray.Finding "
+                f"The check {self.code} must return None, rlxray.Passed, or a rlxray.Finding "
                 "of severity info, warning or error."
             )
         found = replace(found, code=found.code or self.code)
@@ -140,8 +140,8 @@ def check(
     """
 
     def decorate(function: Callable[[Evidence], CheckResult]) -> Check:
-        tests = " ".join((function.__doc__ or "").split())
-        return Check(code, function, tests, order, order_if or {}, never_symptom, shows_health)
+        looks_for = " ".join((function.__doc__ or "").split())
+        return Check(code, function, looks_for, order, order_if or {}, never_symptom, shows_health)
 
     return decorate
 

@@ -49,7 +49,7 @@ class Outcome:
     """What was seen or, for a skipped check, how to get its data."""
     evidence: Mapping[str, Any] = field(default_factory=dict)
     """The figures of a check that passed, by name."""
-    tests: str = ""
+    looks_for: str = ""
     """What the check looks for, in a sentence."""
     shows_health: bool = field(default=True, compare=False)
     """False if passing says nothing of how well the training goes."""

@@ -112,7 +112,7 @@ def explain_agent(
             [*earlier, agent],
             played,
             before=before,
-            known=maps,
+            last_maps=maps,
             stride=stride,
             sigma=sigma,
             progress=progress,

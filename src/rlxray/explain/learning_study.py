@@ -26,7 +26,7 @@ def learning_study(
     played: Rollout,
     *,
     before: Rollout | None = None,
-    known: SaliencyMaps | None = None,
+    last_maps: SaliencyMaps | None = None,
     stride: int = 5,
     sigma: float = 5.0,
     progress: Progress = silent,
@@ -41,7 +41,7 @@ def learning_study(
         played: The `Rollout` whose frames they all see.
         before: The play that led up to `played`, if that was made with `skip`. Recurrent agents
             build their memory on it first.
-        known: The last agent's maps of these frames, if you have them already.
+        last_maps: The last agent's maps of these frames, if you have them already.
         stride: The distance between the centres of the blurs, in pixels.
         sigma: The standard deviation of each blur's Gaussian mask, in pixels.
         progress: Called as `progress(stage, done, total)` while the work goes on.
@@ -64,7 +64,7 @@ def learning_study(
         progress("Replaying", index, len(agents))
         memory = memory_along(agent, [before, played] if before else [played])
         memory = take(memory, slice(-len(played), None))
-        maps = known if index == len(agents) - 1 else None
+        maps = last_maps if index == len(agents) - 1 else None
         inputs = validated(agent, played.observations, memory)
         maps = maps or saliency_maps(agent, inputs, stride=stride, sigma=sigma)
         attention = None

@@ -11,6 +11,7 @@ from rlxray.attribution.maps import ShownAsMaps
 from rlxray.diagnosis.diagnose import diagnose
 from rlxray.diagnosis.finding import Diagnosis, Finding
 from rlxray.explain.explanation import Explanation, LearningStudy
+from rlxray.metrics.overview import Overview
 from rlxray.rollouts.rollout import Rollout
 from rlxray.runs.run import Run
 
@@ -80,6 +81,8 @@ class Results:
         if type(item) in (list, tuple):
             for part in item:
                 self._add(part)
+        elif isinstance(item, Overview):
+            self._add((item.reward, item.states, item.actions, item.network, item.trainer))
         elif isinstance(item, ShownAsMaps) and item.maps:
             self._add(item.maps)
         elif isinstance(item, Rollout) and any(item is other for other in self.items):

@@ -62,7 +62,7 @@ def _explanation_json(explanation: Explanation) -> JsonObject:
             "step": played.step,
             "action": played.actions,
             "reward": played.rewards,
-            "score": played.scores,
+            "score": played.returns_so_far,
             "value": played.decisions.value,
             played.decisions.kind: played.decisions.policy,
         },

@@ -427,7 +427,7 @@ export interface Outcome {
   status: "fired" | "passed" | "skipped";
   text: string;
   evidence: Record<string, unknown>;
-  tests: string;
+  looks_for: string;
 }
 
 export interface Randomisation {

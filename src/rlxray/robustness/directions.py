@@ -71,12 +71,12 @@ class UnstableDirections(Displayable):
     """The observations that were given, not a copy, with one row for each frame."""
     labels: Labels = field(repr=False)
     """The names of the agent, its environment, its actions and its features."""
-    factor: Array = field(repr=False)
+    gradient_factor: Array = field(repr=False)
     """A matrix F with `width` columns, for which FᵀF stands for Σ g gᵀ."""
-    rows: Array = field(repr=False)
+    gradients: Array = field(repr=False)
     """(kept, width): the gradients themselves, thinned if there are very many."""
-    row_states: Array = field(repr=False)
-    """(kept,): the frame that each of `rows` comes from."""
+    gradient_states: Array = field(repr=False)
+    """(kept,): the frame that each of `gradients` comes from."""
 
     @property
     def direction(self) -> Any:
@@ -139,7 +139,7 @@ class UnstableDirections(Displayable):
             )
         if not (self.vector.any() and other.vector.any()):
             return float("nan")
-        along = (self.factor @ np.stack([other.vector, self.vector], 1)).astype(float)
+        along = (self.gradient_factor @ np.stack([other.vector, self.vector], 1)).astype(float)
         theirs, ours = np.square(along).sum(0)
         return min(1.0, float(theirs / ours))
 
@@ -150,10 +150,10 @@ class UnstableDirections(Displayable):
 
         count = min(WINDOWS, len(self.trace) // SHORTEST_WINDOW)
         edges = np.linspace(0, len(self.trace), count + 1).astype(int)
-        places = np.searchsorted(self.row_states, edges)
+        places = np.searchsorted(self.gradient_states, edges)
         windows = []
         for k in range(count if count > 1 else 0):
-            vector = top_eigenpairs(self.rows[places[k] : places[k + 1]], 1)[1][0]
+            vector = top_eigenpairs(self.gradients[places[k] : places[k + 1]], 1)[1][0]
             cosine = float(vector @ self.vector)
             turned = unflattened(vector * (np.sign(cosine) or 1), self.shapes)
             windows.append(DriftWindow(int(edges[k]), int(edges[k + 1]) - 1, turned, abs(cosine)))

@@ -15,9 +15,9 @@ class EpisodeGradients:
     """The gradients of one set of states, with the episode of each state."""
 
     def __init__(self, found: UnstableDirections, episode: Array) -> None:
-        self.found, self.episode = found, episode[found.row_states]
-        self.basis = top_eigenpairs(found.rows, SUBSPACE)[1]
-        self.inner = found.rows @ self.basis.T
+        self.found, self.episode = found, episode[found.gradient_states]
+        self.basis = top_eigenpairs(found.gradients, SUBSPACE)[1]
+        self.inner = found.gradients @ self.basis.T
 
     def without(self, episode: int | None) -> tuple[float, Array]:
         values, vectors = top_eigenpairs(self.inner[self.episode != episode], 1)
@@ -33,7 +33,7 @@ def quotient_with_interval(base: EpisodeGradients, other: EpisodeGradients) -> E
     numbers = [np.unique(side.episode) for side in (base, other)]
     if np.isnan(value) or min(map(len, numbers)) < 3:
         return Estimate(value, None, None)
-    along = (base.found.rows @ other.basis.T).astype(float)
+    along = (base.found.gradients @ other.basis.T).astype(float)
 
     def quotient(ours: int | None, theirs: int | None) -> float:
         energy = np.square(along[base.episode != ours] @ other.without(theirs)[1]).sum()

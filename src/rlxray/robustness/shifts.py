@@ -18,6 +18,7 @@ from rlxray._internal.trees import (
     over_time,
     parts_of,
 )
+from rlxray.agents.validation import Trajectory
 from rlxray.robustness.ranges import range_of
 
 Change = Callable[[Array], Array]
@@ -147,7 +148,8 @@ def shift(
         >>> brighter.shape, int(brighter.max())
         ((2, 84, 84, 1), 51)
     """
-    frames = map_leaves(np.asarray, parts_of(observations))
+    given = observations.observations if isinstance(observations, Trajectory) else observations
+    frames = map_leaves(np.asarray, parts_of(given))
     try:
         return over_time(Shifter(method, strength, frames, space, seed)(frames))
     except NotApplicable as reason:

@@ -31,7 +31,7 @@ class Rollout(Displayable):
     """The memory before the agent saw each observation, indexed by step, or None."""
     actions: Array = field(repr=False)
     """(steps, *action shape): the actions that the environment was given."""
-    chosen: Array = field(repr=False)
+    action_indices: Array = field(repr=False)
     """(steps, choices): where each discrete action lies in `decisions.policy`."""
     rewards: Array = field(repr=False)
     """(steps,): the reward that followed each action."""
@@ -39,7 +39,7 @@ class Rollout(Displayable):
     """(steps,): the episode of each step, from 0."""
     step: Array = field(repr=False)
     """(steps,): each step's place in its episode, from 0."""
-    scores: Array = field(repr=False)
+    returns_so_far: Array = field(repr=False)
     """(steps,): the episode's return so far, after each step."""
     returns: Array
     """(episodes,): each episode's return. The last is the return so far unless `finished`."""

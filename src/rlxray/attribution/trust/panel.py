@@ -43,7 +43,7 @@ ALIKE = 0.5
 
 def trust_panel(
     agent: Agent,
-    played: Any,
+    observations: Any,
     memory: Any = None,
     *,
     frames: int = 48,
@@ -61,9 +61,10 @@ def trust_panel(
 
     Args:
         agent: The agent, from `wrap` or `load_agent`.
-        played: A `Rollout`, or observations with one row for each frame. It needs 3 frames or more.
+        observations: A `Rollout`, or observations with one row for each frame. It needs 3 frames
+            or more.
         memory: A recurrent agent's memory before each frame. A rollout brings its own.
-        frames: The most frames to test on. They are drawn at random from `played`.
+        frames: The most frames to test on. They are drawn at random from `observations`.
         stride: The distance between the centres of the blurs, in pixels.
         sigma: The standard deviation of each blur's Gaussian mask, in pixels.
         own: Attribution methods of your own: a dict from a name to a function
@@ -90,7 +91,7 @@ def trust_panel(
     maps_of = partial(
         candidate_maps, methods=methods_with(own, companions=True), stride=stride, sigma=sigma
     )
-    inputs = validated(agent, played, memory)
+    inputs = validated(agent, observations, memory)
     if min(len(inputs), frames) < 3:
         raise NotApplicable("The trust panel needs 3 frames or more.")
     if not (parts := parts_by_rank(inputs)):

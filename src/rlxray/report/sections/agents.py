@@ -43,7 +43,7 @@ def build(results: Results) -> Iterator[Section]:
                 "player": player,
                 "labels": replace(played.labels, agent=results.name_of(played.labels)),
                 "frames": len(played),
-                "scores": played.scores,
+                "scores": played.returns_so_far,
                 "sensitivity": weak.trace.mean() if weak else None,
                 "share": weak.shares[0] if weak else None,
                 "oscillation": weak.oscillation if weak else None,

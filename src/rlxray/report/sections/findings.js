@@ -82,13 +82,13 @@ function withCode(text) {
 /** @param {Outcome[]} checks */
 function checkList(checks) {
   /** @param {Outcome} check */
-  const line = ({ code, status, text, tests }) =>
+  const line = ({ code, status, text, looks_for }) =>
     el(
       "div",
       { class: `check ${status}` },
       el("b", {}, MARKS[status]),
       el("code", {}, code),
-      el("span", {}, status === "fired" ? "See above." : text || tests),
+      el("span", {}, status === "fired" ? "See above." : text || looks_for),
     );
   if (checks.length < 3) return checks.filter(({ status }) => status !== "fired").map(line);
   const counts = Object.entries(MARKS).map(

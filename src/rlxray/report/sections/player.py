@@ -161,11 +161,11 @@ def _packed(view: Frames, budget: int) -> ViewData:
 
 def _play(played: Rollout) -> PlayData:
     return {
-        "chosen": played.chosen,
+        "chosen": played.action_indices,
         "rewards": played.rewards,
         "episode": played.episode,
         "step": played.step,
-        "scores": played.scores,
+        "scores": played.returns_so_far,
         "returns": played.returns,
         "finished": played.finished,
         "moments": key_moments(played),
