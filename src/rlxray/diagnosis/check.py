@@ -41,7 +41,7 @@ class Check:
         >>> @rlxray.check("hot-motor")
         ... def hot_motor(evidence):
         ...     '''Whether the motor overheated.'''
-        >>> hot_motor.code, hot_motor.tests
+        >>> hot_motor.code, hot_motor.looks_for
         ('hot-motor', 'Whether the motor overheated.')
     """
 
