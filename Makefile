@@ -4,7 +4,7 @@ BIN := .venv/bin
 NODE_BIN := node_modules/.bin
 WEB := "src/rlxray/report/**/*.{js,css,ts}"
 
-.PHONY: demo test lint format bench test-rllib browser
+.PHONY: demo test lint format bench test-gpu test-rllib browser
 
 demo: .venv/.plain
 	$(BIN)/rlxray demo
@@ -12,6 +12,9 @@ demo: .venv/.plain
 # Threads that spin while they wait would starve the other test process.
 test: .venv/.dev browser
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-gpu: .venv/.dev
+	$(BIN)/pytest -m gpu $(ARGS)
 
 lint: .venv/.dev node_modules/.installed
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""An untrained Nature CNN on an Atari game."""
+"""An untrained Nature CNN or IMPALA network on an Atari game."""
 
 import gymnasium as gym
 import torch
@@ -27,11 +27,35 @@ class NatureCnn(nn.Module):
         return self.actor(features), self.critic(features)
 
 
-def nature_agent(game):
+class Residual(nn.Sequential):
+    def __init__(self, width):
+        convolutions = [nn.Conv2d(width, width, 3, padding=1) for _ in range(2)]
+        super().__init__(nn.ReLU(), convolutions[0], nn.ReLU(), convolutions[1])
+
+    def forward(self, maps):
+        return maps + super().forward(maps)
+
+
+class Impala(nn.Module):
+    """The deep network of Espeholt et al. (2018), without its LSTM."""
+
+    def __init__(self, actions):
+        super().__init__()
+        self.body = nn.Sequential()
+        for inputs, width in ((4, 16), (16, 32), (32, 32)):
+            self.body.extend([nn.Conv2d(inputs, width, 3, padding=1), nn.MaxPool2d(3, 2, 1)])
+            self.body.extend([Residual(width), Residual(width)])
+        self.body.extend([nn.ReLU(), nn.Flatten(), nn.Linear(32 * 11 * 11, 256), nn.ReLU()])
+        self.actor, self.critic = nn.Linear(256, actions), nn.Linear(256, 1)
+
+    forward = NatureCnn.forward
+
+
+def nature_agent(game, network=NatureCnn):
     def make_env():
         env = gym.wrappers.AtariPreprocessing(gym.make(f"ALE/{game}-v5", frameskip=1))
         return gym.wrappers.FrameStackObservation(env, 4)
 
     wrap = rlxray.wrap  # Importing it registers the Atari games.
     torch.manual_seed(SEED)
-    return wrap(NatureCnn(int(make_env().action_space.n)).eval(), make_env=make_env)
+    return wrap(network(int(make_env().action_space.n)).eval(), make_env=make_env)

@@ -1,31 +1,47 @@
 """Saliency speed beside Captum's Occlusion and the formula batched by hand.
 
-    python benchmarks/saliency.py [--frames N] [--device cuda]
+    python benchmarks/saliency.py [--frames N] [--device cuda] [--only NAME]
 
 Each peer is first tuned over its batch sizes and memory layout. rlxray runs with its defaults,
-and its time includes tracing the network.
+and its time includes tracing the network. On a GPU all run in float32, and the peers get their
+frames on the card already.
 """
 
 import argparse
 import copy
 import itertools
-import statistics
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import torch
 from captum.attr import Occlusion
-from nature import SEED, nature_agent
-from scipy.ndimage import gaussian_filter
+from nature import SEED, Impala, nature_agent
+from scipy.ndimage import gaussian_filter1d
 from timing import DATA, print_header, print_row, race, seconds
 
 import rlxray
+from rlxray.agents.devices import full_precision
 
 LAYOUTS = (torch.contiguous_format, torch.channels_last)
+SIZES = {
+    "cpu": (
+        [(1, 8), (1, 32), (1, 64), (1, 150), (1, 289), (4, 8), (4, 32), (8, 8)],
+        [(1, 8), (1, 16), (1, 32), (1, 64), (1, 150), (1, 289)],
+    ),
+    "cuda": ([(64, 17), (128, 8), (128, 34), (128, 73)], [(4, 289), (16, 289), (32, 289)]),
+}
+"""Frames at a time and masks at a time, for Captum and for the formula by hand."""
+
+
+@cache
+def blur_matrix(size, device):
+    return torch.tensor(gaussian_filter1d(np.eye(size, dtype="f"), 3, axis=0), device=device)
 
 
 def blurred(frames):
-    return torch.from_numpy(gaussian_filter(frames.cpu().numpy(), 3, axes=(2, 3))).to(frames.device)
+    matrix = blur_matrix(frames.shape[-1], frames.device)
+    return matrix @ frames @ matrix.T
 
 
 def scores(outputs, clean):
@@ -38,23 +54,28 @@ def run(network, layout, frames, memory):
 
 
 @torch.no_grad()
-def by_hand(network, frames, memory, layout, chunk):
+def by_hand(network, frames, memory, layout, together, chunk):
     size = frames.shape[-1]
     distance = torch.arange(size) - torch.arange(0, size, 5)[:, None]
     bell = torch.exp(-(distance**2) / 50) * (distance.abs() <= 20)
     masks = (bell[:, None, :, None] * bell[None, :, None, :]).reshape(-1, 1, size, size)
     masks = masks.to(frames.device)
     changes = blurred(frames) - frames
-    buffer = frames.new_empty(chunk, *frames.shape[1:]).contiguous(memory_format=layout)
+    buffer = frames.new_empty(together * chunk, *frames.shape[1:]).contiguous(memory_format=layout)
     maps = []
-    for t in range(len(frames)):
-        frame, change = (x[t : t + 1].contiguous(memory_format=layout) for x in (frames, changes))
-        state = None if memory is None else memory[t : t + 1]
-        clean = run(network, layout, frame, state)
+    for start in range(0, len(frames), together):
+        span = slice(start, start + together)
+        frame, change = (x[span].contiguous(memory_format=layout) for x in (frames, changes))
+        state = None if memory is None else memory[span]
+        clean, parts = run(network, layout, frame, state), []
         for some in masks.split(chunk):
-            batch = torch.addcmul(frame, some, change, out=buffer[: len(some)])
-            states = None if state is None else state.expand(len(some), -1)
-            maps.append(scores(run(network, layout, batch, states), clean))
+            batch = buffer[: len(some) * len(frame)]
+            torch.addcmul(frame, some[:, None], change, out=batch.unflatten(0, (len(some), -1)))
+            outputs = run(
+                network, layout, batch, None if state is None else state.repeat(len(some), 1)
+            )
+            parts.append(scores(outputs, [each.repeat(len(some), 1) for each in clean[:2]]))
+        maps.append(torch.cat(parts).unflatten(0, (len(masks), -1)).transpose(0, 1))
     return torch.cat(maps).reshape(len(frames), len(bell), len(bell), 2).cpu().numpy()
 
 
@@ -88,30 +109,36 @@ def tuned(peer, module, frames, memory, settings):
         return peer(networks[layout], frames[:count], states, layout, *sizes)
 
     options = [(layout, *sizes) for layout, sizes in itertools.product(LAYOUTS, settings)]
-    finalists = sorted(options, key=lambda o: seconds(partial(job, 8, *o)))[:4]
-    times = race([partial(job, 16, *option) for option in finalists], 2)
+    few = 128 if frames.is_cuda else 8
+    # The first call at a new size also sets the kernels up.
+    trials = 2 if frames.is_cuda else 1
+    finalists = sorted(
+        options, key=lambda o: min(seconds(partial(job, few, *o)) for _ in range(trials))
+    )[:3]
+    times = race([partial(job, 2 * few, *option) for option in finalists], 3 - trials)
     return partial(job, len(frames), *finalists[int(np.argmin(times))])
 
 
+@full_precision()
 def compare(name, agent, frames, memory):
     on_device = [None if x is None else agent.as_input(x) for x in (frames, memory)]
-    sizes = [(1, 32), (1, 64), (1, 150), (1, 289), (4, 8), (4, 16), (4, 32), (8, 8), (8, 16)]
-    occlusion = tuned(captum, agent.module, *on_device, sizes)
-    hand = tuned(by_hand, agent.module, *on_device, [(16,), (32,), (64,), (100,), (150,), (289,)])
+    captum_sizes, hand_sizes = SIZES[agent.device.type]
+    occlusion = tuned(captum, agent.module, *on_device, captum_sizes)
+    hand = tuned(by_hand, agent.module, *on_device, hand_sizes)
     ours = partial(rlxray.saliency_maps, agent, frames, memory)
     maps, expected = ours(), hand()
     found = np.stack([maps.actor, maps.critic], axis=-1)
     error = (np.abs(found - expected).max((1, 2)) / expected.max((1, 2))).max()
     times = [1000 * t / len(frames) for t in race([occlusion, hand, ours], 3)]
     ratios = [f"{t / times[2]:.1f}×" for t in times[:2]]
-    print_row(name, *(f"{t:.1f}" for t in times), *ratios, f"{error:.0e}")
-    return times[0] / times[2]
+    print_row(name, *(f"{t:.3g}" for t in times), *ratios, f"{error:.0e}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=128)
     parser.add_argument("--device")
+    parser.add_argument("--only", nargs="*", help="Parts of the names of the rows to measure.")
     options = parser.parse_args()
     public = f"{DATA}/public_agents.py:"
     agents = {
@@ -120,21 +147,28 @@ def main():
         "Small CNN, Breakout": rlxray.load_agent(public + "breakout_cnn"),
         "Nature CNN, Seaquest": nature_agent("Seaquest"),
         "Nature CNN, Space Invaders": nature_agent("SpaceInvaders"),
+        "Nature CNN, pure noise (worst case)": nature_agent("SpaceInvaders"),
+        "IMPALA, Seaquest": nature_agent("Seaquest", Impala),
+        "IMPALA, Breakout": nature_agent("Breakout", Impala),
+        "IFE, Pong": rlxray.load_agent(
+            Path(rlxray.__file__).parent / "demo" / "pong-ife.safetensors"
+        ),
     }
     columns = ("Captum, ms a frame", "By hand", "rlxray", "vs Captum", "vs by hand", "Error / peak")
     print_header("Network, frames", *columns)
-    ratios = {}
     for name, agent in agents.items():
-        played = rlxray.rollout(agent, seed=SEED, frames=options.frames * 8, film=False)
-        # Stretches of 16 consecutive frames, as a film has, spread over a longer game.
-        kept = np.arange(len(played)) % 128 >= 112
-        memory = None if played.memory is None else played.memory[kept]
-        ratio = compare(name, agent.on(options.device), played.observations[kept], memory)
-        ratios.setdefault(name.partition(",")[0], []).append(ratio)
-    noise = np.random.default_rng(SEED).integers(256, size=(options.frames, 4, 84, 84), dtype="u1")
-    compare("Nature CNN, pure noise (worst case)", agent.on(options.device), noise, None)
-    mean = statistics.geometric_mean(map(statistics.geometric_mean, ratios.values()))
-    print(f"\nGeometric mean over the three networks, on game frames: {mean:.1f}× Captum")
+        if not options.only or any(part in name for part in options.only):
+            compare(name, agent.on(options.device), *frames_of(name, agent, options.frames))
+
+
+def frames_of(name, agent, count):
+    if "noise" in name:
+        return np.random.default_rng(SEED).integers(256, size=(count, 4, 84, 84), dtype="u1"), None
+    # Stretches of 16 consecutive frames, as a film has, spread over a longer game.
+    period = max(16, 1024 // count * 16)
+    played = rlxray.rollout(agent, seed=SEED, frames=count // 16 * period, film=False)
+    kept = np.arange(len(played)) % period >= period - 16
+    return played.observations[kept], None if played.memory is None else played.memory[kept]
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """`unstable_directions`, beside batched autograd followed by `torch.svd_lowrank`.
 
-    python benchmarks/stability.py [--states N] [--memory]
+    python benchmarks/stability.py [--states N] [--memory] [--device cuda]
 
-The peer runs at its best batch size, in the usual memory layout and again in channels-last.
+The peer runs at its best batch size, in the usual memory layout and again in channels-last. Both
+sides start from frames in the host's memory, and run in float32.
 `--memory` instead measures the peak beyond the observations, on 50,000 Atari states.
 """
 
@@ -17,31 +18,49 @@ from nature import SEED, nature_agent
 from timing import DATA, print_header, print_row, race, seconds
 
 import rlxray
+from rlxray.agents.devices import full_precision
 
 
 def by_autograd(network, layout, batch, frames, memory):
-    rows = torch.empty(len(frames), frames[0].size)
+    device = next(network.parameters()).device
+    rows = torch.empty(len(frames), frames[0].size, device=device)
     for start in range(0, len(frames), batch):
         span = slice(start, start + batch)
-        states = torch.tensor(frames[span]).float().to(memory_format=layout).requires_grad_()
-        logits = network(states, *([] if memory is None else [torch.tensor(memory[span])]))[0]
+        states = (
+            torch.from_numpy(frames[span])
+            .to(device)
+            .float()
+            .to(memory_format=layout)
+            .requires_grad_()
+        )
+        logits = network(
+            states, *([] if memory is None else [torch.from_numpy(memory[span]).to(device)])
+        )[0]
         loss = torch.nn.functional.cross_entropy(logits, logits.argmax(1), reduction="sum")
         rows[span] = torch.autograd.grad(loss, states)[0].flatten(1)
     _, sizes, vectors = torch.svd_lowrank(rows, q=12)
-    return sizes[:8].square().numpy() / len(rows), vectors[:, 0], rows.norm(dim=1) ** 2, rows
+    return (
+        sizes[:8].square().cpu().numpy() / len(rows),
+        vectors[:, 0].cpu(),
+        rows.norm(dim=1).cpu() ** 2,
+        rows,
+    )
 
 
 def tuned(module, layout, frames, memory):
     network = copy.deepcopy(module).to(memory_format=layout).requires_grad_(False)
-    jobs = [partial(by_autograd, network, layout, batch) for batch in (16, 32, 64, 128, 256)]
-    few = frames[:512], None if memory is None else memory[:512]
-    times = race([partial(job, *few) for job in jobs], 2)
+    on_gpu = next(network.parameters()).is_cuda
+    batches = (256, 512, 1024, 2048) if on_gpu else (16, 32, 64, 128, 256)
+    jobs = [partial(by_autograd, network, layout, batch) for batch in batches]
+    few = frames[: 2 * batches[-1]], None if memory is None else memory[: 2 * batches[-1]]
+    times = race([partial(job, *few) for job in jobs], 3)
     return partial(jobs[np.argmin(times)], frames, memory)
 
 
-def compare(name, agent, count):
+@full_precision()
+def compare(name, agent, count, device):
     played = rlxray.rollout(agent, seed=SEED, frames=count, film=False)
-    given = played.observations, played.memory
+    agent, given = agent.on(device), (played.observations, played.memory)
     peers = [
         tuned(agent.module, layout, *given)
         for layout in (torch.contiguous_format, torch.channels_last)
@@ -49,11 +68,11 @@ def compare(name, agent, count):
     ours = partial(rlxray.unstable_directions, agent, *given)
     plain, last, own = race([*peers, ours], 5)
     values, _, _, rows = peers[0]()
-    exact = torch.linalg.eigvalsh((rows @ rows.T).double()).flip(0)[:8].numpy() / count
+    exact = torch.linalg.eigvalsh((rows @ rows.T).double()).flip(0)[:8].cpu().numpy() / count
     errors = [
         f"{abs(found - exact).max() / exact[0]:.0e}" for found in (values, ours().eigenvalues)
     ]
-    times = [f"{1e3 * time / count:.2f}" for time in (plain, last, own)]
+    times = [f"{1e3 * time / count:.3g}" for time in (plain, last, own)]
     print_row(name, *times, f"{plain / own:.1f}×", f"{last / own:.1f}×", " / ".join(errors))
 
 
@@ -76,6 +95,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--states", type=int, default=2000)
     parser.add_argument("--memory", action="store_true")
+    parser.add_argument("--device")
     options = parser.parse_args()
     small = rlxray.load_agent(f"{DATA}/public_agents.py:breakout_cnn")
     if options.memory:
@@ -89,11 +109,13 @@ def main():
         "vs channels-last",
         "Eigenvalue error, peer / rlxray",
     )
-    compare(
-        "GRU, Breakout", rlxray.load_agent(f"{DATA}/public_agents.py:breakout_gru"), options.states
-    )
-    compare("Small CNN, Breakout", small, options.states)
-    compare("Nature CNN, Seaquest", nature_agent("Seaquest"), options.states)
+    agents = {
+        "GRU, Breakout": rlxray.load_agent(f"{DATA}/public_agents.py:breakout_gru"),
+        "Small CNN, Breakout": small,
+        "Nature CNN, Seaquest": nature_agent("Seaquest"),
+    }
+    for name, agent in agents.items():
+        compare(name, agent, options.states, options.device)
 
 
 if __name__ == "__main__":

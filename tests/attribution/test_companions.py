@@ -19,7 +19,8 @@ def test_action_scores_are_the_papers_formulas(actions, seed, size):
     before, after = size * rng.normal(size=(2, 9, actions))
     allowed = rng.random((9, actions)) < 0.8
     allowed[:, 0] = True
-    advantage, sarfa = action_scores(np.where(allowed, before, -np.inf), after, allowed)
+    given = np.where(allowed, before, -np.inf), after, allowed
+    advantage, sarfa = action_scores(*map(torch.from_numpy, given)).numpy()
     for row in range(9):
         q, moved = before[row, allowed[row]], after[row, allowed[row]]
         best = q.argmax()

@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,17 +11,37 @@ from torch import nn
 from toys import assert_maps_match, plain_saliency
 
 import rlxray
+from rlxray.attribution.backends import registry
 from rlxray.attribution.backends.backend import SaliencyJob
+from rlxray.attribution.backends.local.cpu.patches import CpuPatches
+from rlxray.attribution.backends.local.gpu.gpu_backend import GpuBackend
+from rlxray.attribution.backends.local.gpu.patches import GpuPatches
+
+
+class GpuBackendAnywhere(GpuBackend):
+    def runs_on(self, device):
+        return True
+
+
+@pytest.fixture(params=["cpu", "gpu path on a cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request, monkeypatch):
+    if request.param != "gpu path on a cpu":
+        return request.param
+    backends = [partial(GpuBackendAnywhere, channels_last=last) for last in (True, False)]
+    monkeypatch.setattr(registry, "BACKENDS", backends)
+    return "cpu"
 
 
 @pytest.mark.parametrize("fast", [True, False])
 @pytest.mark.parametrize("name", ["pong_gru", "breakout_gru", "breakout_cnn"])
-def test_matches_the_published_maps(shared, name, fast):
+def test_matches_the_published_maps(shared, name, fast, device):
     agent = rlxray.load_agent(f"{shared}/public_agents.py:{name}")
     expected = np.load(shared / "data" / "expected" / f"{name}.npz")
-    every = 1 if fast else 8
+    every = 1 if fast and registry.BACKENDS[0].func is not GpuBackendAnywhere else 8
     memory = expected["memory"][::every] if "memory" in expected else None
-    maps = rlxray.saliency_maps(agent, expected["observations"][::every], memory, fast=fast)
+    maps = rlxray.saliency_maps(
+        agent, expected["observations"][::every], memory, fast=fast, device=device
+    )
     assert maps.method == {"": "local" if fast else "batched"}
     assert_maps_match(maps.actor[:: 8 // every], expected["actor"])
     assert_maps_match(maps.critic[:: 8 // every], expected["critic"])
@@ -90,7 +111,7 @@ GLOBAL = {
 }
 INPUTS = {
     "scaled": lambda x: x / 255,
-    "centred": lambda x: (x - torch.linspace(0, 99, x.shape[3])) / 64,
+    "centred": lambda x: (x - torch.linspace(0, 99, x.shape[3], device=x.device)) / 64,
     "clipped": lambda x: (x / 100 - 1).clamp(-0.5, 1),
     "in place": lambda x: x.div_(255),
 }
@@ -135,7 +156,7 @@ def check_against_formula(layers, frames, stride, sigma, channels_last=False, **
     return maps.method[""]
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     seed=st.integers(0, 10**6),
     shape=st.tuples(st.integers(1, 4), st.integers(20, 48), st.integers(20, 48)),
@@ -153,30 +174,33 @@ def check_against_formula(layers, frames, stride, sigma, channels_last=False, **
     fast=st.sampled_from([True, True, False]),
 )
 def test_random_networks_match_the_formula(
-    seed, shape, first, start, body, flatten, masks, channels_last, fast
+    device, seed, shape, first, start, body, flatten, masks, channels_last, fast
 ):
     torch.manual_seed(seed)
     layers = [Apply(INPUTS[start]), nn.Conv2d(shape[0], *first)]
     layers += [(LOCAL | GLOBAL)[name](first[0]) for name in body] + [Apply(FLATTENS[flatten])]
     frames = film(np.random.default_rng(seed), shape, 6)
-    method = check_against_formula(layers, frames, *masks, channels_last, fast=fast)
+    method = check_against_formula(layers, frames, *masks, channels_last, fast=fast, device=device)
     assert method == ("local" if fast else "batched")
 
 
 @pytest.mark.parametrize("name", sorted(LOCAL))
-def test_each_local_layer_keeps_the_whole_front_local(name, monkeypatch):
+def test_each_local_layer_keeps_the_whole_front_local(name, device, monkeypatch):
     plans = []
     fill = SaliencyJob.fill
     monkeypatch.setattr(SaliencyJob, "fill", lambda *given: plans.append(given) or fill(*given))
     widths = []
-    dense = rlxray.attribution.backends.local.patches.Patches.dense
-    monkeypatch.setattr(
-        "rlxray.attribution.backends.local.patches.Patches.dense",
-        lambda self: widths.append(self.clean.shape[1:]) or dense(self),
-    )
+    for kind in (CpuPatches, GpuPatches):
+        monkeypatch.setattr(
+            kind,
+            "dense",
+            lambda self, dense=kind.dense: widths.append(self.clean.shape[1:]) or dense(self),
+        )
     torch.manual_seed(0)
     layers = [Apply(INPUTS["scaled"]), nn.Conv2d(2, 8, 4, 2), LOCAL[name](8), same(8), nn.Flatten()]
-    check_against_formula(layers, film(np.random.default_rng(0), (2, 40, 44), 6), 5, 3.0)
+    check_against_formula(
+        layers, film(np.random.default_rng(0), (2, 40, 44), 6), 5, 3.0, device=device
+    )
     assert len(plans) == 1
     assert set(widths) == {(1, 1, 4)}, "only the last linear layer's output may be made dense"
 
@@ -184,21 +208,22 @@ def test_each_local_layer_keeps_the_whole_front_local(name, monkeypatch):
 @pytest.mark.parametrize(
     "front",
     [
-        lambda x: torch.from_numpy(x.numpy() / 255),
+        lambda x: torch.from_numpy(x.numpy(force=True) / 255).to(x.device),
         lambda x: x / x.amax((1, 2, 3), keepdim=True),
         lambda x: F.pad(x / 255, (1, 1, 1, 1), "circular"),
     ],
 )
-def test_a_network_that_is_never_local_takes_the_batched_path(front):
+def test_a_network_that_is_never_local_takes_the_batched_path(front, device):
     torch.manual_seed(0)
     layers = [Apply(front), nn.Conv2d(1, 4, 3, 2), nn.ReLU(), Apply(lambda x: x.view(len(x), -1))]
     frames = film(np.random.default_rng(0), (1, 30, 30), 2)
-    assert check_against_formula(layers, frames, 5, 5.0) == "batched"
+    assert check_against_formula(layers, frames, 5, 5.0, device=device) == "batched"
 
 
-def test_large_frames_are_split_by_rows_of_masks(monkeypatch):
-    monkeypatch.setattr("rlxray.attribution.backends.local.local_backend.LOCAL_BYTES", 1)
+def test_large_frames_are_split_by_rows_of_masks(device, monkeypatch):
+    monkeypatch.setattr("rlxray.attribution.backends.local.gpu.gpu_backend.MOST_BYTES", 1)
+    monkeypatch.setattr("rlxray.attribution.backends.local.cpu.cpu_backend.LOCAL_BYTES", 1)
     torch.manual_seed(0)
     layers = [Apply(INPUTS["scaled"]), nn.Conv2d(3, 8, 3, 2), nn.ELU(), same(8), nn.Flatten()]
     frames = film(np.random.default_rng(0), (3, 70, 50), 3)
-    assert check_against_formula(layers, frames, 5, 3.0) == "local"
+    assert check_against_formula(layers, frames, 5, 3.0, device=device) == "local"

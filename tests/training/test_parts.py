@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlxray._internal.errors import InputError
+from rlxray._internal.trees import map_leaves
 from rlxray.envs.grey_screens import atari_screens
 from rlxray.envs.make import env_maker, open_env
 from rlxray.networks.catalogue import build_network
@@ -24,7 +25,7 @@ SMALL = RainbowSettings(n_envs=2, buffer_size=64, batch_size=200, gamma=0.5)
 def filled(options, steps, rng):
     """Each frame is its own step's number, and each action names its step and game."""
     replay, history, idle = (
-        ReplayBuffer(options, np.zeros((2, 1, 1), np.uint8)),
+        ReplayBuffer(options, torch.zeros((2, 1, 1), dtype=torch.uint8)),
         [],
         np.zeros(2, bool),
     )
@@ -32,7 +33,7 @@ def filled(options, steps, rng):
         over = (rng.random(2) < 0.2) & ~idle
         terminal = (rng.random(2) < np.where(over, 0.5, 0.1)) & ~idle
         history.append(StepResult(rng.random(2, np.float32), terminal, over, idle))
-        replay.add(2 * now + np.arange(2), history[-1], np.full((2, 1, 1), now + 1))
+        replay.add(2 * now + np.arange(2), history[-1], torch.full((2, 1, 1), now + 1))
         idle = over
     return replay, history
 
@@ -47,7 +48,7 @@ def test_replay_gives_what_a_plain_list_of_steps_would(stack, n_step, steps, see
         first = max((t + 1 for t in range(now) if history[t].idle[episode]), default=0)
         return [max(first, now - age) for age in reversed(range(stack))]
 
-    batch = replay.sample(1.0, rng)
+    batch = map_leaves(torch.Tensor.numpy, replay.sample(1.0, rng))
     for row, name in enumerate(batch.actions):
         now, episode = divmod(name, 2)
         assert not history[now].idle[episode]
@@ -66,8 +67,8 @@ def test_steps_are_drawn_and_weighted_by_the_root_of_their_error():
     rng = np.random.default_rng(0)
     replay, _ = filled(replace(SMALL, batch_size=40_000), 12, rng)
     first = replay.sample(1.0, rng)
-    replay.prioritise(first, (first.actions + 1.0) ** 2)
-    batch = replay.sample(0.5, rng)
+    replay.prioritise(first.places, (first.actions + 1.0) ** 2)
+    batch = map_leaves(torch.Tensor.numpy, replay.sample(0.5, rng))
     names, counts = np.unique(batch.actions, return_counts=True)
     assert counts / 40_000 == pytest.approx((names + 1) / (names + 1).sum(), abs=0.005)
     assert batch.weights == pytest.approx(np.sqrt((names[0] + 1) / (batch.actions + 1)), rel=1e-3)

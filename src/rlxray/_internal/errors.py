@@ -44,13 +44,17 @@ def blaming(
         raise raises(f"{what} ({_cause(error)}). {remedy}") from error
 
 
-def raise_if_out_of_memory(error: BaseException) -> None:
+def is_out_of_memory(error: BaseException) -> bool:
     """Python, torch and the system each have an error of their own for it."""
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError | OSError) and bool(_NO_MEMORY.search(str(error)))
+    )
+
+
+def raise_if_out_of_memory(error: BaseException) -> None:
     if isinstance(error, OutOfMemory):
         raise error
-    if isinstance(error, MemoryError) or (
-        isinstance(error, RuntimeError | OSError) and _NO_MEMORY.search(str(error))
-    ):
+    if is_out_of_memory(error):
         raise OutOfMemory(
             f"Ran out of memory ({_cause(error)}). Free some, ask for fewer frames or episodes at "
             "a time, or use another --device."

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from rlxray._internal.errors import NetworkError, blaming
 from rlxray._internal.trees import Tree, batch_size, map_leaves
+from rlxray.agents.devices import CPU, uploaded, usable_device
 from rlxray.agents.labels import Labels, PlayStyle
 from rlxray.agents.outputs import Outputs, interpret
 from rlxray.agents.spec import AgentSpec
@@ -162,7 +163,8 @@ class Agent:
         device = usable_device(device)
         if device == self.device:
             return self
-        return replace(self, module=copy.deepcopy(self.module).to(device))
+        with blaming(f"Cannot copy the network to {device}", "Try --device cpu."):
+            return replace(self, module=copy.deepcopy(self.module).to(device))
 
     @property
     def labels(self) -> Labels:
@@ -214,9 +216,9 @@ class Agent:
         if isinstance(array, Tensor):
             return array.to(weight.device, weight.dtype)
         # Always a copy: a network may scale its input in place.
-        pixels = isinstance(array, np.ndarray) and array.dtype == np.uint8
-        numbers = np.array(array, np.float32 if pixels else None, order="C")
-        return torch.from_numpy(numbers).to(weight.device, weight.dtype)
+        if weight.is_cpu and isinstance(array, np.ndarray) and array.dtype == np.uint8:
+            return torch.from_numpy(array.astype(np.float32, order="C")).to(weight.dtype)
+        return _tensor_of(array, weight.device).to(weight.device, weight.dtype)
 
     def as_memory(self, memory: Tree) -> Tree:
         """Copy a memory to the network's device, giving its floats the network's type.
@@ -229,7 +231,7 @@ class Agent:
         """
 
         def convert(leaf: Any) -> Tensor:
-            tensor = leaf.clone() if isinstance(leaf, Tensor) else torch.from_numpy(np.array(leaf))
+            tensor = leaf.clone() if isinstance(leaf, Tensor) else _tensor_of(leaf, self.device)
             return self.as_input(tensor) if tensor.is_floating_point() else tensor.to(self.device)
 
         return map_leaves(convert, memory)
@@ -249,9 +251,9 @@ class Agent:
 _NO_WEIGHT = torch.empty(0)
 
 
-def usable_device(device: str | torch.device | None) -> torch.device:
-    with blaming(f"Cannot use the device {str(device)!r}", "Try --device cpu."):
-        return torch.empty(0, device=device).device
+def _tensor_of(array: Any, device: torch.device) -> Tensor:
+    """Only CUDA is known to take every type of number, so elsewhere it stays on the host."""
+    return uploaded(array, device if device.type == "cuda" else CPU)
 
 
 def shapes_of(tree: Tree) -> Tree:

@@ -1,27 +1,31 @@
 """A policy as a differentiable function of one flat vector for each state."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from rlxray._internal.batches import Batches
 from rlxray._internal.errors import NetworkError, NotApplicable
 from rlxray._internal.trees import Tree, from_leaves, named_leaves, split
 from rlxray.agents.actions import choice_sizes
 from rlxray.agents.agent import Agent
 from rlxray.agents.convolutions import ChannelsLastConvolutions
+from rlxray.agents.devices import full_precision
 from rlxray.agents.output_checks import is_layout_error
 from rlxray.agents.outputs import Outputs
-from rlxray.agents.validation import full_precision, is_categorical
+from rlxray.agents.validation import is_categorical
 
+T = TypeVar("T")
 CHUNK_NUMBERS = {"cpu": 1_900_000, "cuda": 30_000_000}
 """On a CPU, a chunk's activations then stay in the cache."""
 FEATURE_MAP_BYTES = 5 << 20
 """On a CPU. Larger tensors go back to the system after each chunk, and fresh pages are slow."""
 MOST_ROWS = {"cpu": 64, "cuda": 4096}
+CHANNELS_LAST = {"cpu", "cuda"}
 NO_GRADIENT = (
     "No gradient reaches the observation: the network detaches it, rounds it or leaves torch."
 )
@@ -44,25 +48,27 @@ class FlatPolicy:
         self.width = sum(map(prod, self.shapes.values()))
         device = agent.device.type if agent.device.type in MOST_ROWS else "cpu"
         most = MOST_ROWS[device] if self.width > 1000 else 4096
-        self.chunk = max(1, min(most, CHUNK_NUMBERS[device] // self.width))
+        self._batches = Batches(min(most, CHUNK_NUMBERS[device] // self.width))
         self._convolutions = ChannelsLastConvolutions()
         space = agent.spaces[1]
         self._sizes = None if space is None else list(choice_sizes(space))
-        self._channels_last = agent.device.type == "cpu" and any(
+        self._channels_last = agent.device.type in CHANNELS_LAST and any(
             len(s) > 1 for s in self.shapes.values()
         )
 
     @contextmanager
     def differentiating(self) -> Iterator[None]:
-        with self.agent.analysing(), full_precision(), torch.enable_grad():
+        agent = self.agent
+        with agent.analysing(), full_precision(), torch.enable_grad(), _rnn_gradients(agent.module):
             yield
 
-    def spans(self, count: int) -> Iterator[slice]:
-        start = 0
-        while start < count:
-            rows = max(1, min(self.chunk, FEATURE_MAP_BYTES // self._convolutions.row_bytes))
-            yield slice(start, start + rows)
-            start += rows
+    def in_batches(self, work: Callable[[slice], T], count: int) -> Iterator[tuple[slice, T]]:
+        """Each span of `count` states with its result. `work` is repeated if memory runs out."""
+        for done in self._batches.map(work, count):
+            if self.agent.device.type == "cpu":
+                fits = max(1, FEATURE_MAP_BYTES // self._convolutions.row_bytes)
+                self._batches.size = min(self._batches.size, fits)
+            yield done
 
     def flat(self, frames: Tree) -> Tensor:
         parts = named_leaves(frames)
@@ -95,6 +101,23 @@ class FlatPolicy:
         assert outputs.allowed is not None
         scores = outputs.actor.double().masked_fill(~outputs.allowed, -1e30)
         return scores.split(self._sizes or scores.shape[1], 1)
+
+
+@contextmanager
+def _rnn_gradients(module: nn.Module) -> Iterator[None]:
+    """cuDNN gives them only in training mode, which without dropout is the same function."""
+    rnns = [
+        (part, part.dropout, part.training)
+        for part in module.modules()
+        if isinstance(part, nn.RNNBase)
+    ]
+    try:
+        for rnn, _, _ in rnns:
+            rnn.dropout, rnn.training = 0.0, True
+        yield
+    finally:
+        for rnn, dropout, training in rnns:
+            rnn.dropout, rnn.training = dropout, training
 
 
 def gradient(

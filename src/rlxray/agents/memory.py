@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rlxray._internal.errors import InputError, blaming
 from rlxray._internal.trees import Array, Tree, map_leaves
@@ -31,13 +32,16 @@ def next_memory(
     outputs: Outputs,
     actions: Any,
     rewards: Any,
-    restarted: Array | None = None,
+    restarted: Array | Tensor | None = None,
 ) -> Tree:
     """The memory after one step of a batch. The rows that are `restarted` begin a new episode."""
     memory = _filled(_returned(memory, outputs), last_action=actions, last_reward=rewards)
-    if memory is None or restarted is None or not restarted.any():
+    if memory is None or restarted is None:
         return memory
-    rows = torch.from_numpy(restarted).to(agent.device)
+    rows = torch.as_tensor(restarted)
+    if rows.is_cpu and not rows.any():  # Asking a GPU would cost more than it saves.
+        return memory
+    rows = rows.to(agent.device)
     return map_leaves(
         lambda now, first: torch.where(rows.view(-1, *[1] * first.ndim), first.to(now), now),
         memory,
@@ -79,6 +83,7 @@ def _filled(memory: Tree, **inputs: Any) -> Tree:
         with blaming(
             f"The memory's {key!r} does not fit", "Give it the shape of one step's value."
         ):
-            value = torch.as_tensor(np.array(inputs[key])).to(slot).reshape(slot.shape)
+            value = inputs[key] if isinstance(inputs[key], Tensor) else np.array(inputs[key])
+            value = torch.as_tensor(value).to(slot).reshape(slot.shape)
         memory = {**memory, key: value}
     return memory

@@ -1,7 +1,6 @@
 """The observations and memories that an analysis is given, checked once."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -10,11 +9,13 @@ import gymnasium as gym
 import numpy as np
 import torch
 
+from rlxray._internal.batches import Batches
 from rlxray._internal.errors import InputError
 from rlxray._internal.trees import Array, Tree, batch_size, map_leaves, named_leaves, parts_of, take
 from rlxray.agents.agent import Agent, shapes_of
 from rlxray.agents.decision_log import DecisionLog
 from rlxray.agents.decisions import Decisions
+from rlxray.agents.devices import batch_numbers, full_precision
 from rlxray.agents.labels import Labels
 from rlxray.agents.output_checks import check_finite, check_rows_independent, require_agent
 from rlxray.agents.outputs import Outputs, as_array
@@ -62,13 +63,15 @@ class Inputs:
     def outputs(self) -> Iterator[Outputs]:
         """A few frames at a time, checked to be finite. Call it within `agent.analysing()`."""
         numbers = sum(leaf[0].size for leaf in named_leaves(self.observations).values())
-        step = max(1, min(1024, (1 << 20) // numbers))
-        for start in range(0, len(self), step):
-            some = self[start : start + step]
+        most = batch_numbers(self.agent.device)
+
+        def answer(span: slice) -> Outputs:
+            some = self[span]
             outputs = self.agent(some.observations, some.memory)
-            check_finite(
-                outputs, some.observations, f"in frames {start} to {start + len(some) - 1}"
-            )
+            check_finite(outputs, some.observations, f"in frames {span.start} to {span.stop - 1}")
+            return outputs
+
+        for _, outputs in Batches(min(most >> 10, most // numbers)).map(answer, len(self)):
             yield outputs
 
     @cached_property
@@ -131,15 +134,3 @@ def is_categorical(agent: Agent, name: str, part: Any) -> bool:
     if space is None:
         return part.ndim == 1 and part.dtype.kind in "iu"
     return isinstance(space_parts(space).get(name), gym.spaces.Discrete | gym.spaces.MultiDiscrete)
-
-
-@contextmanager
-def full_precision() -> Iterator[None]:
-    # cuDNN rounds convolutions to TF32 by default, which is coarser than our tolerances.
-    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before = convolutions.fp32_precision
-    try:
-        convolutions.fp32_precision = "ieee"
-        yield
-    finally:
-        convolutions.fp32_precision = before

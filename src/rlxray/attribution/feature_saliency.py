@@ -1,11 +1,15 @@
 """Saliency on a vector: replace one feature at a time with what is typical of the rollout."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from rlxray._internal.batches import Batches
 from rlxray._internal.trees import Array
-from rlxray.attribution.scorer import SCORES, PerturbationScorer
+from rlxray.agents.devices import uploaded
+from rlxray.agents.outputs import as_array
+from rlxray.attribution.scorer import SCORES, PerturbationScorer, finite_scores
 
 CHUNK_NUMBERS = 1 << 20
 CHUNK_ROWS = 4096
@@ -30,19 +34,26 @@ def feature_scores(
 
     scores = np.zeros((len(SCORES), len(table), width), np.float32)
     most_rows = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
-    step = max(1, most_rows // len(feature))
-    for start in range(0, len(table), step):
-        clean = table[start : start + step].astype(np.float64)
-        for first in range(0, len(feature), most_rows):
-            swaps = np.arange(first, min(first + most_rows, len(feature)))
-            source, swap = np.repeat(np.arange(len(clean)), len(swaps)), np.tile(swaps, len(clean))
-            batch = np.concatenate([clean, clean[source]])
-            batch[len(clean) + np.arange(len(swap)), feature[swap]] = value[swap]
-            inputs = scorer.agent.as_input(batch.reshape(-1, *frames.shape[1:]))
-            chunk = scorer(start, len(clean), source, inputs) * weight[swap]
-            np.add.at(scores.transpose(1, 2, 0), (start + source, feature[swap]), chunk.T)
-        advance(start + len(clean))
-    return scores
+    frame_batches, swap_batches = Batches(most_rows // len(feature)), Batches(most_rows)
+
+    def score_swaps(span: slice, swaps: slice) -> Array:
+        clean, swap = table[span].astype(np.float64), np.arange(swaps.start, swaps.stop)
+        sources = np.append(np.arange(len(clean)), np.repeat(np.arange(len(clean)), len(swap)))
+        batch, swap = clean[sources], np.tile(swap, len(clean))
+        batch[len(clean) + np.arange(len(swap)), feature[swap]] = value[swap]
+        inputs = scorer.agent.as_input(batch.reshape(-1, *frames.shape[1:]))
+        found = as_array(scorer(span, uploaded(sources, inputs.device), inputs))
+        return found.reshape(len(SCORES), len(clean), -1) * weight[swaps]
+
+    def score_frames(span: slice) -> Array:
+        parts = swap_batches.map(partial(score_swaps, span), len(feature))
+        return np.concatenate([part for _, part in parts], axis=2)
+
+    first_swaps = np.searchsorted(feature, np.arange(width))
+    for span, by_swap in frame_batches.map(score_frames, len(table)):
+        scores[:, span] = np.add.reduceat(by_swap, first_swaps, axis=2)
+        advance(span.stop)
+    return finite_scores(scores)
 
 
 def _category_swaps(table: Array) -> tuple[Array, Array, Array]:

@@ -55,18 +55,22 @@ def _gradient_sizes(request: AttributionRequest) -> dict[str, Array]:
     frames, memory, count = inputs.observations, inputs.memory, len(inputs)
     policy = FlatPolicy(inputs.agent, frames)
     kept: dict[str, list[Array]] = {name: [] for name in policy.shapes}
+
+    def sizes_in(span: slice) -> Array:
+        flat = policy.flat(take(frames, span)).detach().requires_grad_()
+        outputs = policy(flat, take(frames, span), take(memory, span))
+        if outputs.kind == "mean":
+            targets = list(outputs.actor.T)
+        else:
+            targets = [torch.stack([c.max(1).values for c in policy.choices(outputs)]).sum(0)]
+        sizes = torch.stack([gradient(each, flat, again=True).abs() for each in targets]).sum(0)
+        if not sizes.isfinite().all():
+            raise NotApplicable("The gradient is NaN or infinite.")
+        return as_array(sizes)
+
     with policy.differentiating():
-        for span in policy.spans(count):
-            flat = policy.flat(take(frames, span)).detach().requires_grad_()
-            outputs = policy(flat, take(frames, span), take(memory, span))
-            if outputs.kind == "mean":
-                targets = list(outputs.actor.T)
-            else:
-                targets = [torch.stack([c.max(1).values for c in policy.choices(outputs)]).sum(0)]
-            sizes = torch.stack([gradient(each, flat, again=True).abs() for each in targets]).sum(0)
-            if not sizes.isfinite().all():
-                raise NotApplicable("The gradient is NaN or infinite.")
-            for name, part in split(as_array(sizes), policy.shapes).items():
+        for _, sizes in policy.in_batches(sizes_in, count):
+            for name, part in split(sizes, policy.shapes).items():
                 kept[name].append(_on_cells(part, stride))
     return {name: np.concatenate(chunks) for name, chunks in kept.items()}
 

@@ -5,14 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from rlxray._internal.errors import NotApplicable
 from rlxray._internal.trees import Array, Tree
 from rlxray.agents.agent import Agent
+from rlxray.agents.devices import full_precision
 from rlxray.agents.memory import STEP_INPUTS
 from rlxray.agents.outputs import as_array
-from rlxray.agents.validation import Inputs, full_precision, validated
+from rlxray.agents.validation import Inputs, validated
 from rlxray.attribution.maps import shown_as
 from rlxray.attribution.method import AttributionRequest, maps_from
 
@@ -59,14 +61,13 @@ def memory_scores(inputs: Inputs) -> Array | None:
     if "memory" not in agent.outputs:
         return None
     lstm = any(isinstance(part, nn.LSTM | nn.LSTMCell) for part in agent.module.modules())
-    scores = []
     with agent.analysing(), full_precision():
-        both = inputs.outputs(), replace(inputs, memory=_faded(inputs.memory, lstm)).outputs()
-        for whole, faded in zip(*both, strict=True):
-            change = faded.actor - whole.actor
-            change = change if whole.allowed is None else change.where(whole.allowed, 0)
-            scores.append(as_array(change.float().square().sum(1) / 2))
-    return np.concatenate(scores)
+        whole, faded = (
+            torch.cat([outputs.masked_actor for outputs in each.outputs()])
+            for each in (inputs, replace(inputs, memory=_faded(inputs.memory, lstm)))
+        )
+    change = (faded - whole).where(whole.isfinite() & faded.isfinite(), 0)
+    return as_array(change.float().square().sum(1) / 2)
 
 
 def _faded(memory: Tree, lstm: bool) -> Tree:

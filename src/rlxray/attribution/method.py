@@ -1,17 +1,17 @@
 """`AttributionMethod`: a name, a title and a map. Everything else follows from those."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from rlxray._internal.errors import InputError, blaming, require_choice
+from rlxray._internal.errors import InputError, NotApplicable, blaming, require_choice
 from rlxray._internal.image_layout import ImageLayout, image_layout, image_parts
 from rlxray._internal.progress import Progress, silent
-from rlxray._internal.trees import Array, named_leaves
+from rlxray._internal.trees import Array, map_leaves, named_leaves
 from rlxray._internal.user_code import find_function, split_code_address
 from rlxray.agents.agent import Agent
 from rlxray.agents.outputs import as_array
@@ -85,6 +85,8 @@ class AttributionMethod:
         Returns:
             A `MethodMap` with the absolute values of what `compute` returned.
         """
+        if self.explains == "critic" and request.inputs.decisions.value is None:
+            raise NotApplicable("This agent has no critic.")
         scores, parts = self.compute(request), named_leaves(request.inputs.observations)
         if not isinstance(scores, Mapping):
             scores = {next(iter(parts_by_rank(request.inputs) or parts)): scores}
@@ -109,7 +111,20 @@ def from_function(name: str, function: OwnMap) -> AttributionMethod:
         ):
             return function(inputs.agent, inputs.observations, inputs.memory)
 
-    return AttributionMethod(name, name, compute)
+    return AttributionMethod(name, name, compute, description="A method of your own.")
+
+
+def on_copies(method: AttributionMethod) -> AttributionMethod:
+    """A user's method may write to its arrays, which every other analysis shares."""
+
+    def compute(request: AttributionRequest) -> Any:
+        inputs = request.inputs
+        observations, memory = map_leaves(np.copy, (inputs.observations, inputs.memory))
+        return method.compute(
+            replace(request, inputs=replace(inputs, observations=observations, memory=memory))
+        )
+
+    return replace(method, compute=compute)
 
 
 def method_named(address: str) -> AttributionMethod:

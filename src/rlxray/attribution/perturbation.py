@@ -6,7 +6,8 @@ from rlxray._internal.errors import InputError
 from rlxray._internal.image_layout import image_layout, image_parts
 from rlxray._internal.progress import Progress
 from rlxray._internal.trees import Array, named_leaves
-from rlxray.agents.validation import Inputs, full_precision, is_categorical
+from rlxray.agents.devices import full_precision
+from rlxray.agents.validation import Inputs, is_categorical
 from rlxray.attribution.backends.backend import SaliencyJob
 from rlxray.attribution.backends.registry import image_scores
 from rlxray.attribution.feature_saliency import feature_scores

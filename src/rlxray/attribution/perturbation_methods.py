@@ -12,12 +12,6 @@ def _score(name: str, request: AttributionRequest) -> dict[str, Array]:
     return {part: scores[SCORES.index(name)] for part, scores in request.perturbation.items()}
 
 
-def _critic(request: AttributionRequest) -> dict[str, Array]:
-    if request.inputs.decisions.value is None:
-        raise NotApplicable("This agent has no critic.")
-    return _score("critic", request)
-
-
 def _of_greedy_action(name: str, request: AttributionRequest) -> dict[str, Array]:
     if request.inputs.decisions.kind == "mean":
         raise NotApplicable("It needs discrete actions.")
@@ -25,16 +19,18 @@ def _of_greedy_action(name: str, request: AttributionRequest) -> dict[str, Array
 
 
 ACTOR = AttributionMethod("actor", "Actor saliency", partial(_score, "actor"))
-CRITIC = AttributionMethod("critic", "Critic saliency", _critic, explains="critic")
+CRITIC = AttributionMethod(
+    "critic", "Critic saliency", partial(_score, "critic"), explains="critic"
+)
 ADVANTAGE = AttributionMethod(
     "advantage",
     "Action-specific",
     partial(_of_greedy_action, "advantage"),
-    description="How much a blur lowers the best action's lead over the others.",
+    description="How much each perturbation lowers the best action's lead over the others.",
 )
 SARFA = AttributionMethod(
     "sarfa",
     "SARFA",
     partial(_of_greedy_action, "sarfa"),
-    description="How much a blur lowers the best action's probability, and that one alone.",
+    description="How much each perturbation lowers the best action's probability alone.",
 )

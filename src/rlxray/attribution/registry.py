@@ -12,6 +12,7 @@ from rlxray.attribution.method import (
     AttributionRequest,
     OwnMethods,
     from_function,
+    on_copies,
 )
 from rlxray.attribution.perturbation_methods import ACTOR, ADVANTAGE, CRITIC, SARFA
 
@@ -43,7 +44,10 @@ def methods_with(own: OwnMethods, companions: bool) -> list[AttributionMethod]:
         if method.name in taken:
             raise InputError(f"The name {method.name!r} is taken. Give your map another.")
         taken.add(method.name)
-    return [*(method for method in METHODS if companions or not method.companion), *own]
+    return [
+        *(method for method in METHODS if companions or not method.companion),
+        *map(on_copies, own),
+    ]
 
 
 def applicable_maps(

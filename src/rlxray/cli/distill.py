@@ -26,12 +26,15 @@ from rlxray.networks.names import FEEDFORWARD_NETWORKS
 def distill(source: str, output: str, **settings: Any) -> None:
     """Fit a small student, which sees the screen, to TEACHER's choices."""
     import rlxray
+    from rlxray.cli.gpu import chosen_gpu
 
     with working() as progress:
         loading = {
             name: settings.pop(name) for name in ("env", "play", "normalizer", "agent", "device")
         }
         teacher = rlxray.load_agent(source, **loading)
+        if not loading["device"]:
+            teacher = teacher.on(chosen_gpu("the teacher and the student", [teacher]))
         distilled = rlxray.distill(teacher, output, progress=progress, **settings)
     describe(distilled.scores.labels)
     say(distilled.scores)

@@ -98,6 +98,7 @@ def explain(
 
     import rlxray
     from rlxray.attribution.method import method_named
+    from rlxray.cli.gpu import FEWEST_FRAMES, chosen_gpu
     from rlxray.loaders.run_checkpoints import earlier_checkpoints
     from rlxray.report.clips import filmable
     from rlxray.report.contents import Results
@@ -124,6 +125,9 @@ def explain(
             played = rlxray.rollout(agent, frames=1)
             if film:
                 filmable(Results([played]))
+        # A method of the user's may take for granted that the agent is where they loaded it.
+        if not (loading["device"] or given["own"]) and given["frames"] >= FEWEST_FRAMES:
+            given["device"] = chosen_gpu("the analyses", agents)
         found = [rlxray.explain_agent(agent, progress=progress, **given) for agent in agents]
         if target:
             rlxray.write_report(target, found, progress=progress)

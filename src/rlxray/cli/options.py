@@ -17,7 +17,10 @@ agent = click.option(
     "--agent", metavar="FILE.py:FUNCTION", help="Makes your own network, for a run's checkpoints."
 )
 
-device = click.option("--device", help="Where the network runs, such as cuda.  [default: cpu]")
+device = click.option(
+    "--device",
+    help="Where the network runs, such as cpu or cuda:1.  [default: a GPU where it pays]",
+)
 env = click.option("--env", metavar="ID", help="A Gymnasium id, or file.py:function.")
 step = click.option("--step", metavar="COLUMN", help="A table's step column, if it is not found.")
 

@@ -56,9 +56,11 @@ def train(
         raise click.UsageError("--plain, --noisy, --distributional and --robust are for rainbow.")
 
     import rlxray
+    from rlxray.cli.gpu import chosen_gpu
 
     settings: dict[str, Any] = (PLAIN if plain else {}) | ({"atoms": 51} if distributional else {})
     settings |= {name: value for name, value in given.items() if value is not None} | changes
+    settings["device"] = settings.get("device") or chosen_gpu("training")
     with working(resumable=True) as progress:
         trained = rlxray.train(algorithm, env, output, progress=progress, **settings)
     if trained.steps == trained.first_step:

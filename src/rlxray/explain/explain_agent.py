@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+import torch
+
 from rlxray._internal.errors import NotApplicable, require_positive
 from rlxray._internal.progress import Progress, silent
 from rlxray.agents.agent import Agent
@@ -43,6 +45,7 @@ def explain_agent(
     objects: FindObjects | None = None,
     earlier: Sequence[Agent] = (),
     own: OwnMethods = None,
+    device: str | torch.device | None = None,
     progress: Progress = silent,
 ) -> Explanation:
     """Play an agent and run every analysis that suits it, as `rlxray explain` does.
@@ -66,6 +69,8 @@ def explain_agent(
         earlier: Agents, such as earlier checkpoints, to show the same frames in a `learning_study`.
         own: Attribution methods of your own: a dict from a name to a function
             `(agent, observations, memory)` that returns a map, or a list of `AttributionMethod`.
+        device: Where to compute the maps, their tests and the directions. The agent plays where it
+            already is, so a seed gives the same episodes.
         progress: Called as `progress(stage, done, total)` while the work goes on.
 
     Returns:
@@ -81,13 +86,14 @@ def explain_agent(
     """
     require_positive(frames=frames, stride=stride, sigma=sigma, temperature=temperature)
     methods_with(own, companions=True)  # A wrong name fails before the long work.
+    analysed = agent.on(device)
     if earlier:
         check_same_view([*earlier, agent])
     played = rollout(agent, seed=seed, frames=frames, skip=skip, objects=objects, progress=progress)
     findings = check_replay(agent, replay_episodes, seed, progress)
-    inputs = validated(agent, played)
+    inputs = validated(analysed, played)
     maps = saliency_maps(
-        agent, inputs, stride=stride, sigma=sigma, companions=True, own=own, progress=progress
+        analysed, inputs, stride=stride, sigma=sigma, companions=True, own=own, progress=progress
     )
 
     attention = panel = learning = weak = stressed = not_applicable = None
@@ -95,11 +101,11 @@ def explain_agent(
     notes = list(played.labels.notes)
     if "attention" in agent.outputs:
         with _noting_why_not(notes):
-            attention = attention_maps(agent, inputs)
+            attention = attention_maps(analysed, inputs)
     if trust:
         with _noting_why_not(notes):
             panel = trust_panel(
-                agent, inputs, stride=stride, sigma=sigma, own=own, seed=seed, progress=progress
+                analysed, inputs, stride=stride, sigma=sigma, own=own, seed=seed, progress=progress
             )
         shortcut, ablations = check_shortcut(agent, played, maps, seed, progress)
         findings = Diagnosis(
@@ -109,7 +115,7 @@ def explain_agent(
     if earlier:
         before = rollout(agent, seed=seed, frames=skip, film=False) if skip else None
         learning = learning_study(
-            [*earlier, agent],
+            [*(each.on(device) for each in earlier), analysed],
             played,
             before=before,
             last_maps=maps,
@@ -118,7 +124,7 @@ def explain_agent(
             progress=progress,
         )
     try:
-        weak = unstable_directions(agent, inputs, temperature=temperature, progress=progress)
+        weak = unstable_directions(analysed, inputs, temperature=temperature, progress=progress)
     except NotApplicable as error:
         not_applicable = str(error)
     if weak and (stress or stress_episodes or stress_steps):

@@ -1,4 +1,5 @@
 """The names of the networks, for code that must not import torch."""
 
-FEEDFORWARD_NETWORKS = ("ife", "cnn-attention", "cnn", "nature")
+MASKING_NETWORKS = ("ife", "cnn-attention")
+FEEDFORWARD_NETWORKS = (*MASKING_NETWORKS, "cnn", "nature")
 FRAME_NETWORKS = (*FEEDFORWARD_NETWORKS, "s3ta")

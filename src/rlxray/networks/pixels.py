@@ -13,6 +13,15 @@ CONTRAST = 16
 """Grey levels to one unit of input. At 255, a faint ball is too small a signal to learn from."""
 VALUE_LIMIT = 10.0
 """A distributional head's atoms lie evenly from minus this to this."""
+PLAIN_NORM_EPSILON = 1e-5
+
+
+def sharpening_epsilon(contrast: float) -> float:
+    """For the LayerNorm after a mask: well above the variance of the features under a flat mask.
+
+    Otherwise the norm scales those up for free, and the mask has no reason to sharpen.
+    """
+    return 0.1 * (CONTRAST / contrast) ** 2
 
 
 def centred(frames: Tensor, mean: Tensor, contrast: float) -> Tensor:
@@ -56,9 +65,16 @@ class PixelNetwork(FrameNetwork):
         dueling: bool = True,
         atoms: int = 1,
         noisy: bool = False,
+        neck_epsilon: float = PLAIN_NORM_EPSILON,
     ) -> None:
         shape = {"actions": actions, "stack": stack, "size": size, "contrast": contrast}
-        head = {"q": q, "dueling": dueling, "atoms": atoms, "noisy": noisy}
+        head = {
+            "q": q,
+            "dueling": dueling,
+            "atoms": atoms,
+            "noisy": noisy,
+            "neck_epsilon": neck_epsilon,
+        }
         super().__init__(name, **shape, full=full, biases=biases, lstm=lstm, **head)
         self.body = build_encoder(name, stack, size, full, biases)
         self.attends = isinstance(self.body, AttentiveEncoder)
@@ -66,7 +82,9 @@ class PixelNetwork(FrameNetwork):
         if lstm:
             # Without the norm, features that grow as the mask sharpens saturate every gate.
             self.neck = nn.Sequential(
-                nn.Linear(self.body.features, lstm, biases), nn.LayerNorm(lstm), nn.ReLU()
+                nn.Linear(self.body.features, lstm, biases),
+                nn.LayerNorm(lstm, neck_epsilon),
+                nn.ReLU(),
             )
         linear = NoisyLinear if noisy else nn.Linear
 
@@ -122,4 +140,6 @@ class PixelNetwork(FrameNetwork):
 
 
 def support(scores: Tensor) -> Tensor:
-    return torch.linspace(-VALUE_LIMIT, VALUE_LIMIT, scores.shape[-1]).to(scores)
+    return torch.linspace(-VALUE_LIMIT, VALUE_LIMIT, scores.shape[-1], device=scores.device).to(
+        scores
+    )

@@ -41,6 +41,7 @@ class NetworkRecorder:
         self._before: dict[Tensor, Tensor] = {}
         self._hooks: dict[Tensor, Any] = {}
         self._gradients: dict[Tensor, Tensor] = {}
+        self._missed: set[Tensor] = set()
         self.gradient_step = 0
         self.broken = False
         """Whether a weight has become NaN or infinite."""
@@ -73,8 +74,12 @@ class NetworkRecorder:
         """Those of the weights that `optimiser` is about to move."""
         scale = _loss_scale() if self._gradients else 1.0
         for weight in (w for group in optimiser.param_groups for w in group["params"]):
-            if hook := self._hooks.pop(weight, None):
+            # A backward pass that ran ahead of the hook has been missed, so wait for one more.
+            if weight in self._hooks and not (weight in self._gradients or weight in self._missed):
+                self._missed.add(weight)
+            elif hook := self._hooks.pop(weight, None):
                 hook.remove()
+                self._missed.discard(weight)
                 gradient = self._gradients.pop(weight, None)
                 if gradient is not None:
                     self._add(self.gradient_step, weight, "gradient", gradient.to_dense() / scale)
@@ -92,7 +97,7 @@ class NetworkRecorder:
     def release(self) -> None:
         for hook in self._hooks.values():
             hook.remove()
-        self._hooks, self._gradients = {}, {}
+        self._hooks, self._gradients, self._missed = {}, {}, set()
 
     def check_finite(self, step: int) -> None:
         bad = [w for w in self.weights if not w.isfinite().all()]

@@ -41,6 +41,8 @@ class StateSampler:
         self._judged_alone = False
         self._untrained: dict[int, list[int]] = {}
         self._batches: list[Any] = []
+        self._gpu_marks: list[torch.Tensor] = []
+        self._gpu_weights = torch.empty(0)
         self._weights = np.random.default_rng(0).integers(1 << 62, size=_HASHED_NUMBERS) | 1
 
     def keep(self, seen: int, step: int, observations: Tree, actions: Array, envs: Array) -> None:
@@ -78,16 +80,25 @@ class StateSampler:
 
     def trained_on(self, observations: Tree, ours: bool) -> int:
         """Returns how many batches wait for `match`."""
-        small = ours and type(observations) is torch.Tensor and observations.nbytes < 1 << 15
-        self._batches.append(observations if small else _thinned(observations))
-        return len(self._batches)
+        if ours and type(observations) is torch.Tensor and observations.nbytes < 1 << 15:
+            self._batches.append(observations)
+        elif isinstance(rows := _thinned(observations), torch.Tensor):
+            self._gpu_marks.append(self._hashes_on_gpu(rows))
+        else:
+            self._batches.append(rows)
+        return len(self._batches) + len(self._gpu_marks)
 
     def match(self, step: int) -> None:
         """Marks the kept states that were in a batch, by their contents."""
         batches, self._batches = self._batches, []
-        if batches:
-            raw = isinstance(batches[0], torch.Tensor)
-            marks = self._hashes(_thinned(torch.cat(batches)) if raw else np.concatenate(batches))
+        if batches and isinstance(batches[0], torch.Tensor):
+            batches = [_thinned(torch.cat(batches).cpu())]
+        found = [self._hashes(np.concatenate(batches))] if batches else []
+        if self._gpu_marks:
+            found.append(torch.cat(self._gpu_marks).numpy(force=True))
+            self._gpu_marks = []
+        if found:
+            marks = np.concatenate(found)
             # A table of the marks' high bits rules most rows out at once.
             maybe = np.zeros(1 << 16, bool)
             maybe[np.fromiter(self._untrained, np.int64) >> 48] = True
@@ -111,17 +122,24 @@ class StateSampler:
         bits = np.ascontiguousarray(rows, np.float32).view(np.int32)
         return bits @ self._weights[: bits.shape[1]]
 
+    def _hashes_on_gpu(self, rows: torch.Tensor) -> torch.Tensor:
+        """The same numbers. Reading the rows back would make training wait for the card."""
+        if self._gpu_weights.device != rows.device:
+            self._gpu_weights = torch.from_numpy(self._weights).to(rows.device)
+        return (rows.float().view(torch.int32) * self._gpu_weights[: rows.shape[1]]).sum(1)
 
-def _thinned(observations: Tree) -> Array:
-    """Enough numbers of each row to tell it from the others."""
+
+def _thinned(observations: Tree) -> Any:
+    """Enough numbers of each row to tell it from the others. They stay on CUDA if all are there."""
     leaves = [leaf for _, leaf in sorted(named_leaves(observations).items())]
     parts = []
     for leaf in leaves:
         rows = leaf.reshape(len(leaf), -1)
         share = _HASHED_NUMBERS // len(leaves)
-        rows = rows[:, :: -(-rows.shape[1] // share) | 1]
-        parts.append(rows.numpy(force=True) if isinstance(rows, torch.Tensor) else rows)
-    return np.hstack(parts)
+        parts.append(rows[:, :: -(-rows.shape[1] // share) | 1])
+    if all(getattr(part, "is_cuda", False) for part in parts):
+        return torch.hstack([part.detach().float() for part in parts])
+    return np.hstack([p.numpy(force=True) if isinstance(p, torch.Tensor) else p for p in parts])
 
 
 def _features(observation: Tree) -> tuple[Array, bytes | None]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from rlxray._internal.image_layout import image_layout
 from rlxray._internal.notebook import Displayable
 from rlxray._internal.trees import Array, lone_or_by_name, split
 from rlxray.agents.labels import Labels
+
+if TYPE_CHECKING:
+    from rlxray.robustness.gradient_rows import GradientRows
 
 Shapes = Mapping[str, tuple[int, ...]]
 WINDOWS, SHORTEST_WINDOW = 8, 10
@@ -71,12 +74,20 @@ class UnstableDirections(Displayable):
     """The observations that were given, not a copy, with one row for each frame."""
     labels: Labels = field(repr=False)
     """The names of the agent, its environment, its actions and its features."""
-    gradient_factor: Array = field(repr=False)
-    """A matrix F with `width` columns, for which FᵀF stands for Σ g gᵀ."""
-    gradients: Array = field(repr=False)
-    """(kept, width): the gradients themselves, thinned if there are very many."""
+    _factor: "GradientRows" = field(repr=False)
+    _sample: "GradientRows" = field(repr=False)
     gradient_states: Array = field(repr=False)
     """(kept,): the frame that each of `gradients` comes from."""
+
+    @property
+    def gradient_factor(self) -> Array:
+        """A matrix F with `width` columns, for which FᵀF stands for Σ g gᵀ."""
+        return self._factor.array
+
+    @property
+    def gradients(self) -> Array:
+        """(kept, width): the gradients themselves, thinned if there are very many."""
+        return self._sample.array
 
     @property
     def direction(self) -> Any:
@@ -139,21 +150,19 @@ class UnstableDirections(Displayable):
             )
         if not (self.vector.any() and other.vector.any()):
             return float("nan")
-        along = (self.gradient_factor @ np.stack([other.vector, self.vector], 1)).astype(float)
+        along = self._factor.along(np.stack([other.vector, self.vector])).astype(float)
         theirs, ours = np.square(along).sum(0)
         return min(1.0, float(theirs / ours))
 
     @cached_property
     def drift(self) -> tuple[DriftWindow, ...]:
         """The direction within each of up to 8 stretches of frames. Empty below 20 frames."""
-        from rlxray.robustness.eigen import top_eigenpairs  # It needs torch.
-
         count = min(WINDOWS, len(self.trace) // SHORTEST_WINDOW)
         edges = np.linspace(0, len(self.trace), count + 1).astype(int)
         places = np.searchsorted(self.gradient_states, edges)
         windows = []
         for k in range(count if count > 1 else 0):
-            vector = top_eigenpairs(self.gradients[places[k] : places[k + 1]], 1)[1][0]
+            vector = self._sample[places[k] : places[k + 1]].top_eigenpairs(1)[1][0]
             cosine = float(vector @ self.vector)
             turned = unflattened(vector * (np.sign(cosine) or 1), self.shapes)
             windows.append(DriftWindow(int(edges[k]), int(edges[k + 1]) - 1, turned, abs(cosine)))

@@ -16,8 +16,9 @@ class EpisodeGradients:
 
     def __init__(self, found: UnstableDirections, episode: Array) -> None:
         self.found, self.episode = found, episode[found.gradient_states]
-        self.basis = top_eigenpairs(found.gradients, SUBSPACE)[1]
-        self.inner = found.gradients @ self.basis.T
+        self.rows = found._sample
+        self.basis = self.rows.top_eigenpairs(SUBSPACE)[1]
+        self.inner = self.rows.along(self.basis)
 
     def without(self, episode: int | None) -> tuple[float, Array]:
         values, vectors = top_eigenpairs(self.inner[self.episode != episode], 1)
@@ -33,7 +34,7 @@ def quotient_with_interval(base: EpisodeGradients, other: EpisodeGradients) -> E
     numbers = [np.unique(side.episode) for side in (base, other)]
     if np.isnan(value) or min(map(len, numbers)) < 3:
         return Estimate(value, None, None)
-    along = (base.found.gradients @ other.basis.T).astype(float)
+    along = base.rows.along(other.basis).astype(float)
 
     def quotient(ours: int | None, theirs: int | None) -> float:
         energy = np.square(along[base.episode != ours] @ other.without(theirs)[1]).sum()

@@ -122,16 +122,13 @@ def stress_test(
         except NotApplicable as reason:
             return Disturbance(name, kind, unit, str(reason))
         frames = parts_of(frames)
-        sizes, flips = np.hstack(
-            [
-                attacker.measure(
-                    take(second_set.frames, span),
-                    take(second_set.inputs.memory, span),
-                    attacker.policy.flat(take(frames, span)),
-                )
-                for span in attacker.policy.spans(len(second_set.episode))
-            ]
-        )
+
+        def measure(span: slice) -> tuple[Array, Array]:
+            clean, memory = take((second_set.frames, second_set.inputs.memory), span)
+            return attacker.measure(clean, memory, attacker.policy.flat(take(frames, span)))
+
+        batches = attacker.policy.in_batches(measure, len(second_set.episode))
+        sizes, flips = np.hstack([found for _, found in batches])
         quotient = quotient_with_interval(base, gradients(frames, second_set))
         return Disturbance(name, kind, unit, None, strength, quotient, flips.mean(), sizes.mean())
 

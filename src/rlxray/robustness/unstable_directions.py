@@ -16,7 +16,6 @@ from rlxray.agents.output_checks import check_finite
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.validation import validated
 from rlxray.robustness.directions import UnstableDirections
-from rlxray.robustness.eigen import top_eigenpairs
 from rlxray.robustness.sketch import RowSketch
 
 EIGENVALUES = 8
@@ -67,27 +66,33 @@ def unstable_directions(
     inputs = validated(agent, observations, memory)
     frames, memory, count = inputs.observations, inputs.memory, len(inputs)
     policy = FlatPolicy(agent.on(device), frames)
-    trace, sketch = np.empty(count), None
+
+    def gradients_in(span: slice) -> Tensor:
+        """(states, gradients of each, width)."""
+        states = take(frames, span)
+        flat = policy.flat(states).requires_grad_()
+        outputs = policy(flat, states, take(memory, span))
+        check_finite(outputs, states, f"in frames {span.start} to {span.stop - 1}")
+        each = [g.float() for g in _gradients(policy, outputs, flat, temperature)]
+        return each[0][:, None] if len(each) == 1 else torch.stack(each, 1)
+
+    lengths, sketch = [], None
     with policy.differentiating():
-        for span in policy.spans(count):
-            states = take(frames, span)
-            flat = policy.flat(states).requires_grad_()
-            outputs = policy(flat, states, take(memory, span))
-            check_finite(outputs, states, f"in frames {span.start} to {span.start + len(flat) - 1}")
-            each = [g.float() for g in _gradients(policy, outputs, flat, temperature)]
-            rows = each[0] if len(each) == 1 else torch.stack(each, 1).flatten(0, 1)
-            lengths = torch.linalg.vector_norm(rows.reshape(len(flat), -1), dim=1)
-            trace[span] = np.square(lengths.numpy(force=True), dtype=float)
-            sketch = sketch or RowSketch(count * len(each), policy.width)
-            sketch.add(rows)
-            progress("Stability", span.start + len(flat), count)
+        for span, rows in policy.in_batches(gradients_in, count):
+            per_state = rows.shape[1]
+            lengths.append(torch.linalg.vector_norm(rows.flatten(1), dim=1))
+            sketch = sketch or RowSketch(count * per_state, policy.width, rows.device)
+            sketch.add(rows.flatten(0, 1))
+            progress("Stability", span.stop, count)
     assert sketch is not None
+    trace = np.square(torch.cat(lengths).numpy(force=True), dtype=float)
     if not np.isfinite(trace).all():
         raise NotApplicable(
             f"The gradient is NaN or infinite in frame {np.isfinite(trace).argmin()}. Look in the "
             "network for a root, logarithm or division at zero."
         )
-    values, vectors = top_eigenpairs(sketch.factor, EIGENVALUES)
+    factor, sample = sketch.result()
+    values, vectors = factor.top_eigenpairs(EIGENVALUES)
     return UnstableDirections(
         vectors[0] * trace.any(),
         np.pad(values, (0, min(EIGENVALUES, policy.width) - len(values))) / count,
@@ -97,9 +102,9 @@ def unstable_directions(
         agent.spaces[0],
         frames,
         inputs.labels,
-        sketch.factor,
-        sketch.sample,
-        np.arange(0, count * len(each), sketch.every) // len(each),
+        factor,
+        sample,
+        np.arange(0, count * per_state, sketch.every) // per_state,
     )
 
 

@@ -31,6 +31,7 @@ from rlxray.rollouts.evaluate import evaluate
 from rlxray.rollouts.evaluation import Evaluation
 from rlxray.rollouts.runner import Runner, check_seed, open_runner
 from rlxray.runs.reader import is_run_folder
+from rlxray.training.cuda_graphs import as_tensor
 from rlxray.training.env_specs import count_actions, student_spec
 from rlxray.training.inputs import as_input, ready_to_train
 from rlxray.training.resume_file import AGENT_FILE, RESUME_FILE
@@ -199,7 +200,7 @@ class _Dataset:
         return rows
 
     def inputs(self, rows: Tensor, device: torch.device) -> Tensor:
-        return as_input(self.screens.numpy()[self.stacks[rows].numpy()], device)
+        return as_input(as_tensor(self.screens.numpy()[self.stacks[rows].numpy()], device))
 
 
 def _target_policy(outputs: Outputs, best_only: bool) -> Tensor:

@@ -12,9 +12,10 @@ from torch import Tensor, nn
 from rlxray._internal.errors import InputError, blaming
 from rlxray._internal.privacy import without_secrets
 from rlxray.loaders.agent_file import RESUME, read_tensors, write_tensors
+from rlxray.networks.pixels import PLAIN_NORM_EPSILON
 
 AGENT_FILE, RESUME_FILE = "agent.safetensors", "resume.safetensors"
-FREE_TO_CHANGE = {"total_steps", "stop_at"}
+FREE_TO_CHANGE = {"total_steps", "stop_at", "neck_epsilon"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class ResumeState:
     @property
     def weights(self) -> dict[str, Tensor]:
         return {name: each for name, each in self.tensors.items() if not name.startswith("adam.")}
+
+    @property
+    def neck_epsilon(self) -> float:
+        """It belongs to the weights. A file without it was trained with the plain norm."""
+        return self.settings.get("neck_epsilon", PLAIN_NORM_EPSILON)
 
     def restore(self, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
         with blaming(f"{RESUME_FILE} does not fit the network", "Train into a new folder."):

@@ -13,7 +13,8 @@ import torch
 from rlxray._internal.errors import blaming
 from rlxray._internal.files import PathLike
 from rlxray._internal.progress import Progress, silent
-from rlxray.agents.agent import Agent, usable_device
+from rlxray.agents.agent import Agent
+from rlxray.agents.devices import usable_device
 from rlxray.agents.spec import AgentSpec, BuiltinNetwork, ScreenInput
 from rlxray.envs.grey_screens import observes_image
 from rlxray.envs.make import Env, MakeEnv, env_maker, open_env
@@ -22,6 +23,8 @@ from rlxray.envs.spec import EnvSpec, is_atari
 from rlxray.loaders.agent_file import write_agent_file
 from rlxray.loaders.agent_file_loader import agent_from_spec, open_agent_file
 from rlxray.networks.catalogue import build_network
+from rlxray.networks.names import MASKING_NETWORKS
+from rlxray.networks.pixels import sharpening_epsilon
 from rlxray.recording.recorder import Recorder
 from rlxray.training import resume_file
 from rlxray.training.a3c import train_a3c
@@ -30,7 +33,7 @@ from rlxray.training.inputs import ready_to_train
 from rlxray.training.rainbow import train_rainbow
 from rlxray.training.settings import RainbowSettings, Settings, choose_settings
 from rlxray.training.trainer import Trainer
-from rlxray.training.updates import OverlappedUpdates, second_thread
+from rlxray.training.updates import OverlappedUpdates, update_thread
 from rlxray.training.vector_env import (
     ATARI_OPTIONS,
     ATARI_SKIP,
@@ -114,13 +117,19 @@ def train(
         given = {"stop_at": sample.spec and sample.spec.reward_threshold, **given}
         settings = choose_settings(algorithm, preset, is_atari(sample), given)
         builtin, env_spec, screens = _spec_parts(sample, settings)
-        described = {
+        described: dict[str, Any] = {
             "algorithm": algorithm,
             **_environment_settings(sample, env_spec, env),
             **vars(settings),
         }
-    spec = AgentSpec(builtin, env_spec, screens)
     saved = resume_file.load(folder, described)
+    if "neck_epsilon" in builtin.options:
+        if saved:
+            builtin = replace(
+                builtin, options={**builtin.options, "neck_epsilon": saved.neck_epsilon}
+            )
+        described["neck_epsilon"] = builtin.options["neck_epsilon"]
+    spec = AgentSpec(builtin, env_spec, screens)
     path, first_step = folder / resume_file.AGENT_FILE, saved.step if saved else 0
     own_env = None if env_spec.id and not obstacle(env_spec) else make_env
     if saved:
@@ -154,7 +163,7 @@ def train(
         agent = agent_from_spec(spec, network, folder.name, own_env)
         with (
             Recorder(folder, agent, settings=described, first_step=first_step) as recorder,
-            second_thread(device.type == "cpu" and _can_overlap(settings)) as executor,
+            update_thread(device, _can_overlap(settings)) as executor,
             torch.no_grad(),
         ):
             watched = recorder.watch(VectorFrameStack(envs, settings.stack))
@@ -203,6 +212,8 @@ def _spec_parts(env: Env, settings: Any) -> tuple[BuiltinNetwork, EnvSpec, Scree
         options["q"] = True
     elif settings.network != "s3ta":
         options["biases"] = False
+        if settings.network in MASKING_NETWORKS:
+            options["neck_epsilon"] = sharpening_epsilon(settings.contrast)
     env_spec = bare_spec(env).as_stored()
     view, repeat = "grey-observations" if observes_image(env) else "grey-screens", 1
     # AtariVectorEnv knows nothing of the user's wrappers, or of other modes of a game.

@@ -5,16 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from rlxray._internal.progress import Progress
-from rlxray._internal.trees import Array
+from rlxray._internal.trees import Array, Tree
 from rlxray.agents.agent import Agent
 from rlxray.recording.recorder import Recorder
-from rlxray.training.inputs import as_input
+from rlxray.training.cuda_graphs import as_tensor
 from rlxray.training.settings import Settings
-from rlxray.training.updates import Loss, OverlappedUpdates
+from rlxray.training.updates import Loss, LossFunction, OverlappedUpdates
 from rlxray.training.vector_env import StepResult, TrainingEnvs
 
 SAVE_SECONDS = 20.0
@@ -79,21 +78,25 @@ class Trainer:
             self._updates.finish()
             self._trial = self.step, len(returns)
 
-    def as_input(self, frames: Array) -> Tensor:
-        return as_input(frames, self.device)
-
-    def as_tensor(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+    def frames(self) -> Tensor:
+        """What the environments show now, as bytes on the device."""
+        return as_tensor(self.envs.frames, self.device)
 
     def play(self, actions: Array) -> StepResult:
         self.step += len(actions)
         return self.envs.step(actions)
 
-    def learn(self, make: Callable[[], Loss], frames: Array) -> None:
-        """Apply the last update, and begin one on `frames`. It is applied by the next call."""
-        loss = self._updates.finish()
-        self._updates.begin(make)
-        due = loss and self.step >= self._next_log
-        self._recorder.log(loss.metrics if loss and due else None, batch=frames)
+    def learn(
+        self,
+        loss: LossFunction,
+        frames: Tensor,
+        *inputs: Tree,
+        afterwards: Callable[[Loss], None] | None = None,
+    ) -> None:
+        """Apply the last update, and begin one on `loss(frames, *inputs)`, for the next call."""
+        last = self._updates.finish()
+        due = last and self.step >= self._next_log
+        self._recorder.log(last.metrics if last and due else None, batch=frames)
         if due:
             self._next_log = self.step + max(LOG_EVERY, self.step // 2000)
+        self._updates.begin(loss, (frames, *inputs), afterwards)

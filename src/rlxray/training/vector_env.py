@@ -1,8 +1,7 @@
 """Many copies of one environment, stepped together, as the trainers see them."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -64,17 +63,16 @@ class VectorFrameStack(gym.vector.VectorWrapper):
         return stacks, rewards, terminated, truncated, info
 
 
-@dataclass(frozen=True)
-class StepResult:
-    """What followed one action in each environment."""
+class StepResult(NamedTuple):
+    """What followed one action in each environment, as arrays or as tensors."""
 
-    rewards: Array
+    rewards: Any
     """Only their signs, on Atari."""
-    terminal: Array
+    terminal: Any
     """Nothing after this counts toward the value: the game is over, or a life was lost."""
-    over: Array
+    over: Any
     """The frame reached is its episode's last."""
-    idle: Array
+    idle: Any
     """The episode was over, and this step only reset. There is nothing to learn from it."""
 
 

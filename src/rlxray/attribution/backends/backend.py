@@ -7,11 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlxray._internal.batches import Batches
 from rlxray._internal.errors import NetworkError
 from rlxray._internal.image_layout import ImageLayout
 from rlxray._internal.trees import Array
-from rlxray.attribution.masks import Masks, blur_change, mask_profiles
-from rlxray.attribution.scorer import SCORES, PerturbationScorer
+from rlxray.agents.devices import float64_device, uploaded
+from rlxray.agents.outputs import as_array
+from rlxray.attribution.masks import Masks, Profiles, blur_change, mask_profiles
+from rlxray.attribution.scorer import SCORES, PerturbationScorer, finite_scores
 
 MakeBatch = Callable[[Tensor, Tensor, Masks], Tensor]
 """From clean frames, their change under a full blur and the masks, to the network's input."""
@@ -28,8 +31,10 @@ class SaliencyJob:
         self, scorer: PerturbationScorer, layout: ImageLayout, stride: int, sigma: float, fast: bool
     ) -> None:
         self.scorer, self.layout, self.fast = scorer, layout, fast
+        self.device = scorer.agent.device
         self.rows = mask_profiles(layout.height, stride, sigma)
-        self.columns = mask_profiles(layout.width, stride, sigma)
+        self.columns = Profiles.of(mask_profiles(layout.width, stride, sigma), self.device)
+        self._row_profiles: dict[tuple[int, int], Profiles] = {}
 
     def plain_batch(self, clean: Tensor, change: Tensor, masks: Masks) -> Tensor:
         return masks.apply(clean, change).view(masks.batch, *self.scorer.frames.shape[1:])
@@ -41,36 +46,52 @@ class SaliencyJob:
         rows_at_once: int,
         advance: Callable[[int], None],
     ) -> Array:
-        """All the scores, a few frames and rows of the grid at a time."""
-        total = len(self.scorer.frames)
-        scores = np.zeros((len(SCORES), total, len(self.rows), len(self.columns)), np.float32)
-        for start in range(0, total, frames_at_once):
-            frames = self._frames(start, frames_at_once)
-            clean, change = (self.scorer.agent.as_input(x) for x in (frames, blur_change(frames)))
-            for top in range(0, len(self.rows), rows_at_once):
-                masks = Masks.touching(change, self.rows[top : top + rows_at_once], self.columns)
+        """All the scores, a few frames and rows of the grid at a time. They are read back once."""
+        total, row_batches = len(self.scorer.frames), Batches(rows_at_once)
+        shape = len(SCORES), total, len(self.rows), len(self.columns)
+        scores = torch.zeros(shape, dtype=torch.float32, device=self.device)
+
+        def score_frames(span: slice) -> None:
+            frames = self._frames(span)
+            clean, change = map(self.scorer.agent.as_input, (frames, blur_change(frames)))
+
+            def score_rows(rows: slice) -> None:
+                masks = self._masks(change, rows)
                 frame, row, column = masks.places
                 if len(frame):
-                    chunk = self.scorer(start, len(clean), frame, make_batch(clean, change, masks))
-                    scores[:, start + frame, top + row, column] = chunk
-            advance(start + len(frames))
-        return scores
+                    found = self.scorer(span, masks.sources, make_batch(clean, change, masks))
+                    scores[:, span, rows][:, frame, row, column] = found
+
+            list(row_batches.map(score_rows, len(self.rows)))
+
+        for span, _ in Batches(frames_at_once).map(score_frames, total):
+            advance(span.stop)
+        return finite_scores(as_array(scores))
 
     def verify(self, make_batch: MakeBatch) -> None:
         """Raises `WrongScores` unless it matches the plain formula on a row of masks over noise."""
-        clean = self.scorer.agent.as_input(self._frames(0, 1))
+        first, middle = slice(0, 1), len(self.rows) // 2
+        clean = self.scorer.agent.as_input(self._frames(first))
         noise = torch.rand(clean.shape, generator=torch.Generator().manual_seed(0)).to(clean)
-        change = (noise * (clean.abs().max() or 1) - clean) / 2
-        masks = Masks.touching(change, self.rows[len(self.rows) // 2 :][:1], self.columns)
+        peak = clean.abs().max()
+        change = (noise * peak.where(peak > 0, 1) - clean) / 2
+        masks = self._masks(change, slice(middle, middle + 1))
         found, expected = (
-            np.sqrt(self.scorer(0, 1, masks.places[0], make(clean, change, masks))[:2])
+            as_array(self.scorer(first, masks.sources, make(clean, change, masks))[:2].sqrt())
             for make in (make_batch, self.plain_batch)
         )
+        finite_scores(expected[:, None])
         if not (np.abs(found - expected) <= 2e-3 * expected.max(1, keepdims=True) + 1e-5).all():
             raise WrongScores("Its scores differ from those of the plain formula.")
 
-    def _frames(self, start: int, count: int) -> Array:
-        return self.scorer.frames[start : start + count].reshape(-1, *self.layout.shape)
+    def _frames(self, span: slice) -> Tensor:
+        frames = self.scorer.frames[span].reshape(-1, *self.layout.shape)
+        return uploaded(frames, float64_device(self.device))
+
+    def _masks(self, change: Tensor, rows: slice) -> Masks:
+        if (key := (rows.start, rows.stop)) not in self._row_profiles:
+            self._row_profiles[key] = Profiles.of(self.rows[rows], self.device)
+        return Masks.touching(change, self._row_profiles[key], self.columns)
 
 
 class SaliencyBackend(Protocol):

@@ -9,7 +9,7 @@ from rlxray._internal.trees import Array
 from rlxray.attribution.backends.backend import SaliencyJob
 from rlxray.attribution.masks import Masks
 
-BATCHED_PIXELS = {"cpu": 500_000, "cuda": 8_000_000}
+BATCHED_PIXELS = {"cpu": 500_000, "cuda": 32_000_000}
 """In one chunk. On a CPU, its activations then stay in the cache."""
 
 
@@ -32,7 +32,7 @@ class BatchedBackend:
 
     def scores(self, advance: Callable[[int], None]) -> Array:
         job = self._job
-        budget = BATCHED_PIXELS.get(job.scorer.agent.device.type, BATCHED_PIXELS["cpu"])
+        budget = BATCHED_PIXELS.get(job.device.type, BATCHED_PIXELS["cpu"])
         rows = max(1, budget // (job.layout.height * job.layout.width * len(job.columns)))
         return job.fill(self._batch, max(1, rows // len(job.rows)), rows, advance)
 

@@ -9,11 +9,14 @@ from rlxray._internal.trees import Array
 from rlxray.agents.output_checks import is_layout_error
 from rlxray.attribution.backends.backend import SaliencyBackend, SaliencyJob
 from rlxray.attribution.backends.batched import BatchedBackend
-from rlxray.attribution.backends.local.local_backend import LocalBackend
+from rlxray.attribution.backends.local.cpu.cpu_backend import CpuBackend
+from rlxray.attribution.backends.local.gpu.gpu_backend import GpuBackend
 
 BACKENDS: list[Callable[[SaliencyJob], SaliencyBackend]] = [
-    partial(LocalBackend, channels_last=True),
-    partial(LocalBackend, channels_last=False),
+    partial(CpuBackend, channels_last=True),
+    partial(CpuBackend, channels_last=False),
+    partial(GpuBackend, channels_last=True),
+    partial(GpuBackend, channels_last=False),
     partial(BatchedBackend, channels_last=True),
 ]
 

@@ -2,14 +2,17 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from rlxray._internal.batches import Batches
 from rlxray._internal.image_layout import ImageLayout
 from rlxray._internal.trees import Array
+from rlxray.agents.devices import batch_numbers, float64_device, uploaded
+from rlxray.agents.outputs import as_array
 from rlxray.attribution.grids import Grid
 from rlxray.attribution.masks import blur_change
-from rlxray.attribution.scorer import PerturbationScorer
+from rlxray.attribution.scorer import PerturbationScorer, finite_scores
 
-CHUNK_NUMBERS = 1 << 20
 POINTS = 7
 
 
@@ -21,8 +24,9 @@ class DeletionTest:
     ) -> None:
         is_image = layout.height > 1
         self._scorer, self._stride, self._rng = scorer, stride if is_image else 1, rng
-        frames = scorer.frames.reshape(-1, *layout.shape)
-        change = blur_change(frames) if is_image else frames.mean(0) - frames
+        self._device = device = scorer.agent.device
+        frames = uploaded(scorer.frames.reshape(-1, *layout.shape), float64_device(device))
+        change = blur_change(frames) if is_image else frames.double().mean(0) - frames.double()
         self._clean, self._change = map(scorer.agent.as_input, (frames, change))
         self.cells = Grid.strided(np.empty(0), layout.size, self._stride)
         total = self.cells.rows.cells * self.cells.columns.cells
@@ -30,7 +34,10 @@ class DeletionTest:
         most = total / (4 if is_image else 2)
         self.counts = np.unique(np.maximum(1, (most / 2.0 ** np.arange(POINTS)).round()))
         self.shares = self.counts / total
-        everything = self._moved(np.ones((len(frames), 1, *layout.size), bool)).mean((1, 2))
+        # Drawn once, so that a map's result does not depend on which others are tested.
+        self._tie_breaks = rng.random((len(frames), total))
+        self._batches = Batches(batch_numbers(device) // (frames[0].numel() * (POINTS + 1)))
+        everything = self._moved(np.zeros((len(frames), total)), np.ones(1)).mean((1, 2))
         self._scale = np.where(everything > 0, everything, 1)[:, None, None]
 
     def random_map(self) -> Grid:
@@ -41,20 +48,25 @@ class DeletionTest:
         """(2, frames, points): ‖Δactor‖ and |ΔV|, over their means with everything hidden."""
         values = grid.pooled(self._stride).values
         flat = values.reshape(len(values), -1)
-        ranks = np.lexsort((self._rng.random(flat.shape), -flat)).argsort(1).reshape(values.shape)
-        by_pixel = ranks[:, self.cells.rows.nearest][..., self.cells.columns.nearest]
-        return self._moved(by_pixel[:, None] < self.counts[:, None, None]) / self._scale
+        ranks = np.lexsort((self._tie_breaks, -flat)).argsort(1)
+        return self._moved(ranks, self.counts) / self._scale
 
-    def _moved(self, masks: Array) -> Array:
-        frames, points = masks.shape[:2]
-        step = max(1, CHUNK_NUMBERS // (self._clean[0].numel() * (points + 1)))
-        scores = []
-        for start in range(0, frames, step):
-            span = slice(start, start + step)
+    def _moved(self, ranks: Array, counts: Array) -> Array:
+        """With the cells hidden whose ranks, of shape (frames, cells), lie below each count."""
+        rows, columns = self.cells.rows, self.cells.columns
+        cell_of_pixel = uploaded(
+            rows.nearest[:, None] * columns.cells + columns.nearest, self._device
+        )
+        hidden_cells = uploaded(ranks[:, None] < counts[:, None], self._device)
+
+        def score(span: slice) -> Tensor:
             clean, change = self._clean[span], self._change[span]
-            where = torch.from_numpy(masks[span]).to(clean)[:, :, None, :, :, None]
+            where = hidden_cells[span].to(clean)[:, :, cell_of_pixel][:, :, None, :, :, None]
             hidden = torch.addcmul(clean[:, None], where, change[:, None]).flatten(0, 1)
             inputs = torch.cat([clean, hidden]).view(-1, *self._scorer.frames.shape[1:])
-            sources = np.arange(len(clean)).repeat(points)
-            scores.append(self._scorer(start, len(clean), sources, inputs)[:2])
-        return np.sqrt(2 * np.hstack(scores)).reshape(2, frames, points)
+            frames = torch.arange(len(clean), device=self._device)
+            sources = torch.cat([frames, frames.repeat_interleave(len(counts))])
+            return self._scorer(span, sources, inputs)[:2]
+
+        scores = torch.hstack([found for _, found in self._batches.map(score, len(ranks))])
+        return np.sqrt(2 * finite_scores(as_array(scores).reshape(2, len(ranks), len(counts))))

@@ -18,7 +18,8 @@ from rlxray._internal.progress import Progress, silent
 from rlxray._internal.statistics import mean_with_interval
 from rlxray._internal.trees import Array
 from rlxray.agents.agent import Agent
-from rlxray.agents.validation import Inputs, full_precision, validated
+from rlxray.agents.devices import full_precision
+from rlxray.agents.validation import Inputs, validated
 from rlxray.attribution.maps import MethodMap
 from rlxray.attribution.method import OwnMethods, parts_by_rank
 from rlxray.attribution.registry import methods_with

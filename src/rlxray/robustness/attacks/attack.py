@@ -90,13 +90,14 @@ def attack(
     generator = np.random.default_rng(seed)
     moved = np.empty((count, attacker.policy.width), np.float32)
     succeeded, l2, linf = np.empty(count, bool), np.empty(count), np.empty(count)
-    for span in attacker.policy.spans(count):
-        rows = len(moved[span])
-        found = attacker(
-            method, take(frames, span), take(memory, span), budgets[span], [generator] * rows
-        )
+
+    def attack_span(span: slice) -> tuple[Array, Array, Array, Array]:
+        generators = [generator] * len(moved[span])
+        return attacker(method, take(frames, span), take(memory, span), budgets[span], generators)
+
+    for span, found in attacker.policy.in_batches(attack_span, count):
         moved[span], succeeded[span], l2[span], linf[span] = found
-        progress(f"Attacking: {method}", span.start + rows, count)
+        progress(f"Attacking: {method}", span.stop, count)
     return Attacked(
         over_time(attacker.policy.tree(moved, frames)), succeeded, l2, linf, method, inputs.labels
     )
@@ -141,6 +142,7 @@ class Attacker:
         """The flat attacked observations, whether each succeeded, and its ℓ2 and ℓ∞ size."""
         search, steps, seeks_flip = ATTACKS[method]
         flat, budget = self.policy.flat(frames), self.policy.agent.as_input(budgets[:, None])
+        memory = self.policy.agent.as_memory(memory)
         with self.policy.differentiating():
             problem = self._problem(flat, frames, memory, budget, generators)
             if seeks_flip and problem.continuous:
@@ -174,7 +176,9 @@ class Attacker:
             return self._progress(clean, policy(flat + move * self._scale, frames, memory))
 
         def noise() -> Tensor:
-            draws = [generator.random(policy.width, np.float32) for generator in generators]
+            draws = np.empty((len(generators), policy.width), np.float32)
+            for generator, row in zip(generators, draws, strict=True):
+                generator.random(dtype=np.float32, out=row)
             return 2 * policy.agent.as_input(draws) - 1
 
         def of_rows(rows: Tensor) -> AttackProblem:

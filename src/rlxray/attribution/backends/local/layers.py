@@ -8,27 +8,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from rlxray.attribution.backends.local.patches import (
-    Blend,
-    Patches,
-    Rectifier,
-    Taps,
-    Window,
-    aligned,
-)
+from rlxray.attribution.backends.local.activations import Blend, Local, Patches, Rectifier
+from rlxray.attribution.backends.local.windows import Taps, Window
 
-Local = Blend | Patches
 Layer = Callable[[Tensor], Tensor]
 """On (batch, channels, height, width)."""
 
 
 class NotLocal(Exception):
     """The layer mixes distant cells, or has a form that patches do not cover."""
-
-
-def window_of(*settings: Sequence[int]) -> Window:
-    """From torch's kernel size, stride, padding and dilation, each of one or two numbers."""
-    return Taps(*(pair[0] for pair in settings)), Taps(*(pair[-1] for pair in settings))
 
 
 def convolution(state: Local, layer: Layer, window: Window, weight: Tensor, groups: int) -> Patches:
@@ -48,7 +36,7 @@ def linear(state: Local, strides: Sequence[int], weight: Tensor, bias: Tensor | 
     `strides` say where the height, width and channel axes went in flattening.
     """
     frames, *shape = state.clean.shape
-    flat = torch.empty(frames, len(weight))
+    flat = state.clean.new_empty(frames, len(weight))
     flat.as_strided(state.clean.shape, (len(weight), *strides)).copy_(state.clean)
     clean = F.linear(flat, weight.T, bias)[:, None, None]
 
@@ -73,7 +61,8 @@ def pad(state: Local, layer: Layer, top: int, left: int) -> Local:
 
 def per_channel_affine(state: Local, layer: Layer) -> Local:
     """Such as batch norm in eval mode. Its scale and shift are read off two probes."""
-    probes = torch.arange(2.0).view(2, 1, 1, 1).expand(2, state.clean.shape[3], 1, 1)
+    probes = torch.arange(2.0, device=state.clean.device).view(2, 1, 1, 1)
+    probes = probes.expand(2, state.clean.shape[3], 1, 1)
     shift, scale = layer(probes.contiguous()).flatten(1)
     return pointwise(_multiply_add, None, (state, scale - shift, shift), affine=True)
 
@@ -84,14 +73,14 @@ def rectify(state: Local, function: Callable[[Tensor], Tensor], rectifier: Recti
 
 def pointwise(
     function: Callable[..., Tensor],
-    in_place: Callable[..., Tensor] | None,
+    into: Callable[..., Tensor] | None,
     operands: Sequence[Any],
     affine: bool,
 ) -> Local:
     """Any elementwise function, run by torch on the stored rows.
 
     Operands are local activations, numbers, or constants that broadcast to (height, width,
-    channels). `in_place` is the same function, writing over its first operand.
+    channels). `into` is the same function, writing to its argument `out`.
     """
 
     def given(rows: Sequence[Tensor], constant: Callable[[Tensor], Tensor] = lambda c: c) -> Any:
@@ -110,22 +99,17 @@ def pointwise(
         offset = function(*given([torch.zeros_like(first.clean[:1])]))
         return replace(first, clean=clean, change=function(*given([first.change])) - offset)
 
-    patches = aligned([state.patches() for state in states])
+    patches = first.patches().aligned([state.patches() for state in states[1:]])
     shape = patches[0].values.shape
 
     def channel_row(constant: Tensor) -> Tensor:
         grid = constant.expand(clean.shape[1:])
         if not (grid == grid[:1, :1]).all():
             raise NotLocal
-        return F.pad(grid[0, 0], (0, shape[1] - clean.shape[3]))
+        return F.pad(grid[0, 0], (0, shape[-1] - clean.shape[3]))
 
     rows = given([each.values for each in patches], lambda c: channel_row(c) if c.ndim else c)
-    values = first.workspace.empty(*shape)
-    if in_place and isinstance(operands[0], Local):
-        in_place(values.copy_(rows[0]), *rows[1:])
-    else:
-        values.copy_(function(*rows))
-    return patches[0].holding(clean, values)
+    return patches[0].holding(clean, first.workspace.pointwise(function, into, rows, shape))
 
 
 def _multiply_add(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ usual. So there is no graph to capture, and control flow just works.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from math import prod
 from typing import Any
 
@@ -16,8 +16,9 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from rlxray.attribution.backends.local import layers
-from rlxray.attribution.backends.local.layers import Local, NotLocal, window_of
-from rlxray.attribution.backends.local.patches import Blend, Rectifier
+from rlxray.attribution.backends.local.activations import Blend, Local, Rectifier
+from rlxray.attribution.backends.local.layers import NotLocal
+from rlxray.attribution.backends.local.windows import window_of
 from rlxray.attribution.backends.local.workspace import Workspace
 from rlxray.attribution.masks import Masks
 
@@ -45,8 +46,11 @@ class Traced(Tensor):
 
     @staticmethod
     def __new__(cls, storage: _Storage, outline: Tensor) -> "Traced":
+        device = (
+            storage.state if isinstance(storage.state, Tensor) else storage.state.clean
+        ).device
         self = Tensor._make_wrapper_subclass(
-            cls, outline.shape, outline.stride(), dtype=torch.float32, device=torch.device("cpu")
+            cls, outline.shape, outline.stride(), dtype=torch.float32, device=device
         )
         self.storage_of, self.outline = storage, outline
         return self
@@ -98,14 +102,19 @@ class Traced(Tensor):
 
 
 def traced_batch(
-    clean: Tensor, change: Tensor, masks: Masks, shape: Sequence[int], workspace: Workspace
+    kind: type[Blend],
+    clean: Tensor,
+    change: Tensor,
+    masks: Masks,
+    shape: Sequence[int],
+    workspace: Workspace,
 ) -> Traced:
     """Stands for `masks.apply(clean, change).view(shape)`. Channels must lie on one side only."""
     workspace.next_chunk()
     _, before, height, width, after = clean.shape
     strides = (width * after, after, height * width if before > 1 else 1)
     clean, change = (x.permute(0, 2, 3, 1, 4).flatten(3) for x in (clean, change))
-    blend = Blend.of(masks, workspace, clean, change)
+    blend = kind(masks, workspace, clean.contiguous(), change)
     return Traced(_Storage(blend, strides), torch.empty(shape, device="meta"))
 
 
@@ -176,7 +185,7 @@ def _average_pool(op: Any, x: Any, size: Any, *settings: Any) -> Traced:
     if ceil_mode or (any(padding) and not counts_padding):
         raise NotLocal
     channels, area = x.shape[1], size[0] * size[-1]
-    weight = torch.full((channels, 1, size[0], size[-1]), 1 / (divisor or area))
+    weight = state.clean.new_full((channels, 1, size[0], size[-1]), 1 / (divisor or area))
     window = window_of(size, stride or size, padding)
     layer = lambda maps: op(maps, size, *settings)  # noqa: E731
     return _maps_out(layers.convolution(state, layer, window, weight, channels))
@@ -195,7 +204,7 @@ def _batch_norm(op: Any, x: Any, *settings: Any) -> tuple[Tensor, ...]:
     if settings[4]:  # Statistics of the batch itself.
         raise NotLocal
     out = _maps_out(layers.per_channel_affine(state, lambda maps: op(maps, *settings)[0]))
-    return out, torch.empty(0), torch.empty(0)
+    return out, *(state.clean.new_empty(0) for _ in op._schema.returns[1:])
 
 
 def _linear(op: Any, *operands: Any, **scales: Any) -> Tensor:
@@ -212,9 +221,7 @@ def _pointwise(op: Any, *args: Any, **options: Any) -> Traced:
         raise NotLocal
     name, overload = op.overloadpacket.__name__, op._overloadname
     writes, name = name.endswith("_"), name.removesuffix("_")
-    function, in_place = (
-        getattr(getattr(aten, n, None), overload, None) for n in (name, f"{name}_")
-    )
+    function = getattr(getattr(aten, name, None), overload, None)
     x = next(arg for arg in args if isinstance(arg, Traced))
     if function is None or (writes and x is not args[0]):
         raise NotLocal
@@ -226,12 +233,27 @@ def _pointwise(op: Any, *args: Any, **options: Any) -> Traced:
         affine = name in ("add", "sub", "rsub", "mul", "neg") or (
             name == "div" and x is args[0] and not options.get("rounding_mode")
         )
-        in_place = in_place and partial(in_place, **options)
-        state = layers.pointwise(partial(function, **options), in_place, operands, affine)
+        into = _writing_form(function)
+        into = into and partial(into, **options)
+        state = layers.pointwise(partial(function, **options), into, operands, affine)
     if writes:
         x.storage_of.state = state
         return x
     return Traced(_Storage(state, x.storage_of.strides), x.outline)
+
+
+@cache
+def _writing_form(op: Any) -> Any:
+    """The overload of `op` that takes the same arguments and `out`, if there is one."""
+
+    def signature(overload: Any) -> list[str]:
+        return [
+            "out" if a.is_out and a.name == "out" else str(a.type)
+            for a in overload._schema.arguments
+        ]
+
+    forms = (getattr(op.overloadpacket, name) for name in op.overloadpacket.overloads())
+    return next((form for form in forms if signature(form) == [*signature(op), "out"]), None)
 
 
 def _as_rectifier(name: str, *settings: Any) -> Rectifier | None:
@@ -274,6 +296,7 @@ _RULES: dict[Any, Callable[..., Any]] = {
     aten.avg_pool2d: _average_pool,
     aten.constant_pad_nd: _pad,
     aten.native_batch_norm: _batch_norm,
+    aten.cudnn_batch_norm: _batch_norm,
     aten.addmm: _linear,
     aten.mm: _linear,
     # Elementwise, though torch does not tag them so.

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit, prange
 
 from rlxray._internal.trees import Array
-from rlxray.attribution.backends.local.simd import address, differences, multiply
+from rlxray.attribution.backends.local.cpu.simd import address, differences, multiply
 
 TOP, BOTTOM, LEFT, RIGHT, FRESH = range(5)
 NO_BOX = (1 << 20, 0, 1 << 20, 0)
@@ -45,41 +45,30 @@ class FirstLayer(NamedTuple):
     column_taps: Array
 
 
-@njit(cache=True)
+@njit(cache=True, parallel=True)
 def pixel_boxes(clean: Array, change: Array, rows: Array, columns: Array, run: int) -> Array:
     """`rows[y]` is the span of mask rows that cover y. Every `run`-th frame is wholly fresh."""
-    frames, height, width, channels = change.shape
+    frames, height, width, _ = change.shape
     boxes = np.empty((frames, height, width, 5), np.int32)
-    for frame, y, x in np.ndindex(frames, height, width):
-        moved, fresh, before = False, frame % run == 0, max(frame - 1, 0)
-        for c in range(channels):
-            moved |= change[frame, y, x, c] != 0
-            fresh |= change[frame, y, x, c] != change[before, y, x, c]
-            fresh |= clean[frame, y, x, c] != clean[before, y, x, c]
-        top, bottom, left, right = rows[y, 0], rows[y, 1], columns[x, 0], columns[x, 1]
-        if not (moved and top < bottom and left < right):
-            top, bottom, left, right = NO_BOX
-        _set_box(boxes, frame, y, x, top, bottom, left, right, fresh)
+    for frame in prange(len(boxes)):
+        _pixel_boxes(np.int64(frame), boxes, clean, change, rows, columns, run)
     return boxes
 
 
-@njit(cache=True)
+@njit(cache=True, parallel=True)
 def reach(boxes: Array, row_sources: Array, column_sources: Array) -> Array:
     """The boxes of a layer's outputs: each the union of the boxes under its taps."""
     out = np.empty((len(boxes), len(row_sources), len(column_sources), 5), np.int32)
-    for frame, y, x in np.ndindex(out.shape[:3]):
-        (top, bottom, left, right), fresh = NO_BOX, frame == 0
-        for ky in range(row_sources.shape[1]):
-            for kx in range(column_sources.shape[1]):
-                row, column = row_sources[y, ky], column_sources[x, kx]
-                if row >= 0 and column >= 0:
-                    top = min(top, boxes[frame, row, column, TOP])
-                    bottom = max(bottom, boxes[frame, row, column, BOTTOM])
-                    left = min(left, boxes[frame, row, column, LEFT])
-                    right = max(right, boxes[frame, row, column, RIGHT])
-                    fresh |= boxes[frame, row, column, FRESH] != 0
-        _set_box(out, frame, y, x, top, bottom, left, right, fresh)
+    for frame in prange(len(boxes)):
+        _reach(np.int64(frame), out, boxes, row_sources, column_sources)
     return out
+
+
+def union(boxes: Array, others: Array) -> Array:
+    both = np.maximum(boxes, others)
+    for side in (TOP, LEFT):
+        np.minimum(boxes[..., side], others[..., side], out=both[..., side])
+    return both
 
 
 @njit(cache=True)
@@ -121,11 +110,50 @@ def maximum(out: Cells, cells: Cells, row_sources: Array, column_sources: Array)
         _maximum(np.int64(frame), out, cells, row_sources, column_sources)
 
 
-@njit(cache=True)
+@njit(cache=True, parallel=True)
 def scatter(batch: Array, cells: Cells, slots: Array) -> None:
     """Write each patch over batch[slots[frame, i, j]], which holds the clean frame already."""
+    for frame in prange(len(slots)):
+        _scatter(np.int64(frame), batch, cells, slots)
+
+
+@njit
+def _pixel_boxes(
+    frame: int, boxes: Array, clean: Array, change: Array, rows: Array, columns: Array, run: int
+) -> None:
+    first, before = frame % run == 0, max(frame - 1, 0)
+    for y, x in np.ndindex(change.shape[1:3]):
+        moved, fresh = False, first
+        for c in range(change.shape[3]):
+            moved |= change[frame, y, x, c] != 0
+            fresh |= change[frame, y, x, c] != change[before, y, x, c]
+            fresh |= clean[frame, y, x, c] != clean[before, y, x, c]
+        top, bottom, left, right = rows[y, 0], rows[y, 1], columns[x, 0], columns[x, 1]
+        if not (moved and top < bottom and left < right):
+            top, bottom, left, right = NO_BOX
+        _set_box(boxes, frame, y, x, top, bottom, left, right, fresh)
+
+
+@njit
+def _reach(frame: int, out: Array, boxes: Array, row_sources: Array, column_sources: Array) -> None:
+    for y, x in np.ndindex(out.shape[1:3]):
+        (top, bottom, left, right), fresh = NO_BOX, frame == 0
+        for ky in range(row_sources.shape[1]):
+            for kx in range(column_sources.shape[1]):
+                row, column = row_sources[y, ky], column_sources[x, kx]
+                if row >= 0 and column >= 0:
+                    top = min(top, boxes[frame, row, column, TOP])
+                    bottom = max(bottom, boxes[frame, row, column, BOTTOM])
+                    left = min(left, boxes[frame, row, column, LEFT])
+                    right = max(right, boxes[frame, row, column, RIGHT])
+                    fresh |= boxes[frame, row, column, FRESH] != 0
+        _set_box(out, frame, y, x, top, bottom, left, right, fresh)
+
+
+@njit
+def _scatter(frame: int, batch: Array, cells: Cells, slots: Array) -> None:
     clean, boxes, starts, values = cells
-    for frame, y, x in np.ndindex(starts.shape):
+    for y, x in np.ndindex(starts.shape[1:]):
         top, tall, left, wide = _box(boxes, frame, y, x)
         for j, i in np.ndindex(wide, tall):
             slot, row = slots[frame, top + i, left + j], starts[frame, y, x] + j * tall + i

@@ -1,0 +1,1 @@
+"""Patches on a GPU, where all frames of a chunk go through the same matrix products."""
