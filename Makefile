@@ -1,5 +1,5 @@
-# Every target sets up what it needs. PYTHON must be 3.11 or later.
-PYTHON ?= python3
+# Every target sets up what it needs. PYTHON must be 3.14: ale-py has no build for 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 NODE_BIN := node_modules/.bin
 WEB := "src/rlxray/report/**/*.{js,css,ts}"
@@ -51,7 +51,10 @@ $(BIN)/pip:
 	$(BIN)/pip install -q -c constraints.txt -e .
 	touch $@
 
+# Box2D is compiled as it installs, which takes SWIG.
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	@command -v swig >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq \
+		&& apt-get install -y -qq swig; } || { echo "Install SWIG first, for Box2D."; exit 1; }
 	$(BIN)/pip install -q -c constraints.txt -e ".[sb3,hub,box2d,mujoco,ray,dev]"
 	touch $@
 

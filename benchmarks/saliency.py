@@ -18,7 +18,7 @@ import torch
 from captum.attr import Occlusion
 from nature import SEED, Impala, nature_agent
 from scipy.ndimage import gaussian_filter1d
-from timing import DATA, print_header, print_row, race, seconds
+from timing import PUBLIC, print_header, print_row, race, seconds
 
 import rlxray
 from rlxray.agents.devices import full_precision
@@ -140,7 +140,7 @@ def main():
     parser.add_argument("--device")
     parser.add_argument("--only", nargs="*", help="Parts of the names of the rows to measure.")
     options = parser.parse_args()
-    public = f"{DATA}/public_agents.py:"
+    public = f"{PUBLIC}:"
     agents = {
         "GRU, Pong": rlxray.load_agent(public + "pong_gru"),
         "GRU, Breakout": rlxray.load_agent(public + "breakout_gru"),

@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 import torch
 from nature import SEED, nature_agent
-from timing import DATA, print_header, print_row, race, seconds
+from timing import PUBLIC, print_header, print_row, race, seconds
 
 import rlxray
 from rlxray.agents.devices import full_precision
@@ -97,7 +97,7 @@ def main():
     parser.add_argument("--memory", action="store_true")
     parser.add_argument("--device")
     options = parser.parse_args()
-    small = rlxray.load_agent(f"{DATA}/public_agents.py:breakout_cnn")
+    small = rlxray.load_agent(f"{PUBLIC}:breakout_cnn")
     if options.memory:
         return measure_memory(small)
     print_header(
@@ -110,7 +110,7 @@ def main():
         "Eigenvalue error, peer / rlxray",
     )
     agents = {
-        "GRU, Breakout": rlxray.load_agent(f"{DATA}/public_agents.py:breakout_gru"),
+        "GRU, Breakout": rlxray.load_agent(f"{PUBLIC}:breakout_gru"),
         "Small CNN, Breakout": small,
         "Nature CNN, Seaquest": nature_agent("Seaquest"),
     }

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 DATA = Path(os.environ.get("RLXRAY_TEST_DATA", Path(__file__).parents[2] / "shared"))
+PUBLIC = Path(__file__).parents[1] / "tests" / "public_agents.py"
 RUNS = Path(__file__).parents[1] / "runs"
 
 

@@ -6,15 +6,15 @@ Each cell is faithfulness / correlation with random weights / times chance on th
 paddle, on 200 frames drawn from 1,500 steps of play.
 """
 
-from timing import DATA, print_header, print_row
+from timing import PUBLIC, print_header, print_row
 
 import rlxray
 from rlxray.demo.tour import PONG_IFE
 
 AGENTS = {
-    "GRU, Pong": f"{DATA}/public_agents.py:pong_gru",
-    "GRU, Breakout": f"{DATA}/public_agents.py:breakout_gru",
-    "CNN, Breakout": f"{DATA}/public_agents.py:breakout_cnn",
+    "GRU, Pong": f"{PUBLIC}:pong_gru",
+    "GRU, Breakout": f"{PUBLIC}:breakout_gru",
+    "CNN, Breakout": f"{PUBLIC}:breakout_cnn",
     "IFE student, Pong": PONG_IFE,
 }
 

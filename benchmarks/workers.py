@@ -10,7 +10,7 @@ from functools import cache, partial
 
 import loky
 import torch
-from timing import DATA, print_header, print_row, race
+from timing import DATA, PUBLIC, print_header, print_row, race
 
 import rlxray
 
@@ -18,7 +18,7 @@ ZOO = DATA / "data" / "sb3-zoo"
 AGENTS = {
     "LunarLander": ZOO / "ppo/LunarLander-v2_1",
     "Hopper": ZOO / "ppo/Hopper-v3_1",
-    "Pong": f"{DATA}/public_agents.py:pong_gru",
+    "Pong": f"{PUBLIC}:pong_gru",
 }
 EPISODES, MAX_STEPS = 10, 300
 loaded = cache(rlxray.load_agent)

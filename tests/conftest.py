@@ -33,6 +33,11 @@ def shared():
 
 
 @pytest.fixture(scope="session")
+def public(shared):
+    return Path(__file__).parent / "public_agents.py"
+
+
+@pytest.fixture(scope="session")
 def zoo(shared):
     return shared / "data" / "sb3-zoo"
 

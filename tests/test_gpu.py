@@ -36,14 +36,14 @@ def assert_close(found, expected, tolerance=1e-3):
 
 
 @pytest.fixture(scope="module", params=["pong-ife", "pong_gru", "lstm"])
-def game(request, shared):
+def game(request, public):
     if request.param == "lstm":
         from sb3_contrib import RecurrentPPO
 
         model = RecurrentPPO("CnnLstmPolicy", "rlxray/Catch-v0", seed=0, device="cpu")
         agent = rlxray.load_agent(model, env="rlxray/Catch-v0")
     elif request.param == "pong_gru":
-        agent = rlxray.load_agent(f"{shared}/public_agents.py:pong_gru")
+        agent = rlxray.load_agent(f"{public}:pong_gru")
     else:
         agent = rlxray.load_agent(DEMO / "pong-ife.safetensors")
     return agent, rlxray.rollout(agent, frames=70, skip=30)

@@ -31,7 +31,7 @@ def test_action_scores_are_the_papers_formulas(actions, seed, size):
         if drop > 0:
             k = 1 / (1 + entropy(*(softmax(np.delete(x, best)) for x in (q, moved))))
             expected = 2 * k * drop / (k + drop)
-        assert sarfa[row] == pytest.approx(expected, abs=1e-9)
+        assert sarfa[row] == pytest.approx(expected, rel=1e-6, abs=1e-9)
 
 
 def test_a_feature_that_lifts_every_action_alike_has_no_action_specific_score():

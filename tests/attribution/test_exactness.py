@@ -34,8 +34,8 @@ def device(request, monkeypatch):
 
 @pytest.mark.parametrize("fast", [True, False])
 @pytest.mark.parametrize("name", ["pong_gru", "breakout_gru", "breakout_cnn"])
-def test_matches_the_published_maps(shared, name, fast, device):
-    agent = rlxray.load_agent(f"{shared}/public_agents.py:{name}")
+def test_matches_the_published_maps(shared, public, name, fast, device):
+    agent = rlxray.load_agent(f"{public}:{name}")
     expected = np.load(shared / "data" / "expected" / f"{name}.npz")
     every = 1 if fast and registry.BACKENDS[0].func is not GpuBackendAnywhere else 8
     memory = expected["memory"][::every] if "memory" in expected else None

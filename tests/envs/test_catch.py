@@ -46,10 +46,8 @@ def test_the_masks_are_exactly_the_lit_pixels():
         ("breakout_cnn", {"ball": (200, 72, 72), "paddle": (200, 72, 72)}),
     ],
 )
-def test_boxes_from_atari_memory_lie_on_the_drawn_objects(shared, name, colours):
-    played = rlxray.rollout(
-        rlxray.load_agent(f"{shared}/public_agents.py:{name}"), frames=200, skip=30
-    )
+def test_boxes_from_atari_memory_lie_on_the_drawn_objects(public, name, colours):
+    played = rlxray.rollout(rlxray.load_agent(f"{public}:{name}"), frames=200, skip=30)
     for thing, colour in colours.items():
         covered = []
         for screen, found in zip(played.screens, played.objects, strict=True):

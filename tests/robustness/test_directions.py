@@ -33,9 +33,9 @@ def assert_matches(found, direction, eigenvalues, trace):
 
 
 @pytest.mark.parametrize("name", ["pong_gru", "breakout_gru", "breakout_cnn"])
-def test_the_public_agents(shared, name):
+def test_the_public_agents(shared, public, name):
     expected = np.load(shared / "data" / "expected" / f"{name}.npz")
-    agent = rlxray.load_agent(f"{shared}/public_agents.py:{name}")
+    agent = rlxray.load_agent(f"{public}:{name}")
     found = rlxray.unstable_directions(agent, expected["observations"], expected.get("memory"))
     assert found.direction.shape == expected["direction"].shape
     assert_matches(found, *(expected[key] for key in ("direction", "eigenvalues", "trace")))

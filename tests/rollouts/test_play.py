@@ -26,10 +26,8 @@ def constant(values, outputs, space, **options):
 @pytest.mark.parametrize(
     ("name", "least"), [("pong_gru", 14), ("breakout_gru", 60), ("breakout_cnn", 200)]
 )
-def test_public_agents_replay_near_their_scores(shared, name, least):
-    scores = rlxray.evaluate(
-        rlxray.load_agent(f"{shared}/public_agents.py:{name}"), 4, max_steps=4000
-    )
+def test_public_agents_replay_near_their_scores(public, name, least):
+    scores = rlxray.evaluate(rlxray.load_agent(f"{public}:{name}"), 4, max_steps=4000)
     assert scores.labels.play == "sampled"
     assert scores.mean > least
 

@@ -85,7 +85,7 @@ def test_a_killed_training_goes_on_from_its_save(cli, tmp_path):
     header, saved = read_tensors(file)
     step = header["network_options"]["step"]
 
-    result = cli("train", "rainbow", *CATCH.split(), "--steps", step + 64)
+    result = cli("train", "rainbow", *CATCH.split(), "--steps", step + 80)
     assert f"resumed from {step:,}" in result.stdout
     after = read_tensors(file)[1]
     assert after["adam.step.actor.weight"] == saved["adam.step.actor.weight"] + 1

@@ -47,7 +47,7 @@ class NoData(InputError):
     """
 
 
-def needs(value: T | None, how: str) -> T:
+def needs[T](value: T | None, how: str) -> T:
     if value is None:
         raise NoData(how)
     return value

@@ -41,11 +41,25 @@ def _breakout(env: Any) -> dict[str, Box | None]:
     }
 
 
+def _enduro(env: Any) -> dict[str, Array]:
+    """From the screen: the other cars are the road's only colours, and its edges are thin."""
+    screen = env.unwrapped.ale.getScreenRGB()
+    road = screen[53:155, 8:]
+    off_ground = (road != np.median(road, axis=1, keepdims=True)).any(2)
+    car_grey = (road == 192).all(2)
+    body = cv2.erode(car_grey.astype(np.uint8), np.ones((3, 3)))
+    masks = {name: np.zeros(screen.shape[:2], bool) for name in ("car", "other cars")}
+    masks["car"][53:155, 8:] = car_grey & cv2.dilate(body, np.ones((5, 11)))
+    masks["other cars"][53:155, 8:] = off_ground & (np.ptp(road, axis=2) > 0)
+    return masks
+
+
 def known_objects(env: Env) -> FindObjects | None:
     """An environment can tell by itself, with an `object_masks()` method."""
     if env.has_wrapper_attr("object_masks"):
         return lambda env: env.get_wrapper_attr("object_masks")()
-    return {"pong": _pong, "breakout": _breakout}.get(game_of(env) or "")
+    games: dict[str, FindObjects] = {"pong": _pong, "breakout": _breakout, "enduro": _enduro}
+    return games.get(game_of(env) or "")
 
 
 def checked_marks(name: str, found: Any) -> Array:

@@ -75,7 +75,9 @@ class UnstableDirections(Displayable):
     labels: Labels = field(repr=False)
     """The names of the agent, its environment, its actions and its features."""
     _factor: "GradientRows" = field(repr=False)
+    """`gradient_factor`, on the device that computed it."""
     _sample: "GradientRows" = field(repr=False)
+    """`gradients`, likewise."""
     gradient_states: Array = field(repr=False)
     """(kept,): the frame that each of `gradients` comes from."""
 

@@ -32,7 +32,7 @@ def can_fork() -> bool:
     return sys.platform == "linux" and alone
 
 
-def run_shares(work: Work[T], processes: int, advance: Callable[[int], None]) -> list[T]:
+def run_shares[T](work: Work[T], processes: int, advance: Callable[[int], None]) -> list[T]:
     """The result of each share. `advance` hears of the units done in all."""
     units = count(1)
     if processes == 1:

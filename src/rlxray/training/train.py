@@ -205,7 +205,7 @@ def _can_overlap(settings: Settings) -> bool:
 
 
 def _spec_parts(env: Env, settings: Any) -> tuple[BuiltinNetwork, EnvSpec, ScreenInput]:
-    options = {"actions": count_actions(env, "Training"), "size": SIZE}
+    options: dict[str, Any] = {"actions": count_actions(env, "Training"), "size": SIZE}
     head = ("dueling", "atoms", "noisy") if isinstance(settings, RainbowSettings) else ("lstm",)
     options |= {name: getattr(settings, name) for name in ("stack", "contrast", "full", *head)}
     if isinstance(settings, RainbowSettings):

@@ -17,8 +17,8 @@ from rlxray.demo.tour import PONG_CNN
 
 
 @pytest.fixture(scope="module")
-def breakout(shared):
-    agent = rlxray.load_agent(f"{shared}/public_agents.py:breakout_cnn")
+def breakout(public):
+    agent = rlxray.load_agent(f"{public}:breakout_cnn")
     before = {name: weight.clone() for name, weight in agent.module.state_dict().items()}
     own = {
         "noise": lambda _, frames, __: np.random.default_rng(0).random((len(frames), 17, 17)),

@@ -81,8 +81,8 @@ def test_without_a_log_random_play_decides(cli, zoo, tmp_path):
 @pytest.mark.parametrize(
     ("name", "fires"), [("pong_gru_wrong_input", True), ("breakout_gru", False)]
 )
-def test_the_replay_check_on_public_agents(shared, name, fires):
-    agent = rlxray.load_agent(f"{shared}/public_agents.py:{name}")
+def test_the_replay_check_on_public_agents(public, name, fires):
+    agent = rlxray.load_agent(f"{public}:{name}")
     assert bool(check_replay(agent, 5, 0, silent)) == fires
 
 

@@ -183,7 +183,7 @@ def _verdict(
 ) -> Verdict:
     def beats(other: str) -> bool:
         lead = mean_with_interval(areas[name] - areas[other])
-        return (lead.low or 0) > 0 and areas[name].mean() > CLEAR_LEAD * areas[other].mean()
+        return (lead.low or 0) > 0 and bool(areas[name].mean() > CLEAR_LEAD * areas[other].mean())
 
     if not beats(baseline):
         return Verdict("unsupported", "On these frames it does not clearly beat a random order.")

@@ -55,7 +55,7 @@ def suspect_regions(played: Rollout, maps: SaliencyMaps) -> Iterator[tuple[Box, 
         if in_play is None:
             outside = _few_looks(differs[:, under & busy], maps.decisions.policy.shape[1])
         else:
-            outside = in_play[inside].any((1, 2)).mean() < IN_PLAY
+            outside = bool(in_play[inside].any((1, 2)).mean() < IN_PLAY)
         if outside:
             yield box, share
 

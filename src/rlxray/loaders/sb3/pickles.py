@@ -7,7 +7,7 @@ can crash it or keep it hashing for ever. This one keeps each call as an inert r
 import pickletools
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -47,7 +47,8 @@ class PickledCall:
         return self.maker.name if isinstance(self.maker, PickledName) else ""
 
 
-def read_pickle(data: bytes) -> Any:
+def read_pickle(data: bytes | BinaryIO) -> Any:
+    """A stream is left at the pickle's end."""
     stack: list[Any] = []
     below: list[list[Any]] = []
     memo: dict[int, Any] = {}
@@ -108,6 +109,8 @@ def _apply(name: str, argument: Any, taken: list[Any], stack: list[Any]) -> None
         stack.append(PickledName(*parts))
     elif name in ("REDUCE", "NEWOBJ", "NEWOBJ_EX"):
         stack.append(PickledCall(taken[0], taken[1]))
+    elif name == "BINPERSID":
+        stack.append(PickledCall(None, taken[0]))
     elif name == "BUILD":
         if isinstance(stack[-1], PickledCall):
             stack[-1].state = taken[0]

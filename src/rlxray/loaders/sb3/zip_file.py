@@ -15,6 +15,7 @@ from torch import Tensor
 
 from rlxray._internal.archives import MAX_UNPACKED_BYTES, open_archive, read_member
 from rlxray._internal.errors import InputError, raise_if_out_of_memory
+from rlxray.loaders.sb3.legacy_weights import read_legacy_weights
 from rlxray.loaders.sb3.pickles import PickledCall, as_data, as_dtype, read_pickle
 
 MAX_SETTINGS_BYTES = 256 << 20
@@ -94,11 +95,14 @@ def _used_vec_normalize(data: dict[str, Any]) -> bool | None:
 
 
 def _weights(packed: bytes, path: Path) -> dict[str, Tensor]:
-    if zipfile.is_zipfile(io.BytesIO(packed)):
+    if zipped := zipfile.is_zipfile(io.BytesIO(packed)):
         with open_archive(io.BytesIO(packed), f"policy.pth in {path}"):
             pass
     try:
-        weights = torch.load(io.BytesIO(packed), map_location="cpu", weights_only=True)
+        if zipped:
+            weights = torch.load(io.BytesIO(packed), map_location="cpu", weights_only=True)
+        else:
+            weights = read_legacy_weights(packed)
     except Exception as error:
         raise_if_out_of_memory(error)
         # torch's own message advises turning the protection off.

@@ -14,7 +14,7 @@ from rlxray.attribution.backends.local.activations import Rectifier
 from rlxray.attribution.backends.local.gpu.torch_kernels import Axes
 
 FRAME_BLOCK, MOST_INPUTS, MOST_OUTPUTS = 64, 32, 64
-LAUNCH = {"num_warps": 4, "num_stages": 2}
+LAUNCH = {"num_warps": 4, "num_stages": 2, "enable_fp_fusion": True}
 PRECISION = "tf32x3"
 """Three products on the tensor cores, which together are as exact as float32."""
 _SIZES = "frames pairs_across source_pairs_across height width out_height out_width"
@@ -85,8 +85,11 @@ def _block(size: int, most: int) -> int:
 
 @triton.jit
 def _place(
-    pairs_across: Any, outputs: Any, FRAME_BLOCK: tl.constexpr, OUTPUT_BLOCK: tl.constexpr
-) -> Any:
+    pairs_across: tl.tensor,
+    outputs: tl.tensor,
+    FRAME_BLOCK: tl.constexpr,
+    OUTPUT_BLOCK: tl.constexpr,
+) -> tl.tensor:
     """This program's two pairs, its frames as a column, and its output channels as a row."""
     blocks = tl.cdiv(outputs, OUTPUT_BLOCK)
     pair = tl.program_id(0) // blocks
@@ -97,22 +100,34 @@ def _place(
 
 @triton.jit
 def _in_pairs(
-    values: Any, y: Any, x: Any, frame: Any, across: Any, frames: Any, channels: Any
-) -> Any:
+    values: tl.tensor,
+    y: tl.tensor,
+    x: tl.tensor,
+    frame: tl.tensor,
+    across: tl.tensor,
+    frames: tl.tensor,
+    channels: tl.tensor,
+) -> tl.tensor:
     """Where each frame's channels begin, in an array of (down, across, frames, channels)."""
     return values + (y.to(tl.int64) * across + x) * frames * channels + frame * channels
 
 
 @triton.jit
 def _in_frames(
-    clean: Any, y: Any, x: Any, frame: Any, height: Any, width: Any, channels: Any
-) -> Any:
+    clean: tl.tensor,
+    y: tl.tensor,
+    x: tl.tensor,
+    frame: tl.tensor,
+    height: tl.tensor,
+    width: tl.tensor,
+    channels: tl.tensor,
+) -> tl.tensor:
     """The same in one of (frames, height, width, channels)."""
     return clean + (y * width + x) * channels + frame.to(tl.int64) * height * width * channels
 
 
 @triton.jit
-def _rectified(x: Any, slope: Any, CURVED: tl.constexpr) -> Any:
+def _rectified(x: tl.tensor, slope: tl.tensor, CURVED: tl.constexpr) -> tl.tensor:
     if CURVED:
         # Near zero, subtracting 1 would lose the small values' digits.
         series = x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x / 120))))
@@ -122,12 +137,25 @@ def _rectified(x: Any, slope: Any, CURVED: tl.constexpr) -> Any:
 
 @_kernel
 def _spread(
-    out: Any, pairs_across: Any, frames: Any, outputs: Any,
-    out_clean: Any, windows: Any, row_profiles: Any, column_profiles: Any, weights: Any,
-    row_cells: Any, column_cells: Any, out_height: Any, out_width: Any, inputs: Any,
-    FRAME_BLOCK: tl.constexpr, OUTPUT_BLOCK: tl.constexpr, INPUT_BLOCK: tl.constexpr,
+    out: tl.tensor,
+    pairs_across: tl.tensor,
+    frames: tl.tensor,
+    outputs: tl.tensor,
+    out_clean: tl.tensor,
+    windows: tl.tensor,
+    row_profiles: tl.tensor,
+    column_profiles: tl.tensor,
+    weights: tl.tensor,
+    row_cells: tl.tensor,
+    column_cells: tl.tensor,
+    out_height: tl.tensor,
+    out_width: tl.tensor,
+    inputs: tl.tensor,
+    FRAME_BLOCK: tl.constexpr,
+    OUTPUT_BLOCK: tl.constexpr,
+    INPUT_BLOCK: tl.constexpr,
     PRECISION: tl.constexpr,
-) -> None:  # fmt: skip
+) -> None:
     down, across, frame, output = _place(pairs_across, outputs, FRAME_BLOCK, OUTPUT_BLOCK)
     y, x = tl.load(row_cells + down), tl.load(column_cells + across)
     window = _in_pairs(windows, y, x, frame, out_width, frames, inputs)
@@ -152,15 +180,37 @@ def _spread(
 
 @_kernel
 def _convolve(
-    out: Any, pairs_across: Any, frames: Any, outputs: Any,
-    values: Any, clean: Any, row_sources: Any, column_sources: Any, row_pairs: Any,
-    column_pairs: Any, taps_down: Any, taps_across: Any, source_pairs_across: Any,
-    height: Any, width: Any, slope: Any, CURVED: tl.constexpr,
-    out_clean: Any, weights: Any, row_cells: Any, column_cells: Any, row_taps: Any,
-    column_taps: Any, out_height: Any, out_width: Any, inputs: Any,
-    FRAME_BLOCK: tl.constexpr, OUTPUT_BLOCK: tl.constexpr, INPUT_BLOCK: tl.constexpr,
+    out: tl.tensor,
+    pairs_across: tl.tensor,
+    frames: tl.tensor,
+    outputs: tl.tensor,
+    values: tl.tensor,
+    clean: tl.tensor,
+    row_sources: tl.tensor,
+    column_sources: tl.tensor,
+    row_pairs: tl.tensor,
+    column_pairs: tl.tensor,
+    taps_down: tl.tensor,
+    taps_across: tl.tensor,
+    source_pairs_across: tl.tensor,
+    height: tl.tensor,
+    width: tl.tensor,
+    slope: tl.tensor,
+    CURVED: tl.constexpr,
+    out_clean: tl.tensor,
+    weights: tl.tensor,
+    row_cells: tl.tensor,
+    column_cells: tl.tensor,
+    row_taps: tl.tensor,
+    column_taps: tl.tensor,
+    out_height: tl.tensor,
+    out_width: tl.tensor,
+    inputs: tl.tensor,
+    FRAME_BLOCK: tl.constexpr,
+    OUTPUT_BLOCK: tl.constexpr,
+    INPUT_BLOCK: tl.constexpr,
     PRECISION: tl.constexpr,
-) -> None:  # fmt: skip
+) -> None:
     down, across, frame, output = _place(pairs_across, outputs, FRAME_BLOCK, OUTPUT_BLOCK)
     top, tall = (
         tl.load(row_taps + 2 * down).to(tl.int32),
@@ -177,7 +227,8 @@ def _convolve(
         row_tap, column_tap = down * taps_down + ky, across * taps_across + kx
         y, x = tl.load(row_sources + row_tap), tl.load(column_sources + column_tap)
         row, column = tl.load(row_pairs + row_tap), tl.load(column_pairs + column_tap)
-        read = (frame < frames) & (k[None, :] < inputs) & (row >= 0) & (column >= 0)
+        changed_frames = tl.where((row >= 0) & (column >= 0), frames, 0)
+        read = (frame < changed_frames) & (k[None, :] < inputs)
         now = _in_pairs(values, row, column, frame, source_pairs_across, frames, inputs)
         before = _in_frames(clean, y, x, frame, height, width, inputs)
         change = _rectified(tl.load(now + k[None, :], read, 0.0), slope, CURVED)
@@ -198,12 +249,26 @@ def _convolve(
 
 @_kernel
 def _maximum(
-    out: Any, pairs_across: Any, frames: Any, outputs: Any,
-    values: Any, clean: Any, row_sources: Any, column_sources: Any, row_pairs: Any,
-    column_pairs: Any, taps_down: Any, taps_across: Any, source_pairs_across: Any,
-    height: Any, width: Any, slope: Any, CURVED: tl.constexpr,
-    FRAME_BLOCK: tl.constexpr, OUTPUT_BLOCK: tl.constexpr,
-) -> None:  # fmt: skip
+    out: tl.tensor,
+    pairs_across: tl.tensor,
+    frames: tl.tensor,
+    outputs: tl.tensor,
+    values: tl.tensor,
+    clean: tl.tensor,
+    row_sources: tl.tensor,
+    column_sources: tl.tensor,
+    row_pairs: tl.tensor,
+    column_pairs: tl.tensor,
+    taps_down: tl.tensor,
+    taps_across: tl.tensor,
+    source_pairs_across: tl.tensor,
+    height: tl.tensor,
+    width: tl.tensor,
+    slope: tl.tensor,
+    CURVED: tl.constexpr,
+    FRAME_BLOCK: tl.constexpr,
+    OUTPUT_BLOCK: tl.constexpr,
+) -> None:
     down, across, frame, output = _place(pairs_across, outputs, FRAME_BLOCK, OUTPUT_BLOCK)
     kept = (frame < frames) & (output < outputs)
     best = tl.full((FRAME_BLOCK, OUTPUT_BLOCK), float("-inf"), tl.float32)
