@@ -223,6 +223,7 @@ def test_a_network_that_is_never_local_takes_the_batched_path(front, device):
 def test_large_frames_are_split_by_rows_of_masks(device, monkeypatch):
     monkeypatch.setattr("rlxray.attribution.backends.local.gpu.gpu_backend.MOST_BYTES", 1)
     monkeypatch.setattr("rlxray.attribution.backends.local.cpu.cpu_backend.LOCAL_BYTES", 1)
+    monkeypatch.setattr("rlxray.attribution.backends.local.cpu.cpu_backend.FRAME_BYTES", 1)
     torch.manual_seed(0)
     layers = [Apply(INPUTS["scaled"]), nn.Conv2d(3, 8, 3, 2), nn.ELU(), same(8), nn.Flatten()]
     frames = film(np.random.default_rng(0), (3, 70, 50), 3)

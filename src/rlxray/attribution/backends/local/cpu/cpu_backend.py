@@ -14,6 +14,8 @@ from rlxray.attribution.backends.local.local_backend import LocalBackend
 
 LOCAL_BYTES, LOCAL_ROWS = 32 << 20, 2400
 """The activations, and the rows of the batch, for one thread in one chunk."""
+FRAME_BYTES = 256 << 20
+"""One frame may take this much, before it is split by rows of masks."""
 
 
 class CpuBackend(LocalBackend):
@@ -31,7 +33,8 @@ class CpuBackend(LocalBackend):
 
     def scores(self, advance: Callable[[int], None]) -> Array:
         job = self.job
-        rows = max(1, LOCAL_BYTES // self.workspace.peak_bytes)
+        row_bytes = self.workspace.peak_bytes
+        rows = max(1, LOCAL_BYTES // row_bytes, min(len(job.rows), FRAME_BYTES // row_bytes))
         # Threads split a chunk by frame, so every thread gets the same number of frames.
         each = max(1, min(rows, LOCAL_ROWS // len(job.columns)) // len(job.rows))
         with _torchs_thread_count():

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit, prange
 
 from rlxray._internal.trees import Array
-from rlxray.attribution.backends.local.cpu.simd import address, differences, multiply
+from rlxray.attribution.backends.local.cpu.simd import address, differences, multiply, raise_to
 
 TOP, BOTTOM, LEFT, RIGHT, FRESH = range(5)
 NO_BOX = (1 << 20, 0, 1 << 20, 0)
@@ -306,34 +306,36 @@ def _convolve(
                 )
 
 
-@njit(fastmath={"nnan", "nsz"})
+@njit
 def _maximum(
     frame: int, out: Cells, cells: Cells, row_sources: Array, column_sources: Array
 ) -> None:
     """Max pooling. With one tap, it copies patches into larger boxes."""
     clean, boxes, starts, values = cells
-    best, channels = out.values, clean.shape[3]
-    lowest = np.full(best.shape[1], -np.inf, np.float32)
+    width, repeated = values.shape[1], np.int64(0)
+    lowest, base = np.full(width, -np.inf, np.float32), np.zeros(width, np.float32)
     for y, x in np.ndindex(out.starts.shape[1:]):
         out_top, out_tall, out_left, out_wide = _box(out.boxes, frame, y, x)
         if not out.boxes[frame, y, x, FRESH]:
             continue
-        _fill(best, out.starts[frame, y, x], out_tall * out_wide, lowest)
+        _fill(out.values, out.starts[frame, y, x], out_tall * out_wide, lowest)
         for ky, kx in np.ndindex(row_sources.shape[1], column_sources.shape[1]):
             row, column = row_sources[y, ky], column_sources[x, kx]
             if row < 0 or column < 0:
                 continue
+            for channel in range(clean.shape[3]):
+                base[channel] = clean[frame, row, column, channel]
             top, tall, left, wide = _box(boxes, frame, row, column)
-            for j, i in np.ndindex(out_wide, out_tall):
-                down, across = out_top + i - top, out_left + j - left
-                here = out.starts[frame, y, x] + j * out_tall + i
-                if 0 <= down < tall and 0 <= across < wide:
-                    source = starts[frame, row, column] + across * tall + down
-                    for c in range(channels):
-                        best[here, c] = max(best[here, c], values[source, c])
-                else:
-                    for c in range(channels):
-                        best[here, c] = max(best[here, c], clean[frame, row, column, c])
+            for j in range(out_wide):
+                # A column of masks is clean, then changed, then clean again.
+                first, across = out.starts[frame, y, x] + j * out_tall, out_left + j - left
+                above, changed = (top - out_top, tall) if 0 <= across < wide else (0, 0)
+                source = address(values, starts[frame, row, column] + across * tall)
+                raise_to(address(out.values, first), address(base), repeated, above, width)
+                raise_to(address(out.values, first + above), source, width, changed, width)
+                done = above + changed
+                rest = address(out.values, first + done)
+                raise_to(rest, address(base), repeated, out_tall - done, width)
 
 
 @njit

@@ -1,4 +1,4 @@
-"""The two inner loops, written in vectors because Numba does not vectorise rows this short.
+"""The inner loops, written in vectors because Numba does not vectorise rows this short.
 
 Arguments are addresses and counts; strides and offsets are in float32s.
 """
@@ -16,8 +16,8 @@ LANES = 16
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
-# The largest tile of sums that leaves a few registers free.
-TALL, WIDE = (8, 32) if "+avx512f" in _FEATURES else (6, 16)
+# The largest tile whose sums and factors all stay in registers.
+TALL, WIDE = (8, 32) if "+avx512f" in _FEATURES else (4, 16)
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(64)
 _FUSE = ["contract"]
@@ -137,6 +137,32 @@ def differences(builder: Any, *arguments: Any) -> None:
             loop(lambda x: x)
 
 
+@_takes(*[types.int64] * 5)
+def raise_to(builder: Any, best: Any, rows: Any, stride: Any, count: Any, width: Any) -> None:
+    """best[r] = max(best[r], rows[r · stride])."""
+    v = _Vectors(builder, LANES)
+    with (
+        cgutils.for_range_slice(builder, _INDEX(0), width, _INDEX(LANES)) as (lane, _),
+        cgutils.for_range(builder, count) as row,
+    ):
+        index = builder.add(builder.mul(row.index, width), lane)
+        old, new = (
+            v.load(best, index),
+            v.load(rows, builder.add(builder.mul(row.index, stride), lane)),
+        )
+        v.store(builder.select(builder.fcmp_ordered(">", old, new), old, new), best, index)
+
+
+def _forbid_unrolling(back_edge: Any) -> None:
+    """An unrolled tile needs more registers than there are, which halves its speed."""
+    module = back_edge.module
+    rule = module.add_metadata(["llvm.loop.unroll.disable"])
+    # LLVM wants a node of its own for each loop, whose first entry is itself.
+    loop = module.add_metadata([str(len(module.metadata)), rule])
+    loop.operands = (loop, rule)
+    back_edge.set_metadata("llvm.loop", loop)
+
+
 def _tile(rows: int, width: int) -> Any:
     @_takes(*[types.int64] * 8, types.boolean)
     def tile(builder: Any, *arguments: Any) -> None:
@@ -150,6 +176,8 @@ def _tile(rows: int, width: int) -> Any:
                 index = builder.add(builder.mul(_INDEX(row), left_stride), k)
                 factor = v.repeat(builder.load(v.scalar_at(left, _FLOAT, index)))
                 builder.store(v.multiply_add(factor, weights, builder.load(total)), total)
+            last = builder.block
+        _forbid_unrolling(last.terminator)
         for row, total in enumerate(sums):
             offset = builder.load(v.scalar_at(offsets, _INDEX, _INDEX(row)))
             with builder.if_then(add):
