@@ -1,10 +1,16 @@
 """Each seam takes a new member from outside the package, by one line in its list."""
 
 import json
+import os
 import struct
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 from toys import linear, spot_agent
 
@@ -171,3 +177,51 @@ def test_a_backend_that_is_wrong_is_warned_of_and_passed_over(add):
     add(BACKENDS, Doubling)
     with pytest.warns(rlxray.SlowPathWarning, match="constant .* differ from those of the plain"):
         assert (rlxray.saliency_maps(spot_agent(), played).actor == expected).all()
+
+
+def test_a_plugin_adds_its_importer_to_the_command(tmp_path):
+    lines = [
+        f"import runpy; importer = runpy.run_path({__file__!r})['ScoreListImporter']",
+        "from rlxray.runs.importers.registry import IMPORTERS",
+        "IMPORTERS.append(importer())",
+    ]
+    (tmp_path / "mine.py").write_text("\n".join(lines))
+    (tmp_path / "log.scores").write_text("\n".join(map(str, [*range(100), *[99] * 50, *[0] * 50])))
+    words = [sys.executable, "-m", "rlxray", "--plugin", "mine.py", "check", "."]
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    said = subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "performance-collapse" in said.stdout
+
+
+def test_an_own_method_cannot_change_what_others_see_or_how_they_are_judged():
+    def scribbles(agent, observations, memory):
+        observations[:] = 7
+        return observations
+
+    agent = linear([[1, 2, 0], [0, -1, 3]], "q")
+    states = np.random.default_rng(0).normal(size=(20, 3))
+    kept, alone = states.copy(), rlxray.trust_panel(agent, states)
+    beside = rlxray.trust_panel(agent, states, own={"scribbles": scribbles})
+    assert (states == kept).all()
+    assert {name: beside.faithfulness[name] for name in alone.faithfulness} == alone.faithfulness
+
+
+def test_a_map_of_the_critic_is_left_out_without_a_critic():
+    method = rlxray.AttributionMethod("mine", "Mine", lambda asked: np.eye(2), explains="critic")
+    assert "mine" not in rlxray.saliency_maps(linear(np.eye(2)), np.eye(2), own=[method]).by_method
+
+
+def test_a_film_has_a_pane_for_an_own_method(tmp_path):
+    def width(own):
+        found = rlxray.explain_agent(spot_agent(), 2, replay_episodes=0, trust=False, own=own)
+        rlxray.write_report(tmp_path / "a.gif", found)
+        with Image.open(tmp_path / "a.gif") as film:
+            return film.width
+
+    assert width({"brightness": brightness}) >= 2 * width(None)
+
+
+def test_a_check_cannot_take_a_code_of_ours(tmp_path):
+    (tmp_path / "log.csv").write_text("step,return\n1,1\n2,2\n")
+    with pytest.raises(rlxray.InputError, match="'no-learning' is taken"):
+        rlxray.diagnose(rlxray.open_run(tmp_path), checks=[replace(hot_motor, code="no-learning")])

@@ -1,5 +1,9 @@
 import copy
+import os
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -228,3 +232,25 @@ def test_large_frames_are_split_by_rows_of_masks(device, monkeypatch):
     layers = [Apply(INPUTS["scaled"]), nn.Conv2d(3, 8, 3, 2), nn.ELU(), same(8), nn.Flatten()]
     frames = film(np.random.default_rng(0), (3, 70, 50), 3)
     assert check_against_formula(layers, frames, 5, 3.0, device=device) == "local"
+
+
+def test_the_triton_kernels_match_the_formula_in_tritons_interpreter():
+    pytest.importorskip("triton")
+    # Triton reads this variable as it is imported, so it takes a process of its own.
+    environment = os.environ | {
+        "TRITON_INTERPRET": "1",
+        "PYTHONPATH": str(Path(__file__).parents[1]),
+    }
+    subprocess.run([sys.executable, __file__], env=environment, check=True)
+
+
+if __name__ == "__main__":
+    from rlxray.attribution.backends.local.gpu import gpu_backend, triton_kernels
+
+    gpu_backend.kernels_for = lambda device: triton_kernels
+    registry.BACKENDS[:] = [partial(GpuBackendAnywhere, channels_last=True)]
+    torch.manual_seed(0)
+    front = [Apply(INPUTS["scaled"]), nn.Conv2d(3, 20, 5, 4, 1), nn.ELU(), LOCAL["max pool"](20)]
+    rest = [LOCAL["residual"](20), nn.ELU(), nn.Conv2d(20, 80, 2), nn.ReLU(), nn.Flatten()]
+    frames = film(np.random.default_rng(0), (3, 14, 18), 3)
+    assert check_against_formula(front + rest, frames, 12, 1.0) == "local"

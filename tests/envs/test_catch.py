@@ -9,7 +9,8 @@ from toys import catcher
 
 import rlxray
 from rlxray.envs.camera import decode_picture
-from rlxray.envs.objects import as_mask
+from rlxray.envs.make import env_maker, open_env
+from rlxray.envs.objects import as_mask, known_objects
 from rlxray.explain.load_check import _random
 
 
@@ -55,3 +56,18 @@ def test_boxes_from_atari_memory_lie_on_the_drawn_objects(public, name, colours)
             if mask.any():
                 covered.append((decode_picture(screen)[mask] == colour).all(1).mean())
         assert len(covered) > 100 and np.mean(covered) > 0.7, (thing, np.mean(covered))
+
+
+def test_enduros_cars_are_found_by_day_on_ice_and_at_night():
+    with open_env(env_maker("EnduroNoFrameskip-v4")) as env:
+        env.reset(seed=0)
+        others = []
+        for frame in range(1, 9001):
+            env.step(1)
+            if frame % 100 == 0:
+                found = known_objects(env)(env)
+                rows, columns = np.nonzero(found["car"])
+                # The player's car is 16 × 11, at the bottom, where the road's end may cut it.
+                assert rows.min() > 130 and 5 < np.ptp(rows) < 14 and 10 < np.ptp(columns) < 22
+                others.append(found["other cars"].sum())
+    assert np.mean(np.array(others) > 0) > 0.7 and max(others) < 500

@@ -11,7 +11,7 @@ import torch
 from toys import Sides, catcher
 
 import rlxray
-from rlxray.loaders.agent_file import read_tensors
+from rlxray.loaders.agent_file import read_tensors, write_tensors
 from rlxray.training import resume_file
 
 QUICK = {
@@ -170,3 +170,13 @@ def test_a_training_stored_in_version_1_still_opens_and_goes_on(tmp_path):
     values = rlxray.rollout(train(total_steps=160).agent, frames=3, film=False).decisions.value
     assert values == pytest.approx([-0.162, -0.206, -0.2305], abs=1e-4)
     assert (train(total_steps=240).first_step, train(total_steps=240).steps) == (160, 240)
+
+
+def test_a_training_keeps_the_norm_that_it_began_with(tmp_path):
+    train = partial(rlxray.train, "a3c", "rlxray/Catch-v0", tmp_path, centre=False, lstm=4)
+    assert train(total_steps=80).agent.module.neck[1].eps == 0.1
+    header, tensors = read_tensors(file := tmp_path / resume_file.RESUME_FILE)
+    del header["network_options"]["settings"]["neck_epsilon"]  # As in version 1.
+    write_tensors(file, header, {name: each.clone() for name, each in tensors.items()})
+    for steps in (80, 160, 240):
+        assert train(total_steps=steps).agent.module.neck[1].eps == 1e-5

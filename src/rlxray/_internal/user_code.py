@@ -31,7 +31,7 @@ def find_function(text: str) -> Callable[..., Any]:
         raise InputError(f"There is no file {path}. Check the path before the colon.")
     if not name:
         raise InputError(f"Name the function to call too, as in {path}:make_agent.")
-    folder, module = path.resolve().parent, _imported(path.resolve())
+    folder, module = path.resolve().parent, run_file(path)
     function = getattr(module, name, None)
     if function is None:
         hint = did_you_mean(name, vars(module)) or " Check the name after the colon."
@@ -55,7 +55,8 @@ def keep_neighbours_importable(words: Iterable[str]) -> None:
     sys.path[:0] = sorted(folders - set(sys.path))
 
 
-def _imported(path: Path) -> ModuleType:
+def run_file(path: Path) -> ModuleType:
+    path = path.resolve()
     # Named for its text too, so that an edited file runs again and an unchanged one does not.
     name = f"rlxray_user_{sha256(bytes(path) + path.read_bytes()).hexdigest()[:12]}"
     if name in sys.modules:

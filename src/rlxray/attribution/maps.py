@@ -12,6 +12,7 @@ from rlxray.agents.decisions import Decisions
 from rlxray.agents.labels import Labels
 from rlxray.attribution.grids import Axis, Grid
 
+BUILT_IN_METHODS = ("actor", "critic", "advantage", "sarfa", "jacobian")
 Head = Literal["actor", "critic"]
 
 

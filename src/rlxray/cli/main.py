@@ -3,12 +3,14 @@
 import signal
 import sys
 import traceback
+from pathlib import Path
 from typing import Any
 
 import click
 
 from rlxray._internal.errors import InputError, raise_if_out_of_memory
 from rlxray._internal.own_process import set_up_process
+from rlxray._internal.user_code import run_file
 from rlxray._internal.version import __version__
 from rlxray.cli.check import check
 from rlxray.cli.console import printable, say
@@ -52,11 +54,23 @@ class Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="rlxray")
 @click.option("--traceback", is_flag=True, help="Show where in your code an error arose.")
+@click.option(
+    "--plugin",
+    "plugins",
+    metavar="FILE.py",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Run this file first, so that it can add a kind of log or of agent file.",
+)
 @click.pass_context
-def rlxray(context: click.Context, /, **_: bool) -> None:
+def rlxray(context: click.Context, /, plugins: tuple[Path, ...], **_: bool) -> None:
     """See what a deep RL agent has learned, and what is wrong with it."""
     words = [word.partition("=")[2] if word.startswith("--") else word for word in sys.argv[1:]]
     set_up_process(words, plays=context.invoked_subcommand not in ("check", "report"))
+    for plugin in plugins:
+        if plugin.suffix != ".py":
+            raise click.BadParameter(f"{plugin} is not a .py file.", param_hint="--plugin")
+        run_file(plugin)
 
 
 for command in (check, demo, distill, evaluate, explain, hints, report, sweep, train, view):

@@ -56,6 +56,8 @@ def _own(given: OwnCheck | str) -> Check:
     """A plain function takes the run, and is named for itself. Its errors are the user's."""
     found = find_function(given) if isinstance(given, str) else given
     if isinstance(found, Check):
+        if any(found.code == listed.code for listed in CHECKS):
+            raise InputError(f"The code {found.code!r} is taken. Give your check another.")
         own = found
     else:
         code = getattr(found, "__name__", "own").replace("_", "-")

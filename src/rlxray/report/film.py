@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw
 
 from rlxray._internal.progress import Progress
 from rlxray._internal.trees import Array
+from rlxray.attribution.maps import BUILT_IN_METHODS
 from rlxray.envs.camera import decode_picture
 from rlxray.explain.explanation import LearningStudy
 from rlxray.report.clips import Frames, filmable, same_frames
@@ -34,16 +35,17 @@ class _Column:
     overlays: Overlays | None
 
     def panes(self, frame: int) -> list[tuple[str, Array]]:
-        """Saliency, then attention with its heads in a square."""
+        """Saliency, the user's own maps, then attention with its heads in a square."""
         zoom = ceil(SMALLEST_SIDE / max(self.view.width, self.view.height))
         picture = decode_picture(self.view.pictures[min(frame, len(self.view.pictures) - 1)])
         picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
         saliency, heads = (
             (self.overlays.saliency, self.overlays.attention) if self.overlays else ([], [])
         )
+        own = [overlay for overlay in saliency[1:] if overlay.methods[0] not in BUILT_IN_METHODS]
         panes = [
             (overlay.title, _painted(picture, self.view, overlay, frame, zoom))
-            for overlay in (*saliency[:1], *heads)
+            for overlay in (*saliency[:1], *own, *heads)
         ]
         if len(heads) > 1:
             side = ceil(sqrt(len(heads)))

@@ -214,6 +214,7 @@ export interface PlayData {
 export interface FeatureMapData {
   methods: string[];
   title: string;
+  description: string;
   scores: Record<string, NdArray>;
   full_scale: Record<string, Float>;
 }

@@ -181,7 +181,7 @@ function featureTracks(
   /** @type {HTMLElement[]} */
   const drawn = [];
   /** @param {FeatureMapData} map */
-  const draw = ({ methods, scores, full_scale: scale }) => {
+  const draw = ({ methods, description, scores, full_scale: scale }) => {
     const tracks = names.map((name, feature) => {
       const bands = Object.entries(scores).map(([head, table]) =>
         band(
@@ -202,7 +202,7 @@ function featureTracks(
       el(
         "p",
         { class: "hint" },
-        `Each feature over time, with its value now. Full colour is a score of ${scales}.${order}`,
+        `${description} Each feature over time, with its value now. Full colour is a score of ${scales}.${order}`,
       ),
       el("div", { class: "tracks features", tabindex: names.length > 12 ? 0 : null }, tracks),
       ...verdictLines({ verdicts, titles }, parts, methods).filter(Boolean),

@@ -54,6 +54,7 @@ class PlayData(TypedDict):
 class FeatureMapData(TypedDict):
     methods: list[str]
     title: str
+    description: str
     scores: dict[str, Array]
     full_scale: dict[str, float]
 
@@ -205,6 +206,7 @@ def feature_table(maps: SaliencyMaps, labels: Labels) -> FeatureData | None:
             {
                 "methods": [each.name for each in shown],
                 "title": title,
+                "description": shown[0].description,
                 "scores": {each.explains: scores_of(each)[:, order] for each in shown},
                 "full_scale": {each.explains: full_scale(scores_of(each)) for each in shown},
             }

@@ -24,7 +24,10 @@ class Restart(NamedTuple):
 
 @dataclass(eq=False)
 class Log:
+    """An importer need fill only `curves`, and then passes it through its file's `claim`."""
+
     curves: Curves = field(default_factory=dict)
+    """`Curve(steps, values)` for each tag. The return is found among the tags by its name."""
     span: Span | None = None
     """None if the file has no clock."""
     clock: Curve | None = None
