@@ -39,7 +39,9 @@ def harmed(folder, run, healthy):
 
 
 def ours(folder, run):
-    return [finding.code for finding in rlxray.diagnose(run) if finding.severity != "info"]
+    """Without the crash, which always comes first and names no cause."""
+    found = rlxray.diagnose(run)
+    return [each.code for each in found if each.severity != "info" and each.code != "crash"]
 
 
 def peer(folder, run):

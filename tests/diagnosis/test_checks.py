@@ -99,7 +99,7 @@ def test_timeouts(flag, expected):
 def test_every_check_says_what_became_of_it():
     checks = rlxray.diagnose(made_run(returns=noisy(FLAT))).checks
     by_code = {check.code: check for check in checks}
-    assert len(by_code) == 16 and all(check.text for check in checks if check.status != "passed")
+    assert len(by_code) == 20 and all(check.text for check in checks)
     statuses = [
         by_code[code].status for code in ("no-learning", "performance-collapse", "dormant-units")
     ]

@@ -34,11 +34,12 @@ def test_the_estimates_equal_the_middle_half_and_the_u_statistic(first, second):
         middle = ranked[len(ranked) // 4 : len(ranked) - len(ranked) // 4]
         assert group.iqm.value == pytest.approx(sum(middle) / len(middle))
         assert (group.iqm.low is None) == (len(scores[group.name]) < 3)
-    (pair,) = found.improvements
-    wins = stats.mannwhitneyu(
-        scores[pair.better], scores[pair.worse], method="asymptotic"
-    ).statistic
-    assert pair.probability.value == pytest.approx(wins / len(first) / len(second))
+    assert len(found.improvements) == (min(len(first), len(second)) > 1)
+    for pair in found.improvements:
+        wins = stats.mannwhitneyu(
+            scores[pair.better], scores[pair.worse], method="asymptotic"
+        ).statistic
+        assert pair.probability.value == pytest.approx(wins / len(first) / len(second))
     assert any("Too few seeds" in note for note in found.notes) == (
         min(len(first), len(second)) < 3
     )
@@ -94,3 +95,22 @@ def test_runs_that_differ_outside_their_settings_are_not_pooled():
         for seed in (0, 1)
     ]
     assert [group.name for group in rlxray.compare(runs).groups] == ["plain", "shaped"]
+
+
+def test_runs_on_different_environments_show_their_real_returns():
+    found = rlxray.compare(seeds([500], "CartPole", a=1) + seeds([-150], "Pendulum", a=1))
+    [group] = found.groups
+    assert not found.normalised and group.iqm is None
+    assert {task: each.value for task, each in group.by_environment.items()} == {
+        "CartPole": 500,
+        "Pendulum": -150,
+    }
+
+
+def test_an_unfinished_seed_is_not_scored_and_does_not_cut_the_curve():
+    killed = made_run("killed", [-99] * 3, settings={"a": 1, "seed": 9}, env=EnvInfo("A"))
+    found = rlxray.compare([*seeds([10, 20], a=1), killed])
+    assert found.groups[0].scores["A"].tolist() == [10, 20]
+    [line] = found.charts[0].lines
+    assert line.x[-1] > 950 and line.y[-1] == 15
+    assert any("killed stops at 300 of its group's 1,000" in note for note in found.notes)

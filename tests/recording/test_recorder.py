@@ -201,8 +201,10 @@ def test_a_crash_keeps_its_lead_up(tmp_path):
         "start": 1,
         "step": 500,
         "kind": "crash",
-        "text": "ZeroDivisionError",
+        "text": "ZeroDivisionError: division by zero",
     } in run.events.to_pylist()
+    found = rlxray.diagnose(run)
+    assert found.verdict.startswith("it crashed") and "division by zero" in found[0].message
 
 
 def test_kill_9_loses_only_the_last_seconds(tmp_path):

@@ -77,7 +77,7 @@ def test_any_bytes_give_a_run_or_a_message(name, data, head):
         except rlxray.InputError as error:
             assert name in str(error)
         else:
-            assert len(rlxray.diagnose(run).checks) == 16
+            assert len(rlxray.diagnose(run).checks) == 20
 
 
 @pytest.mark.parametrize(

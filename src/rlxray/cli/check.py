@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from rlxray._internal.errors import InputError
 from rlxray.cli import options
 from rlxray.cli.console import print_json, say, show_diagnosis, working
 
@@ -10,12 +11,21 @@ from rlxray.cli.console import print_json, say, show_diagnosis, working
 @click.argument("paths", metavar="RUN...", nargs=-1, required=True)
 @options.checking
 @options.as_json
-def check(paths: tuple[str, ...], step: str | None, as_json: bool, **checking: Any) -> None:
-    """Say what is wrong with RUN. The exit code is 1 if there is a warning or an error."""
+def check(
+    paths: tuple[str, ...],
+    step: str | None,
+    meanings: dict[str, str],
+    as_json: bool,
+    **checking: Any,
+) -> None:
+    """Say what is wrong with RUN.
+
+    The exit code is 1 if there is a warning or an error, and 2 if no tag is clearly the return.
+    """
     import rlxray
 
     with working():
-        runs = rlxray.open_runs(*paths, step=step)
+        runs = rlxray.open_runs(*paths, step=step, meanings=meanings)
         diagnoses = [rlxray.diagnose(run, **checking) for run in runs]
     if as_json:
         from rlxray.report.json_output import checks_json
@@ -24,4 +34,6 @@ def check(paths: tuple[str, ...], step: str | None, as_json: bool, **checking: A
     for run, diagnosis in () if as_json else zip(runs, diagnoses, strict=True):
         say(f"{run.name}: {diagnosis.verdict}.", bold=True)
         show_diagnosis(diagnosis, run.remarks, checks=len(runs) == 1)
+    if not any(run.starts or run.returns or run.meaning("evaluation") for run in runs):
+        raise InputError(runs[0].reading)
     raise SystemExit(int(any(f.severity != "info" for each in diagnoses for f in each)))

@@ -94,7 +94,7 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
         indent = "  " if finding.cause else ""
         heading = f"{indent}{finding.severity}: {finding.code}"
         say(heading, fg=colours[finding.severity], bold=True, nl=False)
-        steps = " (steps {:,} to {:,})".format(*finding.steps) if finding.steps else ""
+        steps = " ({} {:,} to {:,})".format(diagnosis.unit, *finding.steps) if finding.steps else ""
         symptom = f" (likely from {finding.cause})" if finding.cause else ""
         say(f"{symptom}{steps}\n{indent}  {finding.message}")
         if finding.advice and not finding.cause:
@@ -115,6 +115,9 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
 def show_comparison(comparison: "Comparison") -> None:
     for group in comparison.groups:
         score = f"interquartile mean {group.iqm:.4g}" if group.iqm else "no score"
+        if len(comparison.charts) > 1 and group.by_environment:
+            real = ", ".join(f"{each:.4g} on {task}" for task, each in group.by_environment.items())
+            score = f"{real}; scaled {score}" if comparison.normalised else real
         say(f"{group.name}: {len(group.runs)} run(s), {score}")
     for each in comparison.improvements[:MOST_PAIRS]:
         say(f"A seed of {each.better} beats one of {each.worse}: {each.probability:.0%}")

@@ -49,14 +49,31 @@ def loading(command: Command) -> Command:
     return command
 
 
+def _meanings(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("Give each as MEANING=TAG, such as return=my/score.")
+    return {pair.partition("=")[0].strip().lower(): pair.partition("=")[2] for pair in pairs}
+
+
+meanings = click.option(
+    "--meaning",
+    "meanings",
+    metavar="MEANING=TAG",
+    multiple=True,
+    callback=_meanings,
+    help="The tag that is the return, the entropy and so on, such as return=my/score.",
+)
+
+
 def checking(command: Command) -> Command:
-    """Adds `step`, and the keyword arguments of `diagnose`."""
+    """Adds `step`, `meanings`, and the keyword arguments of `diagnose`."""
     measure = (
         "A scalar or episode column that says how good the agent really is; "
         "-NAME if lower is better."
     )
     own = "A check of your own, which takes a run and returns a rlxray.Finding or None."
     command = click.option("--true-measure", metavar="NAME", help=measure)(command)
+    command = meanings(command)
     return step(
         click.option("--check", "checks", metavar="FILE.py:FUNCTION", multiple=True, help=own)(
             command

@@ -26,6 +26,7 @@ def report(
     output: str | None,
     analysers: tuple[str, ...],
     step: str | None,
+    meanings: dict[str, str],
     as_json: bool,
     **checking: Any,
 ) -> None:
@@ -43,7 +44,7 @@ def report(
     from rlxray.report.json_output import report_json
 
     with working():
-        runs = rlxray.open_runs(*paths, step=step)
+        runs = rlxray.open_runs(*paths, step=step, meanings=meanings)
         diagnoses = [rlxray.diagnose(run, **checking) for run in runs]
         charts: list[Any] = []
         for name in analysers:

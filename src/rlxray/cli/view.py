@@ -32,6 +32,8 @@ def view(
     **checking: Any,
 ) -> None:
     """Watch the runs in FOLDER while they train. Click the return chart to see the agent play."""
+    from rlxray.runs.open_run import with_meanings
+
     place = Path(folder).expanduser()
     if not place.is_dir():
         raise InputError(
@@ -39,6 +41,7 @@ def view(
         )
     for name in filter(None, [agent, *checking["checks"]]):
         find_function(name)
+    with_meanings([], checking["meanings"], strict=False)
 
     import uvicorn
 

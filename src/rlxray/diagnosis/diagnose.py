@@ -44,7 +44,10 @@ def diagnose(
     evidence = Evidence(run.current, _measure(run.current, true_measure) if true_measure else None)
     results = [(each, *each(evidence)) for each in (*CHECKS, *map(_own, checks))]
     findings = by_cause([(each, finding) for each, finding, _ in results if finding])
-    return Diagnosis(findings, [outcome for _, _, outcome in results], run.name, run.identity)
+    findings.sort(key=lambda finding: finding.code != "crash" or finding.severity == "info")
+    return Diagnosis(
+        findings, [outcome for _, _, outcome in results], run.name, run.identity, run.step_unit
+    )
 
 
 def _measure(run: Run, name: str) -> tuple[str, Curve]:

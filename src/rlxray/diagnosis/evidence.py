@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from rlxray._internal.errors import InputError
+from rlxray._internal.trees import flattened
 from rlxray.diagnosis.trends import Trend
 from rlxray.metrics.network import LayerHistory, layer_histories
 from rlxray.runs.run import Curve, Run
@@ -23,9 +24,16 @@ OLD = {
     "updates": 100_000,
     "iterations": 1000,
     "episodes": 5000,
+    "episodes or iterations": 5000,
 }
 OLD_ON_VECTORS = 1_000_000
+NO_RETURNS = "It needs the returns of several episodes: six logged points or more."
 RECORD = "Record the training with rlxray.sb3.Callback, or rlxray.Recorder and its network."
+_ALGORITHM_KEY = re.compile(
+    r"(?i)(.*/)?(algo(rithm)?([/_](class_)?name)?|trainer_type|agent(/class)?|exp_name)"
+)
+_OFF_POLICY = re.compile(r"(?i)dqn|c51|rainbow|ddpg|td3|tqc|crossq|(?<![a-z])(ma)?sac(?![a-z])")
+_ON_POLICY = re.compile(r"(?i)ppo(?![a-z])|a2c|a3c|trpo|vpg|reinforce(?![a-z])")
 _CRITIC = re.compile(r"(?i)value|critic|vf|qf\d")
 
 
@@ -68,7 +76,7 @@ class Evidence:
 
     @cached_property
     def returns(self) -> Trend | None:
-        episodic = len(self.run.episode_curve("return").steps) > 0
+        episodic = self.run.returns_are_episodes
         curve = self.run.returns if self.run.returns else self.run.meaning("evaluation")
         # Where the environment clips, the learner's reward is all there is.
         return Trend.of(curve, not episodic) or Trend.of(self.run.episode_curve("reward"))
@@ -123,8 +131,54 @@ class Evidence:
         vectors = bool(self.run.env.features) or (
             len(self.run.states) > 0 and self.run.states["picture"].null_count > 0
         )
-        limit = OLD_ON_VECTORS if vectors else OLD.get(self.run.step_unit, OLD["steps"])
-        return self.run.last_step >= limit
+        run, own = self.run, self.run.trainer.old
+        if own is None or run.step_unit != run.trainer.unit:
+            return self.age >= (OLD_ON_VECTORS if vectors else OLD.get(run.step_unit, OLD["steps"]))
+        # A library's usual age counts on its usual thousands of environments.
+        return self.age >= own and self.age * (run.steps_per_unit or np.inf) >= OLD_ON_VECTORS
+
+    @cached_property
+    def age(self) -> int:
+        """By the return's own count, since an unknown trainer's losses may have another."""
+        mixed = self.returns and self.run.step_unit == "episodes or iterations"
+        return self.returns.end.last if self.returns and mixed else self.run.last_step
+
+    @cached_property
+    def multiplied(self) -> bool:
+        """The return has at least doubled, or shed half of its cost, beyond noise."""
+        trend = self.returns
+        if trend is None or not trend.above(trend.end, trend.start):
+            return False
+        start, end = trend.start.mean, trend.end.mean
+        return end - start >= (start if start > 0 else -start / 2)
+
+    @cached_property
+    def on_policy(self) -> bool | None:
+        """None if neither the settings nor the tags tell."""
+        run = self.run
+        named = [
+            str(value) for key, value in flattened(run.settings) if _ALGORITHM_KEY.fullmatch(key)
+        ]
+        for pattern, answer in ((_OFF_POLICY, False), (_ON_POLICY, True)):
+            if any(map(pattern.search, named)):
+                return answer
+        if run.trainer.on_policy is not None:
+            return run.trainer.on_policy
+        if run.meanings.keys() & {"kl", "clip_fraction", "explained_variance"}:
+            return True
+        return False if run.meanings.keys() & {"epsilon", "entropy_weight"} else None
+
+    def option(self, what: str) -> str:
+        """Name a setting in advice, with what the run's library calls it.
+
+        Args:
+            what: The setting in plain words, such as "entropy bonus".
+
+        Returns:
+            The words, followed by the library's own name in brackets if that is known.
+        """
+        name = self.run.trainer.option_names.get(what)
+        return f"the {what} ({name})" if name else f"the {what}"
 
     @cached_property
     def layers(self) -> dict[str, dict[str, LayerHistory]]:
@@ -132,8 +186,16 @@ class Evidence:
 
     @cached_property
     def gamma(self) -> float | None:
-        gamma = self.run.settings.get("gamma", self.run.settings.get("discount"))
-        return float(gamma) if isinstance(gamma, int | float) else None
+        return self.run.number("gamma", "discount", "discount_factor", "discounting")
+
+    @property
+    def course(self) -> str:
+        """A sentence on how the return went, for a check that passed."""
+        trend = needs(self.returns, NO_RETURNS)
+        return (
+            f"The return went from {trend.start.mean:.4g} to {trend.end.mean:.4g}, and was "
+            f"{trend.peak.mean:.4g} at its best."
+        )
 
     @property
     def outcome(self) -> str:
@@ -170,7 +232,8 @@ class Evidence:
         """Logs are thinned, so this divides their extent by their finest spacing."""
         counts = [0.0]
         logged = [
-            self.run.meaning(name) for name in ("kl", "entropy", "value_loss", "loss", "value")
+            self.run.meaning(name)
+            for name in ("kl", "entropy", "std", "value_loss", "loss", "value")
         ]
         for steps in [
             *(curve.steps for curve in logged if curve),

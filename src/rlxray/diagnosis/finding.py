@@ -75,6 +75,7 @@ class Diagnosis(list[Finding], Displayable):
         checks: Iterable[Outcome],
         subject: str,
         identity: object = None,
+        unit: str = "steps",
     ) -> None:
         super().__init__(findings)
         self.checks = tuple(checks)
@@ -83,15 +84,20 @@ class Diagnosis(list[Finding], Displayable):
         """The name of the run or the agent that was checked."""
         self.identity = identity
         """Of the run or the agent, since two may share a name."""
+        self.unit = unit
+        """What the `steps` of its findings count."""
 
     @property
     def verdict(self) -> str:
         """A summary in a few words. Checks that could not run never count as signs of health."""
+        crashed = any(finding.code == "crash" and finding.severity != "info" for finding in self)
         if count := sum(finding.severity != "info" and not finding.cause for finding in self):
-            return f"{count} problem{'s' * (count > 1)} to look at"
+            return "it crashed; " * crashed + f"{count} problem{'s' * (count > 1)} to look at"
         ran = {check.code for check in self.checks if check.status != "skipped"}
         if not any(check.shows_health for check in self.checks if check.code in ran):
             return "too little data to judge"
+        if 2 * len(ran) < len(self.checks):
+            return f"no warning, but only {len(ran)} of {len(self.checks)} checks could run"
         some = (
             f"{len(ran)} of {len(self.checks)} checks could run"
             if len(ran) < len(self.checks)

@@ -1,14 +1,18 @@
 """The checks of a run. A new one is one function, and one line here."""
 
 from rlxray.diagnosis.check import Check
-from rlxray.diagnosis.checks import critic, network, policy, reward
+from rlxray.diagnosis.checks import accidents, critic, misleading_reward, network, policy, reward
 
 CHECKS: list[Check] = [
+    accidents.crash,
     network.non_finite,
-    reward.misleading_reward,
+    misleading_reward.misleading_reward,
     reward.no_learning,
     reward.performance_collapse,
+    reward.unstable_training,
+    accidents.reward_spike,
     policy.entropy_collapse,
+    policy.growing_std,
     policy.updates_too_large,
     critic.critic_not_learning,
     critic.bad_scale,

@@ -13,6 +13,8 @@ BINS = 20
 SURE = 3.0
 """Standard errors."""
 FEWEST_POINTS = 6
+SMALLEST_CHANGE = 0.005
+"""Of a curve's level. A curve with next to no noise would make a gain of anything."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,24 @@ class Trend:
         steps = self.curve.steps
         early = int(np.searchsorted(steps, steps[0] + (steps[-1] - steps[0]) / BINS, side="right"))
         fewest = 1 if self.averaged else min(8, len(steps) // 5)
-        return self._points(0, max(fewest, min(early, max(50, len(steps) // 100))))
+        first = self._points(0, max(fewest, min(early, max(50, len(steps) // 100))))
+        return self._dip(first) or first
+
+    def _dip(self, first: Segment) -> Segment | None:
+        """The early low of a running mean that then climbs steadily.
+
+        The episodes that end first are the short ones, which under a penalty score best.
+        """
+        if not self.averaged or len(self.bins) < BINS // 2:
+            return None
+        means = np.array([stretch.mean for stretch in self.bins])
+        low = int(means[: len(means) // 2].argmin())
+        climb = self.end.mean - means[low]
+        steady = (
+            np.corrcoef(means[low:].argsort().argsort(), np.arange(len(means) - low))[0, 1] > 0.6
+        )
+        fell = first.mean - np.median(self.bins[low].values) > climb / 4
+        return self.bins[low] if fell and steady and climb > 2 * SURE * self.wander else None
 
     @cached_property
     def end(self) -> Segment:
@@ -65,6 +84,7 @@ class Trend:
     def peak(self) -> Segment:
         """The best tenth of the run, or its start."""
         pairs = [self.between(a.first, b.last) for a, b in pairwise(self.bins)]
+        pairs = [pair for pair in pairs if pair.first >= self.start.first]
         return max([self.start, *pairs], key=lambda stretch: stretch.mean)
 
     @cached_property
@@ -83,6 +103,27 @@ class Trend:
         """Even fewer than `start`, for harm that is done within the first episodes."""
         return self._points(0, min(len(self.start.values), 16))
 
+    @cached_property
+    def recovered_falls(self) -> list[Segment]:
+        """The low of each time that it lost half of its gain, and then won most of that back."""
+        parts = np.array_split(np.arange(len(self.curve.steps)), min(100, len(self.curve.steps)))
+        fewest = 1 if self.averaged else 10
+        if len(parts[-1]) < fewest:
+            parts = np.array_split(
+                np.arange(len(self.curve.steps)), max(1, len(self.curve.steps) // fewest)
+            )
+        floor, whole_gain = self.start.mean, self.peak.mean - self.start.mean
+        best, low = floor, None
+        falls: list[Segment] = []
+        for part in (self._points(rows[0], rows[-1] + 1) for rows in parts):
+            gain = best - floor
+            if low and part.mean > floor + 0.8 * gain:
+                falls, low = [*falls, low], None
+            elif gain > whole_gain / 2 and part.mean + SURE * part.error < floor + gain / 2:
+                low = min(low or part, part, key=lambda stretch: stretch.mean)
+            best = max(best, min(part.mean, self.peak.mean))
+        return falls
+
     def mostly_above(self, higher: Segment, lower: Segment) -> bool:
         """Four times in five. A few wild episodes inflate a spread, but not the ranks."""
         ours, theirs = higher.values, np.sort(lower.values)
@@ -100,8 +141,8 @@ class Trend:
         noise = max(
             float(np.hypot(higher.error, lower.error)), self.wander if self.averaged else 0.0
         )
-        rounding = 1e-6 * max(abs(higher.mean), abs(lower.mean))
-        return higher.mean - lower.mean > max(SURE * noise, spreads * self.spread, rounding)
+        least = SMALLEST_CHANGE * max(abs(higher.mean), abs(lower.mean))
+        return higher.mean - lower.mean > max(SURE * noise, spreads * self.spread, least)
 
     def _points(self, first: int, stop: int) -> Segment:
         steps = self.curve.steps

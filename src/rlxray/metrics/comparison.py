@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -21,8 +21,13 @@ FEWEST_SEEDS, ENOUGH_SEEDS = 3, 10
 MOST_PAIRED = 8
 _INCIDENTAL = re.compile(
     r"(?i)(.*[/_-])?(seed|uuid|dir|folder|path|log|logdir|verbose|device|cuda|track|entity|project|"
-    r"project_name|run_name|capture_video|threads|env|env_id|gym_id|callbacks)"
+    r"project_name|run_name|capture_video|threads|env|env_id|gym_id|env_name|map_name|task|"
+    r"task_name|callbacks|directory|run_id|repeat_id|checkpoint|time|timestamp|date|token|"
+    r"experiment|experiment_name|command_line)|.*wandb.*"
 )
+_DATED = re.compile(r"20\d\d[-_/.]?\d\d[-_/.]?\d\d[-_T /]?\d\d")
+FINISHED = 0.9
+"""A seed that got under this share of the way that its group's median did is unfinished."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +41,11 @@ class Group:
     settings: dict[str, Any]
     """Its values of the settings in which the groups differ."""
     scores: dict[str, Array]
-    """For each environment, (seeds,): each run's mean return over its last tenth."""
+    """For each environment, (seeds,): each finished run's mean return over its last tenth."""
     iqm: Estimate | None
-    """The interquartile mean of its scores, or None if it has no returns."""
+    """The interquartile mean of its scores. None without returns, or if they cannot be pooled."""
+    by_environment: dict[str, Estimate]
+    """For each environment, the interquartile mean of its real returns there."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ class Improvement:
     worse: str
     """The name of the other group."""
     probability: Estimate
-    """With ties counted half, and averaged over the environments that both were run on."""
+    """With ties counted half, and averaged over the environments that both have two seeds on."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +65,10 @@ class Comparison(Displayable):
     """What `compare` returns: groups of runs, ranked by their final return.
 
     Example:
-        >>> for name, score in ("ppo", 200), ("dqn", 100):
+        >>> for name, score in ("ppo_1", 200), ("ppo_2", 180), ("dqn_1", 100), ("dqn_2", 120):
         ...     rows = [(1, 0), (2, score)]
         ...     np.savetxt(f"{name}.csv", rows, delimiter=",", header="step,return", comments="")
-        >>> [found] = rlxray.compare(rlxray.open_runs("dqn.csv", "ppo.csv")).improvements
+        >>> [found] = rlxray.compare(rlxray.open_runs(".")).improvements
         >>> found.better, found.worse, found.probability.value
         ('ppo', 'dqn', 1.0)
     """
@@ -69,16 +76,18 @@ class Comparison(Displayable):
     groups: tuple[Group, ...]
     """The groups, from the highest interquartile mean to the lowest."""
     improvements: tuple[Improvement, ...]
-    """One for each pair of groups with an environment in common.
+    """One for each pair of groups that have two seeds or more on the same environment.
 
     With more than 8 groups, only the best is set against each of the others.
     """
     charts: tuple[Chart, ...]
     """For each environment, every group's return over training."""
     normalised: bool
-    """True with several environments: `iqm` then scales each from its worst score to its best."""
+    """Whether `iqm` scales each environment from its worst score to its best, to pool them."""
     notes: tuple[str, ...]
     """Cautions, such as too few seeds or runs of different lengths."""
+    unit: str = "steps"
+    """What the x axes of `charts` count."""
 
 
 def probability_of_improvement(ours: Array, theirs: Array) -> Array:
@@ -127,21 +136,29 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
     ]
     names = _names(list(members.values()), settings, keys)
 
-    curves: list[dict[str, list[Curve]]] = [defaultdict(list) for _ in members]
+    curves: list[dict[str, dict[str, Curve]]] = [defaultdict(dict) for _ in members]
+    # Runs that count different things are all put in steps, if their settings allow that.
+    units = {run.step_unit for run in runs}
+    in_steps = len(units) > 1 and all(run.steps_per_unit for run in runs)
+    units = {"steps"} if in_steps else units
     notes = []
     for own, group in zip(curves, members.values(), strict=True):
         for run in group:
             curve = run.returns and run.returns.finite()
             if curve and len(curve.steps):
-                own[run.env.environment or "unnamed environment"].append(curve)
+                steps = curve.steps * (round(run.steps_per_unit or 1) if in_steps else 1)
+                own[run.env.environment or "unnamed environment"][run.name] = Curve(
+                    steps, curve.values
+                )
             else:
                 notes.append(f"{run.name} has no returns, and is left out of the scores.")
-    scores = [
-        {task: np.array([_final(c) for c in seeds]) for task, seeds in own.items()}
-        for own in curves
-    ]
+    scores = [{task: _final_scores(seeds, notes) for task, seeds in own.items()} for own in curves]
     tasks = list(dict.fromkeys(task for own in scores for task in own))
-    scaled = _normalised(scores, tasks) if len(tasks) > 1 else scores
+    # Scaling an environment takes two different scores on it, and pooling takes a group on two.
+    normalised = any(len(own) > 1 for own in scores) and all(
+        np.ptp(_pooled(scores, t)) for t in tasks
+    )
+    scaled = _normalised(scores, tasks) if normalised else scores
 
     groups = [
         Group(
@@ -154,8 +171,9 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
                 list(even.values()),
                 rng,
             )
-            if raw
+            if raw and (normalised or len(raw) == 1)
             else None,
+            {task: _estimate(interquartile_mean, [seeds], rng) for task, seeds in raw.items()},
         )
         for name, group, own, raw, even in zip(
             names, members.values(), settings, scores, scaled, strict=True
@@ -168,14 +186,13 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
         else ((groups[0], g) for g in groups[1:])
     )
     improvements = [found for pair in pairs if (found := _improvement(*pair, rng))]
-    units = {run.step_unit for run in runs}
     charts = [
         Chart(
             f"Return on {task}",
             "Each line is the interquartile mean over a group's "
             "seeds, and its shade a 95% interval.",
             [
-                _over_time(name, own[task], rng)
+                _over_time(name, list(own[task].values()), rng)
                 for name, own in zip(names, curves, strict=True)
                 if task in own
             ],
@@ -190,8 +207,9 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
         tuple(groups),
         tuple(improvements),
         tuple(charts),
-        len(tasks) > 1,
-        (*_cautions(curves, tasks, units), *notes),
+        normalised,
+        (*_cautions(scores, curves, tasks, units), *notes),
+        min(units, default="steps"),
     )
 
 
@@ -199,7 +217,7 @@ def _settings(run: Run) -> dict[str, Any]:
     return {
         key: value
         for key, value in flattened(run.settings)
-        if not _INCIDENTAL.fullmatch(key) and str(value) != HIDDEN
+        if not _INCIDENTAL.fullmatch(key) and str(value) != HIDDEN and not _DATED.search(str(value))
     }
 
 
@@ -240,18 +258,31 @@ def _names(groups: list[list[Run]], settings: list[dict[str, Any]], keys: list[s
     ]
 
 
-def _final(curve: Curve) -> float:
-    return float(curve.values[curve.steps >= 0.9 * curve.steps[-1]].mean())
+def _finish_line(seeds: Iterable[Curve]) -> float:
+    return float(np.quantile([curve.steps[-1] for curve in seeds], 0.5, method="higher"))
+
+
+def _final_scores(seeds: Mapping[str, Curve], notes: list[str]) -> Array:
+    """Of the seeds that finished. The others get a note."""
+    end, scores = _finish_line(seeds.values()), []
+    for name, (steps, values) in seeds.items():
+        if steps[-1] >= FINISHED * end:
+            scores.append(values[steps >= 0.9 * steps[-1]].mean())
+        else:
+            notes.append(
+                f"{name} stops at {steps[-1]:,} of its group's {end:,.0f}, so it is not scored."
+            )
+    return np.array(scores)
+
+
+def _pooled(scores: list[dict[str, Array]], task: str) -> Array:
+    return np.concatenate([own[task] for own in scores if task in own])
 
 
 def _normalised(scores: list[dict[str, Array]], tasks: list[str]) -> list[dict[str, Array]]:
-    pooled = {task: np.concatenate([own[task] for own in scores if task in own]) for task in tasks}
+    pooled = {task: _pooled(scores, task) for task in tasks}
     return [
-        {
-            t: (s - pooled[t].min()) / np.ptp(pooled[t]) if np.ptp(pooled[t]) else s * 0 + 0.5
-            for t, s in own.items()
-        }
-        for own in scores
+        {t: (s - pooled[t].min()) / np.ptp(pooled[t]) for t, s in own.items()} for own in scores
     ]
 
 
@@ -270,7 +301,7 @@ def _improvement(first: Group, second: Group, rng: np.random.Generator) -> Impro
     strata = [
         group.scores[task]
         for task in first.scores
-        if task in second.scores
+        if min(len(first.scores[task]), len(second.scores.get(task, ()))) > 1
         for group in (first, second)
     ]
 
@@ -281,7 +312,9 @@ def _improvement(first: Group, second: Group, rng: np.random.Generator) -> Impro
 
 
 def _over_time(name: str, seeds: list[Curve], rng: np.random.Generator, points: int = 60) -> Line:
-    """It ends with the shortest seed, so that the line never changes whom it averages."""
+    """Of the seeds that finished, so that the line never changes whom it averages."""
+    end = _finish_line(seeds)
+    seeds = [curve for curve in seeds if curve.steps[-1] >= FINISHED * end]
     edges = np.linspace(0, min(curve.steps[-1] for curve in seeds), points + 1)
     middles, rows = (edges[1:] + edges[:-1]) / 2, []
     for steps, values in seeds:
@@ -301,8 +334,13 @@ def _over_time(name: str, seeds: list[Curve], rng: np.random.Generator, points: 
     return Line(name, middles, interquartile_mean(table), bands=bands)
 
 
-def _cautions(curves: list[dict[str, list[Curve]]], tasks: list[str], units: set[str]) -> list[str]:
-    fewest = min((len(seeds) for own in curves for seeds in own.values()), default=ENOUGH_SEEDS)
+def _cautions(
+    scores: list[dict[str, Array]],
+    curves: list[dict[str, dict[str, Curve]]],
+    tasks: list[str],
+    units: set[str],
+) -> list[str]:
+    fewest = min((len(seeds) for own in scores for seeds in own.values()), default=ENOUGH_SEEDS)
     notes = []
     if fewest < FEWEST_SEEDS:
         notes.append(
@@ -320,10 +358,10 @@ def _cautions(curves: list[dict[str, list[Curve]]], tasks: list[str], units: set
             "their overall scores are not comparable."
         )
     for task in tasks:
-        ends = [curve.steps[-1] for own in curves for curve in own.get(task, ())]
+        ends = [round(_finish_line(own[task].values())) for own in curves if task in own]
         if max(ends) > 1.5 * min(ends):
             notes.append(
-                f"Runs on {task} differ in length, from {min(ends):,} to "
+                f"The groups on {task} differ in length, from {min(ends):,} to "
                 f"{max(ends):,}. Each is scored at its own end."
             )
     if len(units) > 1:

@@ -7,11 +7,11 @@ from rlxray.metrics.charts import Chart, Line
 from rlxray.metrics.network import network_charts
 from rlxray.metrics.rewards import reward_charts
 from rlxray.metrics.states import StateMap, state_charts, state_map
-from rlxray.runs.meanings import find_tag
 from rlxray.runs.run import Curve, Run
 
 _SIGNALS = {
     "entropy": ("Entropy", "nats", "How random the policy is. A fall to nothing ends exploration."),
+    "std": ("Action noise", "standard deviation", "It should fall slowly as the policy learns."),
     "kl": ("KL of an update", "nats", "How far one update moves the policy. About 0.02 is usual."),
     "explained_variance": (
         "Explained variance",
@@ -100,9 +100,9 @@ def analyse(run: Run) -> Overview:
 def _trainer_charts(run: Run) -> list[Chart]:
     charts = []
     for meaning, (title, unit, lead) in _SIGNALS.items():
-        found, curve = find_tag(meaning, run.tags), run.meaning(meaning)
-        if found and curve:
-            source = f"From {'minus ' * (found.sign < 0)}{found.tag}."
+        if curve := run.meaning(meaning):
+            tag = run.meanings[meaning]
+            source = f"From {'minus ' * (not curve.matches(run.curve(tag)))}{tag}."
             charts.append(
                 Chart(title, f"{lead} {source}", [Line(title, *curve, "noisy")], unit, id=meaning)
             )

@@ -33,7 +33,7 @@ def outliers(values: Array, stretches: int = 20) -> Array:
 
 
 def reward_charts(run: Run, replaced: Curve | None = None) -> list[Chart]:
-    returns, episodic = run.returns, len(run.episode_curve("return").steps) > 0
+    returns, episodic = run.returns, run.returns_are_episodes
     lines = (
         []
         if returns is None

@@ -4,6 +4,7 @@ import atexit
 import os
 import sys
 import threading
+import traceback
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,10 +19,16 @@ from torch.optim.optimizer import (
 
 from rlxray._internal.errors import InputError, RecordingWarning
 from rlxray._internal.files import PathLike
+from rlxray._internal.privacy import without_secrets
 from rlxray.recording.run_recording import RunRecording
 from rlxray.runs.writer import recording_now
 
 FLUSH_SECONDS = 3.0
+
+
+def crash_text(error: BaseException) -> str:
+    """The error's kind, and the first line of its message."""
+    return without_secrets("".join(traceback.format_exception_only(error)).splitlines()[0])[:300]
 
 
 class FaultGuard:
@@ -140,4 +147,4 @@ class FaultGuard:
     def _at_exit(self) -> None:
         if os.getpid() == self._process:
             error = getattr(sys, "last_value", None)
-            self.close(type(error).__name__ if error else None)
+            self.close(crash_text(error) if error else None)

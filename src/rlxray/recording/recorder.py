@@ -24,7 +24,7 @@ from rlxray.envs.spec import EnvSpec, is_atari
 from rlxray.loaders.agent_file import write_agent_file
 from rlxray.networks.catalogue import is_catalogued
 from rlxray.recording.ancestry import ancestor_of
-from rlxray.recording.fault_guard import FaultGuard
+from rlxray.recording.fault_guard import FaultGuard, crash_text
 from rlxray.recording.run_recording import RecordedPolicy, RunRecording
 from rlxray.recording.settings import env_info, plain_settings
 from rlxray.recording.wrappers import Watched, WatchedVector
@@ -153,8 +153,8 @@ class Recorder:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        if kind:
-            self._guard.close(kind.__name__)
+        if error:
+            self._guard.close(crash_text(error))
         self.close()
 
     def _attach(self, session: RunRecording, env: Any) -> Any:

@@ -120,9 +120,13 @@ def diagnosis_json(diagnosis: Diagnosis) -> JsonObject:
     return {"findings": list(diagnosis), "checks": diagnosis.checks}
 
 
+def _reading(run: Run) -> JsonObject:
+    return {"notes": run.remarks, "meanings": run.meanings, "unit": run.step_unit}
+
+
 def checks_json(runs: Sequence[Run], diagnoses: Sequence[Diagnosis]) -> JsonObject:
     each: list[JsonObject] = [
-        {"run": run.name, **diagnosis_json(diagnosis), "notes": run.remarks}
+        {"run": run.name, **diagnosis_json(diagnosis), **_reading(run)}
         for run, diagnosis in zip(runs, diagnoses, strict=True)
     ]
     return (
@@ -135,7 +139,7 @@ def report_json(runs: Sequence[Run], diagnoses: Sequence[Diagnosis]) -> JsonObje
         views = analyse(run)
         found = views.state_map and replace(views.state_map, pictures=None)
         charts = _fields(views, ("reward", "states", "actions", "network", "trainer"))
-        about = {"name": run.name, "settings": shareable(run.settings), "notes": run.remarks}
+        about = {"name": run.name, "settings": shareable(run.settings), **_reading(run)}
         return {**about, **diagnosis_json(diagnosis), **charts, "state_map": found}
 
     return {

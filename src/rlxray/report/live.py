@@ -1,7 +1,7 @@
 """What `rlxray view` knows: the runs under one folder, kept up to date, and checkpoint jobs."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from rlxray.report.page import build_sections
 from rlxray.report.section import PlacedSection
 from rlxray.runs.file_cache import FileCache
 from rlxray.runs.importers.discovery import LogSource, find_sources
-from rlxray.runs.open_run import named_apart, read_source
+from rlxray.runs.open_run import named_apart, read_source, with_meanings
 from rlxray.runs.run import Checkpoint, Run
 
 FILM_FRAMES = 300
@@ -35,6 +35,7 @@ class ViewOptions:
     agent: str | None = None
     true_measure: str | None = None
     checks: Sequence[str] = ()
+    meanings: Mapping[str, str] | None = None
 
 
 class News(TypedDict, total=False):
@@ -138,6 +139,8 @@ class LiveFolder:
                 runs = [
                     each.run for each in read_source(source, self._file_cache, self._options.step)
                 ]
+                # A run that has just begun may not have logged the tag yet.
+                runs = with_meanings(runs, self._options.meanings, strict=False)
             except Exception as error:  # One run's fault, or our own bug, must not cost the others.
                 ours = f"rlxray failed on this run, which is probably a bug: {error!r}"
                 note = str(error) if isinstance(error, InputError) else ours
@@ -154,7 +157,9 @@ class LiveFolder:
         folder = source.path.is_dir()
         nearby = [*source.path.glob("*"), *source.path.glob("*/*")] if folder else []
         watched = {file.path for file in source.files} or set(nearby)
-        settings = [path for path in nearby if path.suffix in (".yml", ".json")]
+        for place in [file.path for file in source.files if file.path.is_dir()]:
+            watched.update(place.rglob("*"))
+        settings = [path for path in nearby if path.suffix in (".yml", ".yaml", ".json")]
         links = [path for path in (*watched, *settings) if path.is_symlink()]
         if not all(link.resolve().is_relative_to(self.folder) for link in links):
             return None

@@ -154,6 +154,7 @@ export interface ComparisonData extends ChartGrid {
 
 export interface DiagnosisData {
   subject: string;
+  unit: string;
   verdict: string;
   findings: Finding[];
   checks: Outcome[];
@@ -390,6 +391,7 @@ export interface Group {
   settings: Record<string, string>;
   scores: Record<string, NdArray>;
   iqm: Estimate | null;
+  by_environment: Record<string, Estimate>;
 }
 
 export interface Improvement {

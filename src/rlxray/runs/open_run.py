@@ -1,21 +1,23 @@
 """`open_run`: a run of ours, or the logs of another tool."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from rlxray._internal.errors import InputError, blaming
+from rlxray._internal.errors import InputError, blaming, did_you_mean, require_choice
 from rlxray._internal.files import PathLike
 from rlxray._internal.unique_names import told_apart
 from rlxray.runs.file_cache import FileCache
 from rlxray.runs.importers.discovery import LogSource, find_sources
 from rlxray.runs.importers.import_runs import import_trainings
+from rlxray.runs.meanings import USUAL_NAMES
 from rlxray.runs.reader import read_run_folder
 from rlxray.runs.run import Run
 from rlxray.runs.trainings import MOST_LISTED, Training, choose, numbered, split_address
 
 _WHAT_IS_READ = (
-    "rlxray reads its own runs, TensorBoard events, SB3's, CleanRL's and RLlib's logs, and CSV."
+    "rlxray reads its own runs, TensorBoard events, W&B's and MLflow's local folders, Sacred's and "
+    "TRL's files, SB3's console output, CSV and JSON Lines."
 )
 _NOT_LOGS = {
     **dict.fromkeys((".xlsx", ".xls", ".ods", ".parquet"), "Save it as CSV."),
@@ -26,8 +28,10 @@ _NOT_LOGS = {
 }
 
 
-def open_run(path: PathLike, step: str | None = None) -> Run:
-    """Open one training: an rlxray run, or a TensorBoard, SB3, CleanRL, RLlib or CSV log.
+def open_run(
+    path: PathLike, step: str | None = None, meanings: Mapping[str, str] | None = None
+) -> Run:
+    """Open one training: an rlxray run, or the log of any library in docs/logs.md.
 
     Of several trainings in one folder it takes the newest, or the longest if the newest is under a
     tenth of that, and says so in `run.notes`.
@@ -35,6 +39,8 @@ def open_run(path: PathLike, step: str | None = None) -> Run:
     Args:
         path: A folder or one file. `"runs/ppo@1"` names the first training in a folder.
         step: The name of a table's step column, if it is an unusual one.
+        meanings: The tag to take for some meanings, as in `{"return": "my/score"}`. Put "-" before
+            a tag to flip its sign.
 
     Returns:
         The `Run`, for `diagnose`, `analyse` or `write_report`.
@@ -55,18 +61,23 @@ def open_run(path: PathLike, step: str | None = None) -> Run:
             f"{own[0].path}. In Python, open_runs gives them all."
         )
     run = choose(read_source(own[0], FileCache(), step), number, own[0].path)
+    [run] = with_meanings([run], meanings)
     if below := [source for source in sources if source is not own[0]]:
         note = f"Its subfolders hold other runs ({_names(below)}), which `open_runs` also gives."
         return replace(run, notes=(*run.notes, note))
     return run
 
 
-def open_runs(*paths: PathLike, step: str | None = None) -> list[Run]:
+def open_runs(
+    *paths: PathLike, step: str | None = None, meanings: Mapping[str, str] | None = None
+) -> list[Run]:
     """Open every training in or under some paths, in any format that `open_run` reads.
 
     Args:
         *paths: Folders to search, or single files.
         step: The name of the tables' step column, if it is an unusual one.
+        meanings: The tag to take for some meanings, as in `{"return": "my/score"}`. Put "-" before
+            a tag to flip its sign.
 
     Returns:
         A list of `Run`, each with a name of its own, for `compare` or `write_report`.
@@ -87,7 +98,24 @@ def open_runs(*paths: PathLike, step: str | None = None) -> list[Run]:
         for source in _sources(place) if number is None else ():
             for training in read_source(source, FileCache(), step):
                 opened[source.path.resolve(), training.run.name] = training.run
-    return named_apart((place, run) for (place, _), run in opened.items())
+    return with_meanings(named_apart((place, run) for (place, _), run in opened.items()), meanings)
+
+
+def with_meanings(
+    runs: list[Run], meanings: Mapping[str, str] | None, strict: bool = True
+) -> list[Run]:
+    """A run that lacks a tag keeps its own meaning. If `strict`, some run must have the tag."""
+    tags = list(dict.fromkeys(tag for run in runs for tag in run.tags)) if meanings else []
+    for meaning, tag in (meanings or {}).items():
+        require_choice("meaning", meaning, USUAL_NAMES)
+        if strict and tag not in tags and str(tag).removeprefix("-") not in tags:
+            hint = did_you_mean(str(tag), tags) or f" The tags are: {', '.join(tags[:40])}."
+            raise InputError(f"There is no tag {tag!r} to take for the {meaning}.{hint}")
+
+    def own(run: Run) -> dict[str, str]:
+        return {m: t for m, t in (meanings or {}).items() if {t, t.removeprefix("-")} & {*run.tags}}
+
+    return [replace(run, given_meanings=own(run)) for run in runs] if meanings else runs
 
 
 def read_source(source: LogSource, file_cache: FileCache, step: str | None) -> list[Training]:

@@ -3,19 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from rlxray._internal.errors import InputError, did_you_mean
+from rlxray._internal.errors import InputError, did_you_mean, require_choice
 from rlxray._internal.notebook import Displayable
 from rlxray._internal.privacy import without_secrets
-from rlxray._internal.trees import Array
-from rlxray.runs.meanings import find_tag
+from rlxray._internal.trees import Array, flattened
+from rlxray.runs.meanings import USUAL_NAMES, TagMatch, find_tags, names_evaluation
 from rlxray.runs.records import EnvInfo
 from rlxray.runs.schema import SCHEMAS
+from rlxray.runs.trainers.libraries import trainer_of
+from rlxray.runs.trainers.return_candidates import ranked_candidates
+from rlxray.runs.trainers.trainer import UNKNOWN, Trainer
 
 TABLES = ("episodes", "scalars", "states", "probes", "layers", "events")
 
@@ -119,6 +123,8 @@ class Run(Displayable):
     """The steps at which an imported training was resumed. A recorded one has `starts`."""
     identity: object = field(default_factory=object, repr=False)
     """The same each time that this training is opened, so that a diagnosis finds its run."""
+    given_meanings: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The tags that the user named for some meanings, with "-" before one whose sign is flipped."""
 
     def __post_init__(self) -> None:
         # Imported logs, and runs that an earlier rlxray recorded, may hold secrets.
@@ -163,7 +169,7 @@ class Run(Displayable):
 
     @property
     def remarks(self) -> list[str]:
-        """The `notes`, with a sentence on each event and on the first few resumptions."""
+        """The `notes`, how an imported log was read, each event, and the first few resumptions."""
         wording = {
             "crash": "Training ended with {text} at step {step:,}.",
             "non-finite": "The {text} was first NaN or infinite at step {step:,}.",
@@ -172,7 +178,8 @@ class Run(Displayable):
             wording.get(e["kind"], "{text}").format(**e) for e in self.current.events.to_pylist()
         ]
         again = [f"Training was resumed at step {step:,}." for step in self.starts.values()]
-        return without_secrets(list(dict.fromkeys([*self.notes, *again[1:6], *events])))
+        reading = [self.reading] * (not self.starts)
+        return without_secrets(list(dict.fromkeys([*self.notes, *reading, *again[1:6], *events])))
 
     @property
     def tags(self) -> list[str]:
@@ -233,7 +240,8 @@ class Run(Displayable):
             >>> rlxray.open_run("run").meaning("entropy").values.tolist()
             [0.5]
         """
-        found = find_tag(meaning, self.tags)
+        require_choice("meaning", meaning, USUAL_NAMES)
+        found = self._matches.get(meaning)
         if found is None:
             return None
         steps, values = self._curves[found.tag]
@@ -242,8 +250,91 @@ class Run(Displayable):
     @cached_property
     def returns(self) -> Curve | None:
         """A `Curve` of each episode's true score, or else of the trainer's mean return, or None."""
-        each = self.episode_curve("return")
-        return each if len(each.steps) else self.meaning("return")
+        return self.episode_curve("return") if self.returns_are_episodes else self.meaning("return")
+
+    @cached_property
+    def returns_are_episodes(self) -> bool:
+        """Whether `returns` has a point for each episode, and not the trainer's means."""
+        known = self.episodes["return"].null_count < len(self.episodes)
+        return known and "return" not in self.given_meanings
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        """The tag behind each meaning that was found, such as {"return": "Train/mean_reward"}."""
+        return {meaning: match.tag for meaning, match in self._matches.items()}
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        """The RL library that wrote the log, known by its tags. Its `.name` says which."""
+        return trainer_of(self.tags)
+
+    @cached_property
+    def steps_per_unit(self) -> float | None:
+        """The number of environment steps in one `step_unit`, or None if that is unknown."""
+        if self.step_unit == "steps":
+            return 1.0
+        if (counted := self.meaning("step_count")) and len(counted.steps) > 1:
+            ratio = np.ptp(counted.values) / (np.ptp(counted.steps) or np.nan)
+            return float(ratio) if ratio > 0 else None
+        factors = [self.number(name) for name in self.trainer.steps_per_unit]
+        known = [factor for factor in factors if factor and factor > 0]
+        return (
+            prod(known)
+            if known and known == factors and self.step_unit == self.trainer.unit
+            else None
+        )
+
+    @property
+    def reading(self) -> str:
+        """Sentences on which library wrote the log, and which tag was taken for the return."""
+        said = [f"This is a log of {self.trainer.name}."] * (self.trainer is not UNKNOWN)
+        tag, test = (self.meanings.get(name) for name in ("return", "evaluation"))
+        if self.returns_are_episodes:
+            said.append("The return is that of each logged episode.")
+        elif tag or test:
+            said.append(
+                f"The return is {tag!r}."
+                if tag
+                else f"The evaluations, {test!r}, stand in for the return."
+            )
+            said += ["If that is wrong, pass --meaning return=TAG."] * (
+                self.trainer is UNKNOWN and not self.given_meanings
+            )
+        else:
+            own = [each for each in self.tags if not names_evaluation(each)]
+            likely = [each.tag for each in ranked_candidates(own)]
+            listed = ", ".join(map(repr, (likely or self.tags)[:12]))
+            said.append("No tag is clearly the return. Name it with --meaning return=TAG.")
+            said += [f"The {'candidates are' if likely else 'tags include'}: {listed}."] * bool(
+                listed
+            )
+        if self.step_unit != "steps":
+            each = f", each of {self.steps_per_unit:,.0f} steps" if self.steps_per_unit else ""
+            said.append(f"The x axis counts {self.step_unit}{each}.")
+        return without_secrets(" ".join(said))
+
+    def number(self, *names: str) -> float | None:
+        """Look up a numeric setting, however deeply the configuration nests it.
+
+        Args:
+            *names: Its possible names, such as "gamma" and "discount".
+
+        Returns:
+            The first that is a number, with shallow ones before deep ones, or None.
+        """
+        settings = sorted(flattened(self.settings), key=lambda pair: pair[0].count("/"))
+        for key, value in settings:
+            if key.rpartition("/")[2].lower() in names and type(value) in (int, float):
+                return float(value)
+        return None
+
+    @cached_property
+    def _matches(self) -> dict[str, TagMatch]:
+        given = {
+            meaning: TagMatch(tag, 1) if tag in self._curves else TagMatch(tag[1:], -1)
+            for meaning, tag in self.given_meanings.items()
+        }
+        return {**find_tags(self.tags), **{m: t for m, t in given.items() if t.tag in self._curves}}
 
     @cached_property
     def _curves(self) -> dict[str, Curve]:

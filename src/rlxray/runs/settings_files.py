@@ -1,4 +1,4 @@
-"""The settings files of the RL Zoo and RLlib, read as data. No YAML tag is followed."""
+"""The settings files that lie beside a log, read as data. No YAML tag is followed."""
 
 import json
 from io import BytesIO
@@ -13,6 +13,13 @@ from rlxray._internal.trees import flattened
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 50_000
+
+
+BESIDE_A_LOG = (
+    *(".hydra/config.yaml", "config.yaml", "configuration.yaml", "hparams.yaml"),
+    *("config.json", "cfg.json", "args.json", "variant.json", "params.json"),
+    *("params/env.yaml", "params/agent.yaml"),
+)
 
 
 class _Loader(yaml.SafeLoader):
@@ -39,12 +46,28 @@ def zoo_settings_in(folder: Path) -> dict[str, Any]:
     return found
 
 
-def rllib_settings_in(folder: Path) -> dict[str, Any]:
-    file = folder / "params.json"
-    if not (file.is_file() and file.stat().st_size < MAX_BYTES):
+def settings_beside(folder: Path, name: str) -> dict[str, Any]:
+    """One of `BESIDE_A_LOG`, flattened."""
+    path = folder / name
+    inside = path.is_file() and path.resolve().is_relative_to(folder.resolve())
+    if not (inside and path.stat().st_size <= MAX_BYTES):
         return {}
-    with blaming("Cannot read params.json", "Mend it, or move it away."):
-        return dict(flattened(json.loads(file.read_bytes())))
+    if path.suffix == ".json":
+        with blaming(f"Cannot read {name}", "Mend it, or move it away."):
+            found = dict(flattened(json.loads(path.read_bytes())))
+    else:
+        found = dict(flattened(read_settings(path)))
+    prefix = "env_config/" * (path.name == "env.yaml")
+    # Spinning Up stores its objects under their addresses.
+    return {prefix + key: value for key, value in found.items() if " at 0x" not in f"{key}{value}"}
+
+
+def literal(text: str) -> Any:
+    """A setting that was stored as text."""
+    try:
+        return json.loads(text.lower() if text in ("True", "False") else text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from rlxray.diagnosis.check import check, problem
+from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.evidence import RECORD, Evidence
-from rlxray.diagnosis.finding import Finding
 from rlxray.diagnosis.trends import span_where, typical
 from rlxray.runs.run import Curve, rows_of
 
 LOW_EXPLAINED = 0.05
 LARGE_REWARD, LARGE_FEATURE = 100.0, 100.0
 SLACK = 1.5
+VALUE_WEIGHT = "value loss's weight"
 
 
 @check("critic-not-learning", order=220, order_if={"frozen": 160})
-def critic_not_learning(evidence: Evidence) -> Finding | None:
+def critic_not_learning(evidence: Evidence) -> CheckResult:
     """Whether the critic fails to predict the returns."""
     how = "It needs the critic's 'explained_variance', which PPO and A2C log."
     explained = evidence.direct(evidence.run.meaning("explained_variance"), how)
@@ -23,12 +23,12 @@ def critic_not_learning(evidence: Evidence) -> Finding | None:
     untouched = _critic_movement(evidence) == 0
     failing = level < LOW_EXPLAINED and evidence.poor and not evidence.fall
     if not varied or not (untouched or (failing and not _still_fitting(evidence))):
-        return None
+        return Passed(f"The critic explains {level:.2f} of the variance, {evidence.outcome}.")
     return problem(
         "warning",
         f"The critic explains {level:.2f} of the variance in returns"
         f"{' and its answers never change' * untouched}, {evidence.outcome}.",
-        "Check vf_coef, and that the value loss reaches the critic's "
+        f"Check {evidence.option(VALUE_WEIGHT)}, and that the value loss reaches the critic's "
         "weights. Normalise rewards and observations.",
         span_where(explained, explained.values < LOW_EXPLAINED),
         "explained_variance",
@@ -58,7 +58,7 @@ def _still_fitting(evidence: Evidence) -> bool:
 
 
 @check("value-divergence", order=100)
-def value_divergence(evidence: Evidence) -> Finding | None:
+def value_divergence(evidence: Evidence) -> CheckResult:
     """Whether the critic's estimates exceed what the rewards allow."""
     run = evidence.run
     value = evidence.direct(run.meaning("value"), f"It needs the critic's estimates. {RECORD}")
@@ -71,14 +71,14 @@ def value_divergence(evidence: Evidence) -> Finding | None:
     bound += 5 * size.values[0]
     peak = max(typical(size, 0.9), size.values[-1])
     if not peak > bound or not (peak > 3 * bound or evidence.weak or evidence.fall):
-        return None
+        return Passed(f"The estimates reach {peak:.3g}, where the rewards allow about {bound:.3g}.")
+    slower = "" if evidence.on_policy else ", and update any target network more slowly"
     return problem(
         "warning",
         f"The critic's estimates reached {peak:.3g}, while these "
         f"rewards allow at most about {bound:.3g}.",
-        "Check the target: a discount below 1, terminal flags, and "
-        "no gradient through it. Update the "
-        "target network more slowly, and lower the learning rate.",
+        "Check the target: a discount below 1, terminal flags, and no gradient through it. Lower "
+        f"the learning rate{slower}.",
         span_where(size, size.values > bound),
         "value",
         {"value": float(peak), "bound": float(bound)},
@@ -107,33 +107,35 @@ def _largest_value(evidence: Evidence) -> float | None:
 
 
 @check("bad-scale", order=140, order_if={"from_start": 30})
-def bad_scale(evidence: Evidence) -> Finding | None:
+def bad_scale(evidence: Evidence) -> CheckResult:
     """Whether inputs or rewards are far larger than the network is set up for."""
     run, inputs = evidence.run, evidence.layers["input"].get("input")
     rewards = evidence.scalar("steps/reward_mean") or _reward_a_step(evidence)
     explained = run.meaning("explained_variance")
     evidence.direct(inputs or (rewards and explained), f"It needs the network's inputs. {RECORD}")
     failing = explained is not None and typical(explained, 0.5) < LOW_EXPLAINED
-    if not failing and (evidence.gained(8) or not inputs):
-        return None
     seen = inputs and Curve(inputs.steps, np.abs(inputs.quantiles).max(1))
     paid = rewards and Curve(rewards.steps, np.abs(rewards.values))
+    sizes = [f"Inputs reach {typical(seen):.3g}."] if seen else []
+    passed = Passed(
+        " ".join(sizes + ([f"Rewards are about {typical(paid):.3g} a step."] if paid else []))
+    )
+    if not failing and (evidence.gained(8) or not inputs):
+        return passed
+    normaliser = run.trainer.option_names.get("normaliser", "a running normaliser")
     if seen and (size := typical(seen)) > LARGE_FEATURE:
         what, chart = f"The network's inputs reach {size:.3g}", "activation"
         from_start = seen.values[0] > LARGE_FEATURE / 2
-        advice = (
-            "Scale each feature to about ±1, "
-            "with VecNormalize or NormalizeObservation; divide pixels by 255."
-        )
+        advice = f"Scale each feature to about ±1 with {normaliser}, and divide pixels by 255."
     elif paid and (size := typical(paid)) > LARGE_REWARD:
         if not (failing or (evidence.weak and explained is None)):
-            return None
+            return passed
         what = f"Rewards are about {size:.3g} a step"
         chart = "value_loss" if run.meaning("value_loss") else "return"
         from_start = paid.values[:2].max() > LARGE_REWARD / 2
-        advice = "Scale rewards to about ±1, with VecNormalize or a constant."
+        advice = f"Scale rewards to about ±1, with {normaliser} or a constant."
     else:
-        return None
+        return passed
     message = f"{what}, far from the ±1 that networks are set up for, {evidence.outcome}."
     # Numbers that grow later may be the doing of a broken policy.
     facts = {"size": size, "from_start": bool(from_start)}
@@ -143,4 +145,7 @@ def bad_scale(evidence: Evidence) -> Finding | None:
 def _reward_a_step(evidence: Evidence) -> Curve | None:
     rows = evidence.run.episodes.select(["step", "return", "length"]).drop_null()
     steps, returns, lengths = (column.to_numpy() for column in rows.columns)
-    return Curve(steps, returns / lengths) if len(rows) else None
+    if len(rows):
+        return Curve(steps, returns / lengths)
+    means, length = evidence.run.meaning("return"), evidence.run.meaning("length")
+    return means and length and Curve(means.steps, means.values / np.interp(means.steps, *length))

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from rlxray.diagnosis.check import check, problem
+from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.evidence import LOST_FOR_GOOD, RECORD, Evidence, NoData, is_critic
-from rlxray.diagnosis.finding import Finding
 from rlxray.diagnosis.trends import span_where, typical
 from rlxray.metrics.network import LayerHistory, gradient_norm
-from rlxray.runs.meanings import find_tag
 from rlxray.runs.run import Curve
 
 VANISHED = 1e-5
@@ -18,7 +16,7 @@ _ORIGINS = ("observation", "reward", "loss", "gradient", "weight")
 
 
 @check("non-finite", order=120, order_if={"from_environment": 10}, shows_health=False)
-def non_finite(evidence: Evidence) -> Finding | None:
+def non_finite(evidence: Evidence) -> CheckResult:
     """Whether an observation, reward, loss, gradient or weight was ever NaN or infinite."""
     run = evidence.run
     if not (len(run.scalars) or len(run.episodes) or len(run.events)):
@@ -26,17 +24,25 @@ def non_finite(evidence: Evidence) -> Finding | None:
     found = [(e["step"], e["text"]) for e in run.events.to_pylist() if e["kind"] == "non-finite"]
     # Means over no episodes, and the explained variance of a constant, are NaN in healthy runs.
     tags = [t for t in run.tags if "loss" in t.lower() and "explained" not in t.lower()]
-    tags += [match.tag for name in ("kl", "value") if (match := find_tag(name, run.tags))]
+    tags += [run.meanings[name] for name in ("kl", "value") if name in run.meanings]
     curves = {f"loss {tag}" if "loss" in tag.lower() else tag: run.curve(tag) for tag in tags}
+    if not run.starts:  # Many trainers log NaN for a loss until they begin to learn.
+        curves = {name: _unless_warming_up(curve, evidence) for name, curve in curves.items()}
     curves["reward of an episode"] = run.episode_curve("return")
-    if norm := find_tag("gradient_norm", run.tags):
-        curves[norm.tag] = _since_last_recovery(run.curve(norm.tag))
+    if (means := run.meaning("return")) and np.isfinite(means.values).any():
+        lost = _since_last_recovery(means)
+        curves |= {"return": lost} if len(lost.steps) >= 3 else {}
+    if norm := run.meanings.get("gradient_norm"):
+        curves[norm] = _since_last_recovery(run.curve(norm))
     for name, history in evidence.layers["gradient"].items():
         curves[f"gradient of {name}"] = _since_last_recovery(Curve(history.steps, history.rms))
     for name, (steps, values) in curves.items():
         found += [(int(step), name) for step in steps[~np.isfinite(values)][:1]]
     if not found:
-        return None
+        count = sum(len(curve.steps) for curve in curves.values())
+        if not (count or len(run.layers) or run.returns):
+            raise NoData("It needs losses or returns.")
+        return Passed("Every loss and return that was logged is finite.")
 
     def stage(text: str) -> int:
         return next((k for k, origin in enumerate(_ORIGINS) if text.startswith(origin)), 2)
@@ -58,6 +64,15 @@ def non_finite(evidence: Evidence) -> Finding | None:
     )
 
 
+def _unless_warming_up(loss: Curve, evidence: Evidence) -> Curve:
+    """A loss that was never a number is an unused one, unless the return is lost too."""
+    finite, returns = np.isfinite(loss.values), evidence.run.returns
+    if finite.any():
+        return Curve(*(part[finite.argmax() :] for part in loss))
+    unused = returns and np.isfinite(returns.values[-1]) and not evidence.poor
+    return Curve(loss.steps[:0], loss.values[:0]) if unused else loss
+
+
 def _since_last_recovery(gradient: Curve) -> Curve:
     """Mixed precision overflows a gradient now and then, skips that update, and goes on."""
     finite = np.isfinite(gradient.values)
@@ -67,7 +82,7 @@ def _since_last_recovery(gradient: Curve) -> Curve:
 
 
 @check("vanishing-gradients", order=150)
-def vanishing_gradients(evidence: Evidence) -> Finding | None:
+def vanishing_gradients(evidence: Evidence) -> CheckResult:
     """Whether a layer's gradient is far smaller than the others."""
     layers = evidence.layers
     evidence.direct(layers["gradient"] or None, RECORD)
@@ -97,11 +112,12 @@ def vanishing_gradients(evidence: Evidence) -> Finding | None:
                 "gradients",
                 {"layer": low, "gradient": side[low], "largest": side[high]},
             )
-    return None
+    known = sizes.values() or [0.0]
+    return Passed(f"The layers' gradients lie between {min(known):.1g} and {max(known):.1g}.")
 
 
 @check("exploding-gradients", order=110, order_if={"abrupt": 60})
-def exploding_gradients(evidence: Evidence) -> Finding | None:
+def exploding_gradients(evidence: Evidence) -> CheckResult:
     """Whether the gradient's norm grew by orders of magnitude."""
     norm = gradient_norm(evidence.layers) or evidence.run.meaning("gradient_norm")
     norm = norm and norm.finite()
@@ -109,13 +125,17 @@ def exploding_gradients(evidence: Evidence) -> Finding | None:
     if norm is None or (norm.values > 0).sum() < 2:
         raise NoData(f"It needs the gradient's norm before clipping. {RECORD}")
     steps, values = norm.steps[norm.values > 0], norm.values[norm.values > 0]
+    if not len(evidence.run.layers) and np.mean(values > 0.999 * values.max()) > 0.2:
+        raise NoData(
+            f"The logged norm is already clipped, at {values.max():.3g}, so it cannot show this."
+        )
     growth = values.max() / values[0]
     if growth < EXPLODED or not (growth > EXPLODED**2 or evidence.weak or evidence.fall):
-        return None
+        return Passed(f"The norm began at {values[0]:.2g}, and reached {values.max():.2g} at most.")
     return problem(
         "warning",
         f"The gradient's norm grew from {values[0]:.2g} to {values.max():.2g}, before clipping.",
-        "Lower the learning rate, and clip the norm (max_grad_norm).",
+        f"Lower the learning rate, and set {evidence.option('gradient clip')}.",
         span_where(Curve(steps, values), values > 100 * values[0]),
         "gradients" if len(evidence.run.layers) else "scalars",
         {"growth": float(growth), "abrupt": bool((values[1:] / values[:-1]).max() > 1000)},
@@ -123,7 +143,7 @@ def exploding_gradients(evidence: Evidence) -> Finding | None:
 
 
 @check("dormant-units", order=210, order_if={"from_start": 40})
-def dormant_units(evidence: Evidence) -> Finding | None:
+def dormant_units(evidence: Evidence) -> CheckResult:
     """Whether most units of a layer are dormant or saturated."""
     activations = evidence.direct(evidence.layers["activation"] or None, RECORD)
     found = []
@@ -138,7 +158,8 @@ def dormant_units(evidence: Evidence) -> Finding | None:
         if history.size >= SMALLEST_LAYER and (from_start or spreading):
             found.append((from_start, now, name, share))
     if not found:
-        return None
+        most = max(typical(Curve(each.steps, each.inactive), 0.7) for each in activations.values())
+        return Passed(f"At most {most:.0%} of a layer's units are dormant or saturated.")
     from_start, now, name, share = max(found, key=lambda entry: entry[:2])
     state = "saturated" if activations[name].function in ("tanh", "sigmoid") else "dormant"
     return problem(
@@ -154,7 +175,7 @@ def dormant_units(evidence: Evidence) -> Finding | None:
 
 
 @check("rank-collapse", order=180)
-def rank_collapse(evidence: Evidence) -> Finding | None:
+def rank_collapse(evidence: Evidence) -> CheckResult:
     """Whether a layer's features lost rank as the return fell."""
     ranks = {
         name: curve
@@ -163,8 +184,10 @@ def rank_collapse(evidence: Evidence) -> Finding | None:
         and history.size >= SMALLEST_LAYER
     }
     evidence.direct(ranks or None, RECORD)
+    last = typical(next(reversed(ranks.values())), 0.9)
+    passed = Passed(f"The last layer's rank is {last:.0f}, {evidence.outcome}.")
     if evidence.fall is None:
-        return None
+        return passed
     peak = evidence.fall[0].peak
     for name, rank in reversed(ranks.items()):
         before, now = float(np.interp(peak.first, *rank)), typical(rank, 0.9)
@@ -180,7 +203,7 @@ def rank_collapse(evidence: Evidence) -> Finding | None:
                 "rank",
                 {"layer": name, "rank": [before, now]},
             )
-    return None
+    return passed
 
 
 def _saturates_by_itself(layer: str, history: LayerHistory) -> bool:

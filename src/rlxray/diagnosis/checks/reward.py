@@ -1,175 +1,95 @@
 """Checks on the return, the reward and how episodes end."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from rlxray.diagnosis.check import check, problem
+from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.evidence import (
     FEWEST_UPDATES,
     LOST_FOR_GOOD,
+    NO_RETURNS,
     Evidence,
     NoData,
     is_critic,
     needs,
 )
-from rlxray.diagnosis.finding import Finding
-from rlxray.diagnosis.trends import Segment, Trend, typical
+from rlxray.diagnosis.trends import Trend, typical
 from rlxray.metrics.actions import policy_history
 from rlxray.runs.run import Curve
 
-NO_RETURNS = "It needs the returns of several episodes. Train longer, with a Monitor or a Recorder."
+FEWEST_FALLS = 2
 FROZEN_WEIGHTS, FROZEN_KL = 1e-3, 1e-7
 
 
-@check("misleading-reward", order=20, never_symptom=True)
-def misleading_reward(evidence: Evidence) -> Finding | None:
-    """Whether the learner's reward rose while a truer measure fell."""
-    pairs = list(_proxies_and_truths(evidence))
-    if not pairs:
-        raise NoData(
-            "It needs a second measure that differs from the reward: a true score below reward "
-            "shaping, info['is_success'], six evaluations, or --true-measure NAME."
-        )
-    stalled = None
-    for proxy_name, proxy, truth_name, truth, chart in pairs:
-        # Greedy evaluations jump about, so a search of all their stretches would find something.
-        others = [] if truth.averaged else [truth.opening, *truth.bins[:-4]]
-        for before in (truth.start, truth.peak, *others):
-            then, now = (proxy.between(part.first, part.last) for part in (before, truth.end))
-            rises = proxy.above(now, then, 0.3) or proxy.mostly_above(now, then)
-            if before.last >= truth.end.first or not rises:
-                continue
-            falls = _really_falls(truth, before) and (
-                before.first == truth.start.first
-                or now.mean - then.mean > 0.1 * abs(now.mean - proxy.start.mean)
-            )
-            rose = before is truth.start and proxy.above(now, then, 3)
-            stalls = (
-                rose
-                and truth is not evidence.evaluations
-                and truth.end.mean <= before.mean + before.error
-            )
-            if not (falls or stalls):
-                continue
-            flip = -1 if truth_name.startswith("-") else 1
-            finding = problem(
-                "warning" if falls or evidence.old else "info",
-                f"{proxy_name} rose from {then.mean:.4g} to "
-                f"{now.mean:.4g}, while {truth_name.lstrip('-')} "
-                f"{'got worse,' if falls else 'did not improve, going'} "
-                f"from {flip * before.mean:.4g} to "
-                f"{flip * truth.end.mean:.4g}. The agent is learning "
-                "something other than the task.",
-                "Watch a late checkpoint with `rlxray explain` to see "
-                "what is being farmed. Remove that "
-                "term, or make it a difference of potentials, which cannot be farmed.",
-                (before.first, truth.end.last),
-                chart,
-                {
-                    "reward": [then.mean, now.mean],
-                    "measure": [flip * before.mean, flip * truth.end.mean],
-                },
-            )
-            if falls:
-                return finding
-            stalled = stalled or finding
-    return stalled
-
-
-def _really_falls(truth: Trend, before: Segment) -> bool:
-    """From a later stretch, the fall must be a real part of the whole gain."""
-    if before is truth.start or before is truth.opening:
-        return truth.above(before, truth.end, 0.3) or truth.mostly_above(before, truth.end)
-    gain = truth.peak.mean - truth.start.mean or np.inf
-    return truth.above(before, truth.end, 0.3) and before.mean - truth.end.mean > 0.3 * gain
-
-
-def _proxies_and_truths(evidence: Evidence) -> Iterator[tuple[str, Trend, str, Trend, str]]:
-    run, score = evidence.run, evidence.returns
-    learner = Trend.of(run.episode_curve("reward"))
-    if learner and score and _is_rescaled(learner, score):
-        learner = None
-    name, proxy, chart = (
-        ("The learner's reward", learner, "reward") if learner else ("The return", score, "return")
-    )
-    if proxy is None:
-        return
-    flags = Trend.of(run.episode_curve("success")) or Trend.of(
-        run.meaning("success"), averaged=True
-    )
-    truths = {"the success rate": flags}
-    if evidence.true_measure:
-        truths = {evidence.true_measure[0]: Trend.of(evidence.true_measure[1])}
-    elif learner:
-        truths["the true score"] = score
-    # Greedy evaluations of the same reward can start high and fall for other reasons than farming.
-    if (
-        evidence.evaluations
-        and not evidence.true_measure
-        and proxy.curve is not evidence.evaluations.curve
-    ):
-        truths["the evaluation score"] = evidence.evaluations
-    for truth_name, truth in truths.items():
-        if truth:
-            yield name, proxy, truth_name, truth, chart
-
-
-def _is_rescaled(learner: Trend, score: Trend) -> bool:
-    """A reward that is only normalised drifts with its normaliser, and says nothing new."""
-    ours, theirs = learner.end.values, score.end.values
-    if ours.shape != theirs.shape:
-        return False
-    if learner.curve.matches(score.curve):
-        return True
-    ratio = ours[theirs != 0] / theirs[theirs != 0]
-    steady = len(ratio) and ratio.min() > 0 and ratio.std() < 0.02 * ratio.mean()
-    # Two curves far from zero have a steady ratio too, but their noise does not agree.
-    if not (steady and np.corrcoef(ours, theirs)[0, 1] > 0.9):
-        return False
-    # A bonus that is farmed to the full is steady by the end, but was not from the start.
-    early = [
-        trend.curve.values[: max(30, len(score.curve.values) // 10)] for trend in (learner, score)
-    ]
-    return bool(
-        len(early[0]) == len(early[1]) and (np.sign(early[0]) == np.sign(early[1])).mean() > 0.9
-    )
-
-
 @check("performance-collapse", order=240)
-def performance_collapse(evidence: Evidence) -> Finding | None:
+def performance_collapse(evidence: Evidence) -> CheckResult:
     """Whether the return lost most of its gain, and has not recovered."""
-    needs(evidence.returns, NO_RETURNS)
     if evidence.fall is None:
-        return None
+        return Passed(evidence.course)
     trend, lost = evidence.fall
     what = "evaluation score" if trend is evidence.evaluations else "return"
     return problem(
         "warning" if lost >= LOST_FOR_GOOD else "info",
         f"The {what} rose from {trend.start.mean:.4g} to {trend.peak.mean:.4g}, then fell to "
         f"{trend.end.mean:.4g}, and has not recovered.",
-        f"Use a checkpoint from near step {trend.peak.last:,}. "
-        "Lower or anneal the learning rate; for "
-        "DQN, enlarge the replay buffer and update the target less often.",
+        _steadier(evidence, trend),
         (trend.peak.last, trend.end.last),
         "return",
         {"start": trend.start.mean, "peak": trend.peak.mean, "end": trend.end.mean},
     )
 
 
+@check("unstable-training", order=245)
+def unstable_training(evidence: Evidence) -> CheckResult:
+    """Whether the return collapsed and recovered, again and again."""
+    trend = needs(evidence.returns, NO_RETURNS)
+    falls = trend.recovered_falls if trend.above(trend.peak, trend.start, 3) else []
+    if len(falls) < FEWEST_FALLS:
+        return Passed(f"The return lost half of its gain and recovered {len(falls)} time(s).")
+    return problem(
+        "info",
+        f"The return lost over half of its gain and then recovered {len(falls)} times, falling as "
+        f"low as {min(fall.mean for fall in falls):.4g} from a best of {trend.peak.mean:.4g}. "
+        "So the last weights may not be the best.",
+        _steadier(evidence, trend),
+        (falls[0].first, falls[-1].last),
+        "return",
+        {"falls": len(falls), "best_step": (trend.peak.first + trend.peak.last) // 2},
+    )
+
+
+def _steadier(evidence: Evidence, trend: Trend) -> str:
+    """Advice for a return that falls."""
+    run, best = evidence.run, (trend.peak.first + trend.peak.last) // 2
+    saved = min(run.checkpoints, key=lambda each: abs(each.step - best), default=None)
+    which = f"the checkpoint {saved.path.name}" if saved else "a checkpoint"
+    more = {
+        True: f", and lower {evidence.option('gradient clip')}",
+        False: ", enlarge the replay buffer, and update the target network more slowly",
+        None: "",
+    }
+    return (
+        f"Use {which}, from near {best:,} {run.step_unit}. "
+        f"Lower or anneal the learning rate{more[evidence.on_policy]}."
+    )
+
+
 @check("no-learning", order=250, order_if={"frozen": 50})
-def no_learning(evidence: Evidence) -> Finding | None:
+def no_learning(evidence: Evidence) -> CheckResult:
     """Whether the return gained nothing beyond noise."""
     frozen, trend = _frozen(evidence), evidence.returns
     if not frozen:
         trend = needs(trend, NO_RETURNS)
     if not evidence.poor or evidence.fall or (trend and trend.above(trend.peak, trend.start, 1.5)):
-        return None
+        return Passed(evidence.course)
     # A greedy evaluation that rises shows learning, even under exploration that hides it.
     tests = evidence.evaluations
     if not frozen and tests and tests.above(tests.end, tests.start, 3):
-        return None
-    steps, unit = evidence.run.last_step, evidence.run.step_unit
+        return Passed(f"The evaluations rose from {tests.start.mean:.4g} to {tests.end.mean:.4g}.")
+    # In self-play one side wins what the other loses, so only the rating shows progress.
+    rating = Trend.of(evidence.run.meaning("rating"), averaged=True)
+    if not frozen and rating and rating.above(rating.end, rating.start):
+        return Passed(f"The rating rose from {rating.start.mean:.4g} to {rating.end.mean:.4g}.")
+    steps, unit = evidence.age, evidence.run.step_unit
     change = f"from {trend.start.mean:.4g} to {trend.end.mean:.4g}" if trend else ""
     message = (
         f"In {steps:,} {unit} the return went {change}, which is no gain beyond noise."
@@ -205,9 +125,8 @@ def no_learning(evidence: Evidence) -> Finding | None:
 
 def _learns_backwards(evidence: Evidence) -> bool:
     """Only on-policy: a healthy off-policy agent often starts worse than its random warm-up."""
-    trend, run = evidence.returns, evidence.run
-    on_policy = run.meaning("kl") or run.meaning("explained_variance")
-    if not (trend and on_policy and evidence.updates >= FEWEST_UPDATES) or trend.averaged:
+    trend = evidence.returns
+    if not (trend and evidence.on_policy and evidence.updates >= FEWEST_UPDATES) or trend.averaged:
         return False
     return trend.above(trend.start, trend.end, 1.0)
 
@@ -239,7 +158,7 @@ def _frozen(evidence: Evidence) -> str:
 
 
 @check("timeout-as-terminal", order=170, never_symptom=True)
-def timeout_as_terminal(evidence: Evidence) -> Finding | None:
+def timeout_as_terminal(evidence: Evidence) -> CheckResult:
     """Whether the time limit is reported as a termination."""
     rows = evidence.run.episodes.select(["step", "length", "terminated", "truncated"]).drop_null()
     if len(rows) < FEWEST_UPDATES:
@@ -254,7 +173,10 @@ def timeout_as_terminal(evidence: Evidence) -> Finding | None:
     )
     # Short episodes pile up at one length by themselves.
     if truncated.any() or longest < 25 or at_limit.sum() < 5 or not piled_up:
-        return None
+        return Passed(
+            f"Of {len(rows):,} episodes, {truncated.sum():,} were truncated, and "
+            f"{at_limit.sum():,} were terminated at the greatest length, {longest:,}."
+        )
     return problem(
         "warning",
         f"{at_limit.sum():,} of {len(rows):,} episodes were "

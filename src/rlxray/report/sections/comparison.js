@@ -13,7 +13,8 @@ import { joinTimeline } from "rlxray/timeline.js";
 export function render(root, data) {
   const { groups, improvements, normalised, notes, hidden } = data;
   const line = data.charts.at(0)?.lines.at(0);
-  if (!normalised) joinTimeline(root, data.last ?? 0, line?.style === "noisy" ? line.all : line);
+  const several = data.charts.length > 1;
+  if (!several) joinTimeline(root, data.last ?? 0, line?.style === "noisy" ? line.all : line);
   const scored = groups.flatMap(({ name, runs, iqm }) => (iqm ? [{ name, runs, iqm }] : []));
   const scale = extent(scored.flatMap(({ iqm }) => [iqm.value, iqm.low, iqm.high]));
   const keys = Object.keys(groups[0].settings);
@@ -27,19 +28,35 @@ export function render(root, data) {
         notes.map((note) => el("p", { class: "notice" }, note)),
       ),
       chartGrid(data),
-      block(
-        "Interquartile mean",
-        `The mean of the middle half of final returns, with a 95% stratified bootstrap interval.${normalised ? " Each environment is scaled from its worst score (0) to its best (1)." : ""}`,
-        table(
-          ["Group", "Runs", "Score", ""],
-          scored.map(({ name, runs, iqm }) => [
-            el("span", { title: runs.join("\n") }, name),
-            runs.length,
-            written(iqm, format),
-            interval(iqm, scale),
-          ]),
+      several &&
+        block(
+          "Return on each environment",
+          "The interquartile mean of each group's final returns, in the environment's own units.",
+          table(
+            ["Group", "Environment", "Return"],
+            groups.flatMap(({ name, by_environment }) =>
+              Object.entries(by_environment).map(([task, iqm]) => [
+                name,
+                task,
+                written(iqm, format),
+              ]),
+            ),
+          ),
         ),
-      ),
+      (normalised || !several) &&
+        block(
+          "Interquartile mean",
+          `The mean of the middle half of final returns, with a 95% stratified bootstrap interval.${normalised ? " Each environment is scaled from its worst score (0) to its best (1)." : ""}`,
+          table(
+            ["Group", "Runs", "Score", ""],
+            scored.map(({ name, runs, iqm }) => [
+              el("span", { title: runs.join("\n") }, name),
+              runs.length,
+              written(iqm, format),
+              interval(iqm, scale),
+            ]),
+          ),
+        ),
       improvements.length > 0 &&
         block(
           "Probability of improvement",

@@ -31,7 +31,7 @@ def build(results: Results) -> Iterator[Section]:
             "normalised": found.normalised,
             "notes": found.notes,
             "prefix": f"compare-{index}",
-            "unit": runs[0].step_unit if runs else "steps",
+            "unit": found.unit,
             "last": max((line.x[-1] for chart in found.charts for line in chart.lines), default=0),
             "groups": [
                 replace(group, settings=shareable(group.settings)) for group in found.groups

@@ -11,7 +11,7 @@ const MARKS = { fired: "Fired", passed: "Passed", skipped: "Not run" };
  */
 export function render(root, { groups }) {
   /** @param {DiagnosisData} diagnosis */
-  const block = ({ subject, verdict, findings, checks, charts }) =>
+  const block = ({ subject, verdict, findings, checks, charts, unit }) =>
     el(
       "div",
       { class: "verdict" },
@@ -23,6 +23,7 @@ export function render(root, { groups }) {
             finding,
             findings.filter(({ cause }) => cause === finding.code),
             charts,
+            unit,
           ),
         ),
       checkList(checks),
@@ -48,9 +49,10 @@ export function render(root, { groups }) {
  * @param {Finding} finding
  * @param {Finding[]} symptoms
  * @param {string | null} charts
+ * @param {string} unit
  * @returns {HTMLElement}
  */
-function card({ code, severity, message, advice, steps, chart }, symptoms, charts) {
+function card({ code, severity, message, advice, steps, chart }, symptoms, charts, unit) {
   return el(
     "article",
     { class: `finding ${severity}` },
@@ -59,7 +61,7 @@ function card({ code, severity, message, advice, steps, chart }, symptoms, chart
       { class: "row" },
       el("b", { class: "severity" }, severity),
       el("code", {}, code),
-      steps && el("span", { class: "hint" }, `steps ${format(steps[0])} to ${format(steps[1])}`),
+      steps && el("span", { class: "hint" }, `${unit} ${format(steps[0])} to ${format(steps[1])}`),
       chart && charts !== null && el("a", { href: `#${charts}${chart}` }, "Show the evidence"),
     ),
     el("p", {}, message),
@@ -69,7 +71,7 @@ function card({ code, severity, message, advice, steps, chart }, symptoms, chart
         "details",
         {},
         el("summary", {}, `Likely symptoms: ${symptoms.map((symptom) => symptom.code).join(", ")}`),
-        symptoms.map((symptom) => card(symptom, [], charts)),
+        symptoms.map((symptom) => card(symptom, [], charts, unit)),
       ),
   );
 }

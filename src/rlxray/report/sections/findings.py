@@ -13,6 +13,7 @@ ORDER = 0
 class DiagnosisData(TypedDict):
     subject: str
     verdict: str
+    unit: str
     findings: list[Finding]
     checks: Sequence[Outcome]
     charts: str | None
@@ -35,6 +36,7 @@ def build(results: Results) -> Iterator[Section]:
         {
             "subject": results.subject_of(d),
             "verdict": d.verdict,
+            "unit": d.unit,
             "findings": list(d),
             "checks": d.checks,
             "charts": charts_of(d),

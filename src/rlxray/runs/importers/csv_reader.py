@@ -20,6 +20,8 @@ MAX_TITLE_ROWS = 60
 MAX_COLUMNS = 20_000
 _HEAD_BYTES = 1 << 20
 _NOT_CSV = (csv.Error, pa.ArrowInvalid)
+_NOT_BLANK, _FIRST_LINE = re.compile(rb"\S"), re.compile(rb"[^\r\n]+")
+_PLAIN_NUMBERS = re.compile(rb"[-+.,;|\t\deEnaif]+")
 _UNIT = re.compile(r"-|[(\[]\D*[)\]]")
 _LABEL = re.compile(
     r"(?i)(run|exp(eriment)?|algo(rithm)?|method|agent|group|variant|env)([ _]?(name|id))?"
@@ -45,15 +47,16 @@ class Table:
 
 def read_table(data: bytes, name: str, usual_header: Sequence[str] = ()) -> Table:
     """`usual_header` names the columns of a file that has lost its own."""
-    data = data.decode("utf-8-sig", "replace").encode()
+    data = data if data.isascii() else data.decode("utf-8-sig", "replace").encode()
     with blaming(f"Cannot read {name} as a table", "Check that it is a CSV file.", *_NOT_CSV):
         separator, names, start = _split_at_header(data, name, usual_header)
-        body = data[start:]
-        cells, bad = _cells(body, separator, len(names))
+        cells, bad = _clean_cells(data, start, separator, names) or _cells(
+            data, start, separator, [pa.string()] * len(names)
+        )
     notes = []
     # Editors and exports also leave the last line ending off, so a whole row there is kept.
-    if body and not body.endswith((b"\n", b"\r")):
-        if bad and body.endswith(bad[-1]):
+    if start < len(data) and not data.endswith((b"\n", b"\r")):
+        if bad and data.endswith(bad[-1]):
             bad.pop()
             notes.append(f"{name} ends in the middle of a row, which was skipped.")
         elif _last_cell_is_short(cells):
@@ -94,7 +97,7 @@ def _split_at_header(data: bytes, name: str, usual: Sequence[str]) -> tuple[str,
     lines = data[:_HEAD_BYTES].splitlines(keepends=True)[: 20 * MAX_TITLE_ROWS]
     found = []
     for separator in SEPARATORS:
-        if separator.encode() not in data[:_HEAD_BYTES]:
+        if data.find(separator.encode(), 0, _HEAD_BYTES) < 0:
             continue
         reader = csv.reader(
             (line.decode(errors="ignore") for line in lines),
@@ -139,29 +142,47 @@ def _is_units(row: list[str]) -> bool:
     return 2 * sum(map(bool, map(_UNIT.fullmatch, row))) >= len(row)
 
 
-def _cells(body: bytes, separator: str, width: int) -> tuple[pa.Table, list[bytes]]:
-    """Every cell as bytes, and the lines that do not have `width` of them."""
-    names = [str(index) for index in range(width)]
+def _clean_cells(
+    data: bytes, start: int, separator: str, names: list[str]
+) -> tuple[pa.Table, list[bytes]] | None:
+    """Plain numbers are parsed as they are read, which takes half the time. None if any is not."""
+    first_row = _FIRST_LINE.match(data, start)
+    if not (data.endswith(b"\n") and first_row and _PLAIN_NUMBERS.fullmatch(first_row[0])):
+        return None
+    try:
+        types = [pa.string() if _LABEL.fullmatch(name) else pa.float64() for name in names]
+        return _cells(data, start, separator, types)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _cells(
+    data: bytes, start: int, separator: str, types: list[pa.DataType]
+) -> tuple[pa.Table, list[bytes]]:
+    """The cells from byte `start` on, and the lines that do not have one of each type."""
+    names = [str(index) for index in range(len(types))]
     bad: list[bytes] = []
 
     def skip(row: pyarrow.csv.InvalidRow) -> str:
         bad.append(row.text.encode())
         return "skip"
 
-    if not body or body.isspace():
+    if not _NOT_BLANK.search(data, start):
         return pa.table({name: pa.array([], pa.string()) for name in names}), bad
-    quoted = b'"' in body
+    quoted = data.find(b'"', start) >= 0
+    # A block must hold a whole row. Small ones stay in the cache, and spread over the cores.
+    block = 4 << 20 if quoted or len(types) > 1000 else 1 << 19
     cells = pyarrow.csv.read_csv(
-        pa.BufferReader(body),
+        pa.BufferReader(pa.py_buffer(data)[start:]),
         pyarrow.csv.ReadOptions(
-            column_names=names, block_size=4 << 20, use_threads=len(body) > 4 << 20
+            column_names=names, block_size=block, use_threads=len(data) > block
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=quoted, invalid_row_handler=skip
         ),
         pyarrow.csv.ConvertOptions(
             check_utf8=False,
-            column_types=dict.fromkeys(names, pa.string()),
+            column_types=dict(zip(names, types, strict=True)),
             strings_can_be_null=True,
             null_values=[""],
         ),
@@ -177,6 +198,8 @@ def _last_cell_is_short(cells: pa.Table) -> bool:
 
 
 def _repeated_headers(cells: pa.Table, names: list[str], first: int) -> list[tuple[int, list[str]]]:
+    if cells.column(first).type != pa.string():
+        return []
     is_title = pc.is_in(cells.column(first), pa.array([name for name in names if name]))
     rows = [
         (row, [(column[row].as_py() or "").strip() for column in cells.columns])

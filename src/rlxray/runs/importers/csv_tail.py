@@ -17,7 +17,7 @@ def follow_table(file_cache: FileCache, file: Path, usual_header: Sequence[str] 
 
     def add(tail: Tail, data: bytes) -> int:
         # What follows a repeated header, or a line that is not over, needs the whole file.
-        unfinished = not data.endswith(b"\n") or (b'"' in data and data.count(b'"') % 2)
+        unfinished = not data.endswith(b"\n") or data.count(b'"', 0, data.rfind(b'"') + 1) % 2
         if unfinished or (tail.pieces and len(tail.pieces[0].restarts)):
             return 0
         table = read(tail.header + data)

@@ -8,16 +8,36 @@ from typing import Any
 
 from rlxray._internal.errors import InputError
 from rlxray.runs.importers.importer import Importer, LogFile
-from rlxray.runs.importers.registry import ANY_TABLE, EVENT_FILES, importer_of
+from rlxray.runs.importers.registry import (
+    ANY_TABLE,
+    CONSOLE,
+    EVENT_FILES,
+    FOLDER_IMPORTERS,
+    TRAINER_STATE,
+    WANDB,
+    importer_of,
+)
 from rlxray.runs.importers.tensorboard import first_tag
 from rlxray.runs.meanings import names_evaluation
 from rlxray.runs.reader import is_run_folder
 
 MAX_DEPTH = 100
 MAX_FOLDERS = 20_000
+HIDDEN_LEVELS = 3
 _TRAINING_FOLDER = re.compile(r"(?i)train(ing)?|logs?|tb|tensorboard|monitors?")
 _EVALUATION_FOLDER = re.compile(r"(?i)eval.*|test|val(idation)?")
-_NEVER_LOGS = {"node_modules", "site-packages", "__pycache__", "venv"}
+_NEVER_LOGS = {
+    "node_modules",
+    "site-packages",
+    "__pycache__",
+    "venv",
+    ".venv",
+    ".git",
+    ".trash",
+    ".Trash",
+    ".cache",
+    ".ipynb_checkpoints",
+}
 
 
 @dataclass(frozen=True)
@@ -35,22 +55,60 @@ def find_sources(path: Path) -> list[LogSource]:
         return [LogSource(path, (LogFile(path, importer_of(path, named=True) or ANY_TABLE),))]
     budget = iter(range(MAX_FOLDERS))
 
-    def search(folder: Path, depth: int) -> list[LogSource]:
+    def search(folder: Path, depth: int, hidden: int) -> list[LogSource]:
+        """`hidden` counts the levels since a hidden folder, where only events are looked for."""
         if next(budget, None) is None or depth > MAX_DEPTH:
             raise InputError(
                 f"{path} is over the limit of {MAX_FOLDERS:,} folders, or of {MAX_DEPTH} levels. "
                 "Give a narrower one."
             )
-        entries = sorted(e for e in folder.iterdir() if not e.name.startswith((".", "~$")))
+        entries = sorted(folder.iterdir())
         ours = is_run_folder(folder)
+        files = [e for e in entries if not e.name.startswith((".", "~$")) and e.is_file()]
         inside = [
             e for e in entries if e.is_dir() and not e.is_symlink() and e.name not in _NEVER_LOGS
         ]
-        below = [found for sub in inside for found in search(sub, depth + 1)]
-        grouped = list(_grouped(folder, [entry for entry in entries if entry.is_file()], below))
+        known = [LogFile(file, importer) for file in files if (importer := importer_of(file))]
+        if hidden:
+            known = [file for file in known if file.importer is EVENT_FILES]
+        elif whole := _whole_run(known, [] if ours else inside):
+            return [LogSource(folder, whole)]
+        below = [
+            found
+            for sub in (inside if hidden < HIDDEN_LEVELS else ())
+            for found in search(sub, depth + 1, hidden + bool(hidden or sub.name.startswith(".")))
+        ]
+        grouped = list(_grouped(folder, known, _last_checkpoint(folder, known, below)))
         return _recorded(folder, grouped) if ours else grouped
 
-    return search(path, 0)
+    if importer := _folder_importer(path):
+        return [LogSource(path, (LogFile(path, importer),))]
+    return search(path, 0, 0)
+
+
+def _folder_importer(folder: Path) -> Importer | None:
+    return next((each for each in FOLDER_IMPORTERS if each.knows(folder, False)), None)
+
+
+def _whole_run(files: list[LogFile], inside: list[Path]) -> tuple[LogFile, ...]:
+    """The log of a folder that W&B, MLflow or TorchRL made. Whatever else it holds is a copy."""
+    if own := [file for file in files if file.importer is WANDB]:
+        return tuple(own) if len(own) == len(files) == 1 else ()
+    found = [LogFile(sub, importer) for sub in inside if (importer := _folder_importer(sub))]
+    return tuple(found)
+
+
+def _last_checkpoint(folder: Path, files: list[LogFile], below: list[LogSource]) -> list[LogSource]:
+    """Each checkpoint of TRL holds the whole log so far, so the last one stands for the run."""
+    saved = {
+        int(match[1]): source
+        for source in below
+        if (match := re.fullmatch(r"checkpoint-(\d{1,18})", source.path.name))
+        and source.path.parent == folder
+        and TRAINER_STATE in _writers(source.files)
+    }
+    rest = [source for source in below if source not in saved.values()]
+    return [*rest, saved[max(saved)]] if saved and TRAINER_STATE not in _writers(files) else rest
 
 
 def _recorded(folder: Path, inside: list[LogSource]) -> list[LogSource]:
@@ -67,9 +125,8 @@ def _writers(files: Sequence[LogFile]) -> set[Importer]:
     return {file.importer for file in files if not (file.prefix or file.suffix)}
 
 
-def _grouped(folder: Path, files: list[Path], below: list[LogSource]) -> Iterator[LogSource]:
-    known = [LogFile(file, importer) for file in files if (importer := importer_of(file))]
-    logs = [file for file in known if file.importer is not ANY_TABLE]
+def _grouped(folder: Path, known: list[LogFile], below: list[LogSource]) -> Iterator[LogSource]:
+    logs = [file for file in known if file.importer not in (ANY_TABLE, CONSOLE)]
     tables = [file.path for file in known if file.importer is ANY_TABLE]
     parts = _parts(folder, logs, [source for source in below if source.files])
     if logs or parts:
@@ -89,6 +146,9 @@ def _grouped(folder: Path, files: list[Path], below: list[LogSource]) -> Iterato
             )
         for group in runs.values():
             yield LogSource(folder if len(runs) == 1 else group[0].path, tuple(group))
+    elif not below:
+        for file in known:
+            yield LogSource(file.path if known[1:] else folder, (file,))
     yield from (source for source in below if source not in parts)
 
 
@@ -116,7 +176,7 @@ def _parts(
         # SB3 puts each training's events in a folder of its own, and its monitor anywhere.
         writers = _writers(source.files)
         if (
-            ANY_TABLE not in writers
+            not writers & {ANY_TABLE, CONSOLE, WANDB, *FOLDER_IMPORTERS}
             and not writers & taken
             and (len(others) == 1 or writers == {EVENT_FILES})
         ):

@@ -1,26 +1,42 @@
 """From the files of another tool to one `Run` for each training."""
 
+import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from rlxray._internal.errors import InputError
+from rlxray._internal.privacy import without_secrets
 from rlxray._internal.trees import Array
 from rlxray.runs.file_cache import FileCache
 from rlxray.runs.importers.discovery import LogSource
 from rlxray.runs.importers.importer import ImportContext
 from rlxray.runs.importers.log import Log
-from rlxray.runs.importers.registry import ANY_TABLE, IMPORTERS
+from rlxray.runs.importers.registry import ANY_TABLE, CONSOLE, FOLDER_IMPORTERS, IMPORTERS
 from rlxray.runs.importers.same_training import matched
 from rlxray.runs.importers.sb3_monitor_steps import add_evaluations, episode_steps
 from rlxray.runs.records import EnvInfo
 from rlxray.runs.run import Curve, Run
 from rlxray.runs.schema import SCHEMAS
-from rlxray.runs.settings_files import rllib_settings_in, zoo_settings_in
+from rlxray.runs.settings_files import BESIDE_A_LOG, settings_beside, zoo_settings_in
+from rlxray.runs.trainers.libraries import trainer_of
+from rlxray.runs.trainers.trainer import UNKNOWN
 from rlxray.runs.trainings import Training
 
 MAX_FILE_BYTES = 8 << 30
+_ENVIRONMENT_KEYS = (
+    "env_args/map_name",
+    "env",
+    "env_id",
+    "gym_id",
+    "env_name",
+    "task",
+    "task_name",
+    "task/name",
+)
+_INNER_FOLDER = re.compile(r"summaries|\.summary|scalars|metrics|checkpoint-\d+")
 _RLLIB_EVENTS = "ray/tune/"
 
 
@@ -32,14 +48,11 @@ def import_trainings(source: LogSource, file_cache: FileCache, step: str | None)
             )
     lone_file = source.path.is_file()
     context = ImportContext(source.path, file_cache, step)
-    settings: dict[str, Any] = {}
-    if not lone_file:
-        with context.skipping_bad_file():
-            settings |= zoo_settings_in(source.path)
-            settings |= rllib_settings_in(source.path)
+    home = source.path if lone_file else _home_of(source.path.resolve())
+    settings = {} if lone_file else _settings_of(source.path, home, context)
     read = [
         log
-        for importer in (*IMPORTERS, ANY_TABLE)
+        for importer in (*IMPORTERS, *FOLDER_IMPORTERS, ANY_TABLE, CONSOLE)
         if (files := [file for file in source.files if file.importer is importer])
         for log in importer.read(files, context)
     ]
@@ -61,7 +74,7 @@ def import_trainings(source: LogSource, file_cache: FileCache, step: str | None)
 
     folder = source.path.parent if lone_file else source.path
     skipped = [f"Skipped: {str(error).replace(str(folder), '.')}" for error in context.errors]
-    name = source.path.stem if lone_file else source.path.resolve().name
+    name = source.path.stem if lone_file else home.name
     unlabelled = any(not (log.label or log.owner) for log in notes)
     return [
         Training(
@@ -73,6 +86,38 @@ def import_trainings(source: LogSource, file_cache: FileCache, step: str | None)
     ]
 
 
+def _home_of(folder: Path) -> Path:
+    """The run's own folder, where a library keeps its log in one with a fixed name."""
+    if folder.parent.name == ".summary":
+        return folder.parent.parent
+    return folder.parent if _INNER_FOLDER.fullmatch(folder.name) else folder
+
+
+def _settings_of(folder: Path, home: Path, context: ImportContext) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    # ML-Agents has a folder for each behaviour.
+    places = [(home.parent, "configuration.yaml"), *((home, name) for name in BESIDE_A_LOG)]
+    for place, name in places:
+        with context.skipping_bad_file():
+            settings |= settings_beside(place, name)
+    with context.skipping_bad_file():
+        settings |= zoo_settings_in(folder)
+    return settings
+
+
+def _unit_of(log: Log) -> str:
+    trainer = trainer_of(list(log.curves))
+    if trainer.unit != "steps" and log.unit in (None, "steps"):
+        return trainer.unit
+    if log.unit is None and not log.episodes and (returns := log.returns):
+        # No episode is one step long, so a return at every x shows that x counts something else.
+        gaps = np.diff(returns.steps)
+        counts_itself = len(gaps) >= 3 and np.median(gaps) == 1
+        if counts_itself and (trainer is UNKNOWN or not _logged_episodes(log)):
+            return "episodes or iterations"
+    return log.unit or "steps"
+
+
 def _as_run(log: Log, name: str, notes: list[str]) -> Run:
     episodes, curves = log.episodes or _logged_episodes(log), log.curves
     count = len(episodes.get("step", ()))
@@ -82,17 +127,17 @@ def _as_run(log: Log, name: str, notes: list[str]) -> Run:
         else pa.nulls(count, field.type)
         for field in SCHEMAS["episodes"]
     } | {"start": pa.array(np.ones(count, np.int32))}
-    tags = np.repeat(np.arange(len(curves)), [len(curve.steps) for curve in curves.values()])
+    # A chunk for each tag, so that nothing is copied.
+    chunks = [
+        (pa.repeat(pa.scalar(1, pa.int32()), len(steps)), steps, pa.repeat(tag, len(steps)), values)
+        for tag, (steps, values) in curves.items()
+    ]
     scalars = {
-        "start": np.ones(len(tags), np.int32),
-        "step": np.concatenate([np.empty(0, np.int64), *(c.steps for c in curves.values())]),
-        "tag": pa.array(list(curves), pa.string()).take(tags),
-        "value": np.concatenate([np.empty(0), *(c.values for c in curves.values())]),
+        field.name: pa.chunked_array([chunk[index] for chunk in chunks], field.type)
+        for index, field in enumerate(SCHEMAS["scalars"])
     }
     settings = {key: value for key, value in log.settings.items() if value is not None}
-    environment = next(
-        (str(settings[k]) for k in ("env", "env_id", "gym_id") if k in settings), None
-    )
+    environment = next((settings[k] for k in _ENVIRONMENT_KEYS if _is_name(settings.get(k))), None)
     if log.replaced:
         cause = "Training was resumed from an earlier step" if log.restarts else "Steps went back"
         notes = [
@@ -103,12 +148,24 @@ def _as_run(log: Log, name: str, notes: list[str]) -> Run:
         name,
         pa.table(table, SCHEMAS["episodes"]),
         pa.table(scalars, SCHEMAS["scalars"]),
+        events=_events_of(log),
         settings=settings,
         env=EnvInfo(environment),
         restarts=tuple(_far_apart(log)),
         notes=tuple(dict.fromkeys(notes)),
-        step_unit=log.unit or "steps",
+        step_unit=_unit_of(log),
     )
+
+
+def _is_name(setting: Any) -> bool:
+    """Hydra leaves its references, such as ${task.name}, unresolved in the file."""
+    return isinstance(setting, str) and setting != "" and not setting.startswith(("${", "<"))
+
+
+def _events_of(log: Log) -> pa.Table:
+    last = max((int(curve.steps[-1]) for curve in log.curves.values()), default=0)
+    crash = {"start": 1, "step": last, "kind": "crash", "text": without_secrets(log.crash)}
+    return pa.Table.from_pylist([crash] if log.crash else [], SCHEMAS["events"])
 
 
 def _far_apart(log: Log) -> list[int]:

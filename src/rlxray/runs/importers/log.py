@@ -48,6 +48,8 @@ class Log:
     """The run that it is of, in a table of several."""
     label: str = ""
     """Its run's name, if it turns out not to belong to the folder's own log."""
+    crash: str | None = None
+    """The error that ended it."""
     is_evaluation: bool = False
     """Its episodes are those of evaluations, and join the training that was going on then."""
     overwritten: bool = False

@@ -3,13 +3,15 @@
 import re
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rlxray._internal.errors import InputError
 from rlxray._internal.trees import Array
 
-_NUMERIC = r"^[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?%?|nan|inf|infinity)$"
+_NUMERIC = re.compile(r"[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?%?|nan|inf|infinity)$")
+_DECORATION = re.compile(r"[\s'’()−–]|-$")
 _FLOAT = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)$"
 _SPELLINGS = {
     r"[\s\x{a0}\x{202f}\x{feff}'’\"]": "",
@@ -29,7 +31,7 @@ class Column(NamedTuple):
 
 
 def looks_numeric(cell: str) -> bool:
-    return bool(re.match(_NUMERIC, re.sub(r"[\s'’()−–]|-$", "", cell.lower())))
+    return bool(_NUMERIC.match(_DECORATION.sub("", cell.lower())))
 
 
 def as_numbers(
@@ -40,15 +42,15 @@ def as_numbers(
     awkward: dict[str, pa.ChunkedArray] = {}
     for name, column in cells.items():
         try:
-            numbers[name] = column.cast(pa.float64())
+            numbers[name] = column if column.type == pa.float64() else column.cast(pa.float64())
         except pa.ArrowInvalid:
-            sample = column.drop_null()[:: max(1, len(column) // 200)].to_pylist()
+            sample = set(column.drop_null()[:: max(1, len(column) // 200)].to_pylist())
             words = {"true", "false", *_MISSING[1:]}
             if any(looks_numeric(cell[:60]) or cell.strip().lower() in words for cell in sample):
                 awkward[name] = _tidied(column)
     notes = []
     if awkward:
-        texts = {name: cells[name] for name in numbers} | awkward
+        texts = {name: cells[name].cast(pa.string()) for name in numbers} | awkward
         comma = _has_decimal_comma(texts, file, separator)
         # Beside decimal commas, 1.234 is a thousand and more, though it parsed above.
         for name in texts if comma else awkward:
@@ -62,12 +64,13 @@ def as_numbers(
                         f"{file}: {len(unread)} cell(s) of {name!r} are not numbers and were "
                         f"skipped, such as {unread[0][:40]!r}."
                     )
-    columns = {
-        name: Column(numbers[name].to_numpy(), numbers[name].is_valid().to_numpy())
-        for name in cells
-        if name in numbers
-    }
+    columns = {name: _column(numbers[name]) for name in cells if name in numbers}
     return columns, notes
+
+
+def _column(numbers: pa.ChunkedArray) -> Column:
+    present = numbers.is_valid().to_numpy() if numbers.null_count else np.ones(len(numbers), bool)
+    return Column(numbers.to_numpy(), present)
 
 
 def _tidied(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,9 +1,12 @@
 """Where the scalars lie in one TensorBoard event. The field numbers are from its event.proto."""
 
+import json
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+MALFORMED = (struct.error, IndexError, KeyError)
+HPARAMS = "_hparams_/session_start_info"
 BFLOAT = "<B2"
 HALF_FLOATS = ("<f2", BFLOAT)
 _TENSOR_TYPES = {
@@ -29,19 +32,21 @@ class Outline(NamedTuple):
 def outline_of(event: bytes) -> Outline:
     time = step = (0, 0)
     values, texts, tags, unread = [], [], [], []
-    for number, start, end in _fields(event, 0, len(event)):
+    for number, start, end in fields_of(event, 0, len(event)):
         if number == 1:
             time = start, end
         elif number == 2:
             step = start, end
         elif number == 5:
-            for _, *value in _fields(event, start, end):
-                parts = {n: span for n, *span in _fields(event, *value)}
+            for _, *value in fields_of(event, start, end):
+                parts = {n: span for n, *span in fields_of(event, *value)}
                 tags.append(tag := event[slice(*parts.get(1, (0, 0)))].decode(errors="replace"))
-                if 2 in parts:
+                if tag == HPARAMS:
+                    texts.append((tag, json.dumps(dict(_hparams(event, *parts[9])))))
+                elif 2 in parts:
                     values.append((tag, parts[2][0], "<f4"))
                 elif 8 in parts:
-                    tensor = {n: span for n, *span in _fields(event, *parts[8])}
+                    tensor = {n: span for n, *span in fields_of(event, *parts[8])}
                     if 8 in tensor:
                         texts.append((tag, event[slice(*tensor[8])].decode(errors="replace")))
                     elif found := _scalar_in(event, tensor):
@@ -62,6 +67,20 @@ def varint_at(data: bytes, place: int) -> tuple[int, int]:
     raise struct.error("a number is too long")
 
 
+def _hparams(event: bytes, start: int, end: int) -> Iterator[tuple[str, float | str | bool]]:
+    """From a summary's metadata, by way of its plugin's data and that one's content."""
+    for wanted in (1, 2, 3):
+        start, end = {n: span for n, *span in fields_of(event, start, end)}[wanted]
+    for number, first, last in fields_of(event, start, end):
+        entry = {n: span for n, *span in fields_of(event, first, last)} if number == 1 else {}
+        for kind, low, high in fields_of(event, *entry.get(2, (0, 0))):
+            name, stored = event[slice(*entry[1])].decode(errors="replace"), event[low:high]
+            if kind == 2:
+                yield name, struct.unpack("<d", stored)[0]
+            elif kind in (3, 4):
+                yield name, stored.decode(errors="replace") if kind == 3 else any(stored)
+
+
 def _scalar_in(event: bytes, tensor: dict[int, list[int]]) -> tuple[int, str] | None:
     """TensorFlow 2 writes a scalar as a tensor of one element, packed or in a typed field."""
     kind = _TENSOR_TYPES.get(varint_at(event, tensor[1][0])[0]) if 1 in tensor else None
@@ -74,7 +93,7 @@ def _scalar_in(event: bytes, tensor: dict[int, list[int]]) -> tuple[int, str] | 
     return None
 
 
-def _fields(data: bytes, place: int, end: int) -> Iterator[tuple[int, int, int]]:
+def fields_of(data: bytes, place: int, end: int) -> Iterator[tuple[int, int, int]]:
     while place < end:
         key, start = varint_at(data, place)
         if key & 7 == 2:

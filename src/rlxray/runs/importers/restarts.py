@@ -10,6 +10,8 @@ from rlxray._internal.trees import Array
 from rlxray.runs.importers.log import Log, Restart, Span, joint_span
 from rlxray.runs.meanings import find_tag
 from rlxray.runs.run import Curve
+from rlxray.runs.trainers.libraries import trainer_of
+from rlxray.runs.trainers.trainer import matching
 
 SLACK = 3
 """In logging intervals. Steps that go back by less are merely out of order."""
@@ -33,8 +35,11 @@ def stretches_in(
     points: Mapping[str, Points], times: Array | None, headers: Sequence[int] = ()
 ) -> Iterator[Log]:
     """One file, cut where its steps go back or its header is repeated. `times` is for each row."""
-    points = {tag: each for tag, each in points.items() if len(each.steps)}
-    backs = {tag: _going_back(each.steps) for tag, each in points.items()}
+    points = _on_one_axis({tag: each for tag, each in points.items() if len(each.steps)})
+    # The columns of a table share their steps.
+    shared = {id(each.steps): each.steps for each in points.values()}
+    found = {key: _going_back(steps) for key, steps in shared.items()}
+    backs = {tag: found[id(each.steps)] for tag, each in points.items()}
     cuts = sorted({*headers, *_restart_rows(points, backs, headers)})
     for first, end in pairwise([0, *cuts, np.iinfo(np.int64).max]):
         log, rows = Log(), {}
@@ -66,6 +71,21 @@ def chained(stretches: Sequence[Log]) -> list[Log]:
         else:
             trainings.append(new)
     return trainings
+
+
+def _on_one_axis(points: dict[str, Points]) -> dict[str, Points]:
+    """A tag that counts seconds or updates takes the step that was logged nearest to each point."""
+    others = set(matching(trainer_of(list(points)).other_units, points))
+    main = [each for tag, each in points.items() if tag not in others]
+    if not (others and main):
+        return points
+    steps, _, rows = map(np.concatenate, zip(*main, strict=True))
+    order = np.argsort(rows, kind="stable")
+    steps, halfway = steps[order], (rows[order][1:] + rows[order][:-1]) / 2
+    return points | {
+        tag: points[tag]._replace(steps=steps[np.searchsorted(halfway, points[tag].rows)])
+        for tag in others
+    }
 
 
 def _going_back(steps: Array) -> Array:

@@ -91,6 +91,7 @@ def _absorb(training: Log, log: Log) -> None:
     training.span = joint_span(training.span, log.span)
     training.clock = training.clock or log.clock
     training.episodes = training.episodes or log.episodes
+    training.crash = training.crash or log.crash
     training.unit = training.unit or log.unit
     training.settings = training.settings | log.settings
     training.writers = training.writers | log.writers

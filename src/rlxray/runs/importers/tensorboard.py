@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,15 +21,23 @@ from rlxray._internal.trees import Array
 from rlxray.runs.file_cache import FileCache, Tail
 from rlxray.runs.importers.importer import ImportContext, LogFile
 from rlxray.runs.importers.log import Log
-from rlxray.runs.importers.protobuf import BFLOAT, HALF_FLOATS, Outline, outline_of, varint_at
+from rlxray.runs.importers.protobuf import (
+    BFLOAT,
+    HALF_FLOATS,
+    HPARAMS,
+    MALFORMED,
+    Outline,
+    outline_of,
+    varint_at,
+)
 from rlxray.runs.importers.restarts import Points, chained, stretches_in
 from rlxray.runs.meanings import names_evaluation
+from rlxray.runs.settings_files import literal
 
 HEADER, FOOTER = 12, 4
 CHECKED_BYTES = 400
 """Longer records are mostly pictures and histograms. They are parsed without their checksum."""
 _HEAD_BYTES = 1 << 14
-_MALFORMED = (struct.error, IndexError, KeyError)
 
 
 class Events(NamedTuple):
@@ -102,15 +110,10 @@ def read_event_log(file_cache: FileCache, file: Path, notes: list[str]) -> list[
     rows = re.findall(r"^\|(\w+)\|(.*)\|$", table, re.MULTILINE)[1:]
     logs = list(stretches_in(scalars, np.concatenate([[], *(piece.times for piece in pieces)])))
     for log in logs:
-        log.settings = {key: _literal(text) for key, text in rows}
+        log.settings = {key: literal(text) for key, text in rows}
+        for piece in pieces:
+            log.settings |= json.loads(piece.texts.get(HPARAMS, "{}"))
     return logs
-
-
-def _literal(text: str) -> Any:
-    try:
-        return json.loads(text.lower() if text in ("True", "False") else text)
-    except (ValueError, RecursionError):
-        return text
 
 
 def read_events(tail: Tail, data: bytes) -> int:
@@ -219,7 +222,7 @@ def _kinds(rows: Array) -> Iterator[tuple[Outline, Array]]:
 def _outline(row: Array) -> Outline | None:
     try:
         return outline_of(row.tobytes())
-    except _MALFORMED:
+    except MALFORMED:
         return None
 
 

@@ -1,0 +1,100 @@
+"""The checks on running means, such as other libraries log."""
+
+import numpy as np
+import pytest
+from made_runs import made_run
+
+import rlxray
+
+TIME = np.linspace(0, 1, 200)
+RISE = 100 * np.minimum(3 * TIME, 1)
+
+
+def diagnosed(returns, noise=1.0, settings=None, **curves):
+    """Over five million steps."""
+    returns = returns + np.random.default_rng(0).normal(0, noise, 200)
+    curves = {"episode_return": returns, **curves}
+    return rlxray.diagnose(made_run(curves=curves, every=25_000, settings=settings))
+
+
+def codes(found):
+    return {finding.code: finding.severity for finding in found}
+
+
+def outcome(found, code):
+    return next(check for check in found.checks if check.code == code)
+
+
+def test_a_tiny_bump_on_a_flat_return_is_no_collapse():
+    bump = -50 + 0.02 * (abs(TIME - 0.4) < 0.1)
+    assert codes(diagnosed(bump, noise=1e-4)) == {"no-learning": "warning"}
+
+
+def test_a_climb_after_high_first_points_is_learning_and_a_fall_alone_is_not():
+    assert codes(diagnosed(np.interp(TIME, [0, 0.05, 0.1, 1], [-1, -2, -30, -5]))) == {}
+    assert "no-learning" in codes(diagnosed(np.interp(TIME, [0, 0.1, 1], [-1, -30, -30])))
+
+
+def test_entropy_is_not_blamed_if_it_is_a_constant_or_the_return_tripled():
+    assert outcome(diagnosed(0 * TIME, entropy=0 * TIME), "entropy-collapse").status == "skipped"
+    tripled = np.interp(TIME, [0, 0.4, 1], [20, 20, 60])
+    falling = 0.69 * np.exp(-40 * TIME)
+    assert codes(diagnosed(tripled, entropy=falling)) == {"entropy-collapse": "info"}
+    assert codes(diagnosed(0 * TIME + 20, entropy=falling))["entropy-collapse"] == "warning"
+
+
+def test_a_world_models_kl_is_not_the_policys():
+    assert codes(diagnosed(RISE, kl=3 + 0 * TIME)) == {"updates-too-large": "warning"}
+    assert codes(diagnosed(RISE, kl=3 + 0 * TIME, prior_entropy=TIME, image_loss=TIME)) == {}
+
+
+def test_a_clipped_gradient_norm_cannot_pass():
+    found = outcome(diagnosed(RISE, grad_norm=np.minimum(0.1 + TIME, 0.5)), "exploding-gradients")
+    assert found.status == "skipped" and "already clipped, at 0.5" in found.text
+
+
+def test_no_problem_found_needs_most_checks():
+    assert diagnosed(RISE).verdict == "no warning, but only 4 of 20 checks could run"
+
+
+@pytest.mark.parametrize("algorithm, replays", [("A2C", False), ("DQN", True), ("mine", False)])
+def test_advice_fits_the_algorithm(algorithm, replays):
+    [finding] = diagnosed(RISE * (TIME < 0.7), settings={"algo": algorithm})
+    assert finding.code == "performance-collapse" and ("replay" in finding.advice) == replays
+
+
+def test_repeated_collapses_are_told_with_the_best_stretch():
+    dips = (abs(TIME - 0.5) < 0.02) | (abs(TIME - 0.7) < 0.02)
+    [finding] = diagnosed(np.where(dips, 5, RISE))
+    assert (finding.code, finding.severity, finding.evidence["falls"]) == (
+        "unstable-training",
+        "info",
+        2,
+    )
+
+
+def test_the_zoos_hopper_is_unstable(zoo):
+    assert codes(rlxray.diagnose(rlxray.open_run(zoo / "ppo/Hopper-v3_1"))) == {
+        "unstable-training": "info"
+    }
+
+
+def test_growing_noise_is_told_from_the_std_or_from_a_gaussians_entropy():
+    std = 1 + 6 * TIME
+    for curves in {"action_std": std}, {"entropy": 6 * (1.42 + np.log(std))}:
+        [finding] = diagnosed(RISE, **curves)
+        assert finding.code == "growing-std"
+        assert finding.evidence["growth"] == pytest.approx(6.7, abs=0.1)
+    assert codes(diagnosed(RISE, action_std=0.1 + 0.5 * TIME)) == {}
+
+
+def test_a_spike_in_the_value_loss_is_a_warning_only_if_it_lasts():
+    assert codes(diagnosed(RISE, value_loss=1e5 * np.exp(-20 * TIME))) == {}
+    for at, severity in (100, "info"), (197, "warning"):
+        loss = np.where(np.arange(200) == at, 1e9, 1.0)
+        assert codes(diagnosed(RISE, value_loss=loss)) == {"reward-spike": severity}
+
+
+def test_nan_before_learning_begins_is_no_fault_and_nan_afterwards_is():
+    assert codes(diagnosed(RISE, loss=np.where(TIME < 0.1, np.nan, 1))) == {}
+    assert codes(diagnosed(RISE, loss=np.where(TIME > 0.9, np.nan, 1))) == {"non-finite": "error"}
