@@ -98,3 +98,14 @@ def test_a_spike_in_the_value_loss_is_a_warning_only_if_it_lasts():
 def test_nan_before_learning_begins_is_no_fault_and_nan_afterwards_is():
     assert codes(diagnosed(RISE, loss=np.where(TIME < 0.1, np.nan, 1))) == {}
     assert codes(diagnosed(RISE, loss=np.where(TIME > 0.9, np.nan, 1))) == {"non-finite": "error"}
+
+
+def test_learning_within_the_first_points_of_a_long_log_counts():
+    quick = np.interp(TIME, [0, 0.01, 0.03, 1], [4, 6.3, 6.6, 6.7])
+    assert codes(diagnosed(quick, noise=0.003)) == {}
+
+
+def test_a_flat_log_that_begins_late_is_not_judged(tmp_path):
+    rows = [(5_000_000 + 10_000 * k, 400 + k % 3) for k in range(100)]
+    np.savetxt(tmp_path / "log.csv", rows, delimiter=",", header="step,return", comments="")
+    assert outcome(rlxray.diagnose(rlxray.open_run(tmp_path)), "no-learning").status == "skipped"

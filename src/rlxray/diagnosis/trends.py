@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from math import hypot
 
 import numpy as np
 
@@ -90,7 +91,11 @@ class Trend:
     @cached_property
     def spread(self) -> float:
         """How much results differ without any learning."""
-        return max(float(self.start.values.std()), self.wander if self.averaged else 0.0)
+        first = float(self.start.values.std())
+        if not self.averaged:
+            return first
+        # In a long log, the first points also hold the learning itself.
+        return max(self.wander, min(first, 3 * max(self.wander, float(self.end.values.std()))))
 
     @cached_property
     def wander(self) -> float:
@@ -113,13 +118,18 @@ class Trend:
                 np.arange(len(self.curve.steps)), max(1, len(self.curve.steps) // fewest)
             )
         floor, whole_gain = self.start.mean, self.peak.mean - self.start.mean
+        jitter = float(np.median(np.abs(np.diff(self.curve.values))))
+
+        def doubt(part: Segment) -> float:
+            return SURE * max(part.error, jitter / np.sqrt(len(part.values)))
+
         best, low = floor, None
         falls: list[Segment] = []
         for part in (self._points(rows[0], rows[-1] + 1) for rows in parts):
             gain = best - floor
             if low and part.mean > floor + 0.8 * gain:
                 falls, low = [*falls, low], None
-            elif gain > whole_gain / 2 and part.mean + SURE * part.error < floor + gain / 2:
+            elif gain > 0.4 * whole_gain and part.mean + doubt(part) < floor + gain / 2:
                 low = min(low or part, part, key=lambda stretch: stretch.mean)
             best = max(best, min(part.mean, self.peak.mean))
         return falls
@@ -138,9 +148,11 @@ class Trend:
 
     def above(self, higher: Segment, lower: Segment, spreads: float = 0.0) -> bool:
         """Beyond noise, and by more than `spreads` times the spread."""
-        noise = max(
-            float(np.hypot(higher.error, lower.error)), self.wander if self.averaged else 0.0
-        )
+        errors = [
+            min(part.error, self.spread) if part is self.start else part.error
+            for part in (higher, lower)
+        ]
+        noise = max(hypot(*errors), self.wander if self.averaged else 0.0)
         least = SMALLEST_CHANGE * max(abs(higher.mean), abs(lower.mean))
         return higher.mean - lower.mean > max(SURE * noise, spreads * self.spread, least)
 

@@ -91,10 +91,13 @@ def no_learning(evidence: Evidence) -> CheckResult:
         return Passed(f"The rating rose from {rating.start.mean:.4g} to {rating.end.mean:.4g}.")
     steps, unit = evidence.age, evidence.run.step_unit
     change = f"from {trend.start.mean:.4g} to {trend.end.mean:.4g}" if trend else ""
-    message = (
-        f"In {steps:,} {unit} the return went {change}, which is no gain beyond noise."
-        * bool(trend)
-    )
+    fell = trend is not None and trend.above(trend.start, trend.end, 1.0)
+    how = f"fell {change}" if fell else f"went {change}, which is no gain beyond noise"
+    message = f"In {steps:,} {unit} the return {how}." * bool(trend)
+    if trend and not (frozen or fell) and _begins_late(trend):
+        raise NoData(
+            f"The log begins at {trend.start.first:,} {unit}, so earlier gains are unknown."
+        )
     worse = _learns_backwards(evidence)
     if frozen:
         message = f"{frozen} {message}".strip()
@@ -121,6 +124,12 @@ def no_learning(evidence: Evidence) -> CheckResult:
         "return",
         {"frozen": bool(frozen)},
     )
+
+
+def _begins_late(trend: Trend) -> bool:
+    """As the log of a resumed training does."""
+    steps = trend.curve.steps
+    return bool(steps[0] > max(0.15 * steps[-1], 20 * np.median(np.diff(steps))))
 
 
 def _learns_backwards(evidence: Evidence) -> bool:

@@ -16,7 +16,7 @@ _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 class ConsoleImporter:
     def knows(self, path: Path, named: bool) -> bool:
-        if not (named or path.suffix.lower() in (".txt", ".log", ".out")):
+        if not (named or path.suffix.lower() in (".txt", ".log", ".out", ".md")):
             return False
         with path.open("rb") as file:
             return bool(_TABLE.search(file.read(HEAD_BYTES)))

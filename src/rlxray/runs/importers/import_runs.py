@@ -107,7 +107,9 @@ def _settings_of(folder: Path, home: Path, context: ImportContext) -> dict[str, 
 
 def _unit_of(log: Log) -> str:
     trainer = trainer_of(list(log.curves))
-    if trainer.unit != "steps" and log.unit in (None, "steps"):
+    if trainer.unit != "steps" and (
+        log.unit is None or (log.unit == "steps" and not trainer.step_column)
+    ):
         return trainer.unit
     if log.unit is None and not log.episodes and (returns := log.returns):
         # No episode is one step long, so a return at every x shows that x counts something else.

@@ -154,6 +154,7 @@ TRAINERS: list[Trainer] = [
             "value": "AverageQ1?Vals",
         },
         step_column="TotalEnvInteracts|Time ?Steps",
+        old=1_000_000,
         option_names={"KL target": "target_kl"},
     ),
     Trainer(
@@ -173,6 +174,7 @@ TRAINERS: list[Trainer] = [
             "entropy_weight": "Alpha",
         },
         step_column="expl(oration)?/num steps total|Number of env steps total",
+        old=1_000_000,
         on_policy=False,
     ),
     Trainer(
@@ -218,6 +220,7 @@ TRAINERS: list[Trainer] = [
             "policy_loss": "train.(?!.*grad_norm).*.loss_(objective|actor)",
         },
         unit="iterations",
+        step_column="counters.total_frames",
         old=300,
         option_names={"entropy bonus": "entropy_coef", "gradient clip": "clip_grad_val"},
     ),
