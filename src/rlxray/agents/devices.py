@@ -41,7 +41,7 @@ def float64_device(device: torch.device) -> torch.device:
 def full_precision() -> Iterator[None]:
     """cuDNN rounds to TF32 by default, as do many programs' matrix products. That is too coarse."""
     backends: Any = torch.backends
-    kinds = backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul
+    kinds = backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul, backends.mkldnn.matmul
     before = [kind.fp32_precision for kind in kinds]
     try:
         for kind in kinds:

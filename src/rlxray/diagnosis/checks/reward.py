@@ -114,7 +114,7 @@ def no_learning(evidence: Evidence) -> CheckResult:
             "and that observations carry what the task needs. Then add exploration or shaping."
         )
     else:
-        message += " That is still usual for a healthy run of this age."
+        message += " A healthy run may still look like that at this age."
         advice = "Train longer before changing anything."
     return problem(
         "warning" if frozen or worse or evidence.old else "info",

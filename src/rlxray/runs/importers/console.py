@@ -10,7 +10,7 @@ from rlxray.runs.importers.log import Log
 from rlxray.runs.importers.records import Record, logs_of
 
 HEAD_BYTES = 1 << 18
-_TABLE = re.compile(rb"-----\s*\n[^|\n]{0,80}\|[^|\n]{1,200}\|[^|\n]{1,200}\|\s*\n")
+_TABLE = re.compile(rb"-----\s*[\r\n][^|\r\n]{0,80}\|[^|\r\n]{1,200}\|[^|\r\n]{1,200}\|\s*[\r\n]")
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 

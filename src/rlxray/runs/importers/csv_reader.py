@@ -116,7 +116,8 @@ def _split_at_header(data: bytes, name: str, usual: Sequence[str]) -> tuple[str,
                 continue
             numeric = sum(map(looks_numeric, filled))
             if numeric == len(filled) == len(usual):
-                names = [*usual, *[""] * (len(row) - len(usual))]
+                titles = iter(usual)
+                names = [next(titles) if cell else "" for cell in row]
                 found.append((len(filled), separator, names, end - 1))
                 break
             has_data = any(map(looks_numeric, following)) and len(following) >= len(row) - 1
