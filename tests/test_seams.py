@@ -63,6 +63,13 @@ def test_an_importer(add, tmp_path, cli):
     assert "performance-collapse" in cli("check", "a/log.scores").stdout
 
 
+def test_a_fault_in_an_importer_is_blamed_on_it(add, tmp_path):
+    add(IMPORTERS, ScoreListImporter())
+    (tmp_path / "log.scores").write_text("many")
+    with pytest.raises(rlxray.InputError, match=r"ScoreListImporter failed on .*log.scores"):
+        rlxray.open_run(tmp_path)
+
+
 class GainsLoader:
     """Four gains of a CartPole rule."""
 

@@ -188,3 +188,52 @@ def test_a_return_at_every_x_is_not_counted_in_steps(tmp_path):
         for episode in np.arange(20):
             board.add_scalar("score", 1, episode)
     assert rlxray.open_run(tmp_path).step_unit == "episodes or iterations"
+
+
+def write_rows(path, rows):
+    path.parent.mkdir(exist_ok=True)
+    if path.suffix == ".csv":
+        lines = [rows[0], *(row.values() for row in rows)]
+        path.write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+    else:
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
+def test_rows_of_evaluations_are_kept_apart_from_the_return(name, tmp_path):
+    rows = [
+        {"step": step, "mode": mode, "return": value * sign}
+        for step, value in POINTS
+        for mode, sign in (("train", 1), ("eval", -1))
+    ]
+    run = rlxray.open_run(write_rows(tmp_path / name, rows))
+    assert points_of(run) == POINTS and (run.meaning("evaluation").values < 0).all()
+
+
+def test_a_running_sum_is_not_the_return_and_a_row_without_a_step_takes_the_last(tmp_path):
+    totals = np.cumsum([value for _, value in POINTS]).tolist()
+    rows = []
+    for (step, value), total in zip(POINTS, totals, strict=True):
+        rows += [{"step": step, "reward": value, "total_reward": total}, {"loss": 1}]
+    run = rlxray.open_run(write_rows(tmp_path / "log.jsonl", rows))
+    assert (
+        points_of(run) == POINTS and run.curve("loss").steps.tolist() == run.returns.steps.tolist()
+    )
+
+
+def test_datasets_beside_a_run_cost_only_a_note(tmp_path):
+    write(tmp_path / "run", "metrics.jsonl", FORMATS["metrics.jsonl"](POINTS))
+    write_rows(
+        tmp_path / "data" / "people.csv", [{"age": 30 + k % 7, "score": k % 5} for k in range(30)]
+    )
+    moves = [{"episode": k // 50, "step": k % 50, "reward": 1} for k in range(600)]
+    write_rows(tmp_path / "data" / "moves.jsonl", moves)
+    [run] = rlxray.open_runs(tmp_path)
+    assert points_of(run) == POINTS and len(run.notes) == 2 and "single steps" in run.notes[0]
+
+
+def test_points_that_were_logged_without_a_step_keep_their_order(tmp_path):
+    run = rlxray.open_run(write(tmp_path, "metrics/return", lines("1 {1} 0\n")(POINTS)))
+    assert points_of(run) == list(enumerate(value for _, value in POINTS))
+    assert run.step_unit == "episodes or iterations"

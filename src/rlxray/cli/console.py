@@ -117,7 +117,11 @@ def show_comparison(comparison: "Comparison") -> None:
         score = f"interquartile mean {group.iqm:.4g}" if group.iqm else "no score"
         if len(comparison.charts) > 1 and group.by_environment:
             real = ", ".join(f"{each:.4g} on {task}" for task, each in group.by_environment.items())
-            score = f"{real}; scaled {score}" if comparison.normalised else real
+            score = (
+                f"{real}; scaled {score}"
+                if comparison.normalised and comparison.groups[1:]
+                else real
+            )
         say(f"{group.name}: {len(group.runs)} run(s), {score}")
     for each in comparison.improvements[:MOST_PAIRS]:
         say(f"A seed of {each.better} beats one of {each.worse}: {each.probability:.0%}")

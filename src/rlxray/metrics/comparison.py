@@ -21,7 +21,7 @@ FEWEST_SEEDS, ENOUGH_SEEDS = 3, 10
 MOST_PAIRED = 8
 _INCIDENTAL = re.compile(
     r"(?i)(.*[/_-])?(seed|uuid|dir|folder|path|log|logdir|verbose|device|cuda|track|entity|project|"
-    r"project_name|run_name|capture_video|threads|env|env_id|gym_id|env_name|map_name|task|"
+    r"project_name|run_name|capture_video|threads|env|env_id|gym_id|env_name|map_name|task|game|environment|"
     r"task_name|callbacks|directory|run_id|repeat_id|checkpoint|time|timestamp|date|token|"
     r"experiment|experiment_name|command_line)|.*wandb.*"
 )
@@ -236,7 +236,7 @@ def _split_by_name(runs: list[Run]) -> dict[str, list[Run]]:
 
 def _unseeded(run: Run) -> str:
     """ppo_seed3, ppo-3 and PPO/run 3 are seeds of one experiment. lr0.1 and lr0.3 are not."""
-    return re.sub(r"(?i)([_/ -]+(seed|run|s)?|seed|run|^)[_ =-]?\d+$", "", run.name) or "runs"
+    return re.sub(r"(?i)([_/ -]+(seed|run|s)?|seed|run|^s?)[_ =-]?\d+$", "", run.name) or "runs"
 
 
 def _names(groups: list[list[Run]], settings: list[dict[str, Any]], keys: list[str]) -> list[str]:

@@ -95,10 +95,29 @@ def open_runs(
         if number is not None:
             run = open_run(path, step)
             opened[place.resolve(), run.name] = run
-        for source in _sources(place) if number is None else ():
-            for training in read_source(source, FileCache(), step):
-                opened[source.path.resolve(), training.run.name] = training.run
+        else:
+            opened |= _runs_under(place, step)
     return with_meanings(named_apart((place, run) for (place, _), run in opened.items()), meanings)
+
+
+def _runs_under(place: Path, step: str | None) -> dict[tuple[Path, str], Run]:
+    """A table that is no log, such as a dataset, costs only a note if there are runs beside it."""
+    opened: dict[tuple[Path, str], Run] = {}
+    errors = []
+    for source in _sources(place):
+        try:
+            trainings = read_source(source, FileCache(), step)
+        except InputError as error:
+            if not source.is_any_table or isinstance(error, MemoryError):
+                raise
+            errors.append(error)
+        else:
+            opened |= {(source.path.resolve(), each.run.name): each.run for each in trainings}
+    if not opened:
+        raise errors[0]
+    key, first = next(iter(opened.items()))
+    skipped = [f"Skipped: {str(error).replace(str(place), '.')}" for error in errors[:MOST_LISTED]]
+    return opened | {key: replace(first, notes=(*first.notes, *skipped))} if errors else opened
 
 
 def with_meanings(

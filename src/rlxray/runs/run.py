@@ -18,7 +18,7 @@ from rlxray.runs.meanings import USUAL_NAMES, TagMatch, find_tags, names_evaluat
 from rlxray.runs.records import EnvInfo
 from rlxray.runs.schema import SCHEMAS
 from rlxray.runs.trainers.libraries import trainer_of
-from rlxray.runs.trainers.return_candidates import ranked_candidates
+from rlxray.runs.trainers.return_candidates import ranked_candidates, running_sums
 from rlxray.runs.trainers.trainer import UNKNOWN, Trainer
 
 TABLES = ("episodes", "scalars", "states", "probes", "layers", "events")
@@ -293,7 +293,7 @@ class Run(Displayable):
             said.append("The return is that of each logged episode.")
         elif tag or test:
             said.append(
-                f"The return is {tag!r}."
+                f"The return is {'minus ' * (self._matches['return'].sign < 0)}{tag!r}."
                 if tag
                 else f"The evaluations, {test!r}, stand in for the return."
             )
@@ -334,7 +334,11 @@ class Run(Displayable):
             meaning: TagMatch(tag, 1) if tag in self._curves else TagMatch(tag[1:], -1)
             for meaning, tag in self.given_meanings.items()
         }
-        return {**find_tags(self.tags), **{m: t for m, t in given.items() if t.tag in self._curves}}
+        sums = running_sums({tag: curve.values for tag, curve in self._curves.items()})
+        return {
+            **find_tags([tag for tag in self.tags if tag not in sums]),
+            **{m: t for m, t in given.items() if t.tag in self._curves},
+        }
 
     @cached_property
     def _curves(self) -> dict[str, Curve]:

@@ -25,7 +25,7 @@ _PLAIN_NUMBERS = re.compile(rb"[-+.,;|\t\deEnaif]+")
 _UNIT = re.compile(r"-|[(\[]\D*[)\]]")
 _LABEL = re.compile(
     r"(?i)(run|exp(eriment)?|algo(rithm)?|method|agent|group|variant|env)([ _]?(name|id))?"
-    r"|name|seed|tag|metric"
+    r"|name|seed|tag|metric|mode|split|phase|stage"
 )
 
 

@@ -48,6 +48,11 @@ class LogSource:
     """Empty for a folder of ours."""
     notes: tuple[str, ...] = ()
 
+    @property
+    def is_any_table(self) -> bool:
+        """Nothing but its suffix says that it is a log."""
+        return {file.importer for file in self.files} == {ANY_TABLE}
+
 
 def find_sources(path: Path) -> list[LogSource]:
     """Links to folders are not followed, so the search stays inside `path`."""

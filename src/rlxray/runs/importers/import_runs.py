@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rlxray._internal.errors import InputError
+from rlxray._internal.errors import InputError, blaming
 from rlxray._internal.privacy import without_secrets
 from rlxray._internal.trees import Array
 from rlxray.runs.file_cache import FileCache
 from rlxray.runs.importers.discovery import LogSource
-from rlxray.runs.importers.importer import ImportContext
+from rlxray.runs.importers.importer import ImportContext, Importer, LogFile
 from rlxray.runs.importers.log import Log
 from rlxray.runs.importers.registry import ANY_TABLE, CONSOLE, FOLDER_IMPORTERS, IMPORTERS
 from rlxray.runs.importers.same_training import matched
@@ -32,6 +32,8 @@ _ENVIRONMENT_KEYS = (
     "env_id",
     "gym_id",
     "env_name",
+    "environment",
+    "game",
     "task",
     "task_name",
     "task/name",
@@ -54,7 +56,7 @@ def import_trainings(source: LogSource, file_cache: FileCache, step: str | None)
         log
         for importer in (*IMPORTERS, *FOLDER_IMPORTERS, ANY_TABLE, CONSOLE)
         if (files := [file for file in source.files if file.importer is importer])
-        for log in importer.read(files, context)
+        for log in _read(importer, files, context)
     ]
     if any("timesteps_total" in log.curves for log in read):
         for log in read:  # RLlib's events repeat its table, under a prefix.
@@ -84,6 +86,20 @@ def import_trainings(source: LogSource, file_cache: FileCache, step: str | None)
         )
         for log in sorted(notes, key=lambda log: log.span.began if log.span else np.inf)
     ]
+
+
+def _read(importer: Importer, files: list[LogFile], context: ImportContext) -> list[Log]:
+    """A fault in a plugin's importer is the user's to mend, and one in ours stays a bug."""
+    if type(importer).__module__.startswith("rlxray."):
+        return importer.read(files, context)
+    how = "Its read returns a list of Log, whose curves have as many steps as values."
+    with blaming(f"The importer {type(importer).__name__} failed on {files[0].path}", how):
+        logs = list(importer.read(files, context))
+        for log in logs:
+            for tag, curve in log.curves.items():
+                steps, values = np.array(list(zip(*curve, strict=True)), float).T
+                log.curves[tag] = Curve(steps.astype(np.int64), values)
+        return logs
 
 
 def _home_of(folder: Path) -> Path:

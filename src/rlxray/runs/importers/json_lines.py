@@ -21,7 +21,7 @@ def read_json_log(
     if skipped and not records:
         raise InputError(f"{name} is not a log with one JSON object on each line.")
     notes += [f"{name}: {skipped} cut-off or damaged line(s) were skipped."] * bool(skipped)
-    logs = logs_of(records, name, step, notes)
+    logs = logs_of(records, name, step, notes, carry_steps=True)
     for log in logs if tail.header else ():
         log.settings = dict(flattened(json.loads(tail.header)["config"]))
     return logs

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from rlxray._internal.errors import InputError
 from rlxray._internal.trees import Array
 from rlxray.runs.importers.csv_reader import Table
 from rlxray.runs.importers.numerals import Column
+from rlxray.runs.importers.step_column import MODE_COLUMN, evaluation_rows
 
 MOST_GROUPS = 10_000
 _TAG_COLUMN = re.compile(r"(?i)tag|metric")
@@ -17,6 +19,8 @@ _TAG_COLUMN = re.compile(r"(?i)tag|metric")
 def groups_of(table: Table, name: str) -> Iterator[tuple[str, dict[str, Column], Array]]:
     """Each run's name (empty for a lone one), its columns, and the rows at which it restarted."""
     keys = {title: cells for title, cells in table.labels.items() if len(set(cells) - {""}) > 1}
+    for title in list(filter(MODE_COLUMN.fullmatch, keys)):
+        table = replace(table, columns=table.columns | evaluation_rows(keys.pop(title)))
     if not keys:
         yield "", table.columns, table.restarts
         return

@@ -10,7 +10,7 @@ import pyarrow as pa
 from rlxray._internal.trees import Array, flattened
 from rlxray.runs.importers.log import Log
 from rlxray.runs.importers.numerals import Column, as_numbers
-from rlxray.runs.importers.step_column import over_steps
+from rlxray.runs.importers.step_column import MODE_COLUMN, evaluation_rows, over_steps
 from rlxray.runs.meanings import find_tag
 
 Record = dict[str, float | str | None]
@@ -37,6 +37,7 @@ def logs_of(
     step: str | None,
     notes: list[str],
     times: Array | None = None,
+    carry_steps: bool = False,
 ) -> list[Log]:
     """One log for each training in the file `name`."""
     rows: dict[str, list[int]] = {}
@@ -49,7 +50,9 @@ def logs_of(
             cells[tag].append(cell)
     _last_nulls_as_nan(cells, name, notes)
 
-    columns = {}
+    columns: dict[str, Column] = {}
+    for tag in filter(MODE_COLUMN.fullmatch, cells):
+        columns |= evaluation_rows([record.get(tag) for record in records])
     for tag, own in cells.items():
         if str in set(map(type, own)):
             texts = pa.chunked_array([[c if c is None else str(c) for c in own]], pa.string())
@@ -62,7 +65,7 @@ def logs_of(
                 np.full(len(records), np.nan), np.zeros(len(records), bool)
             )
             column.values[rows[tag]], column.present[rows[tag]] = parsed[tag]
-    return over_steps(columns, times, np.empty(0, int), name, step, notes)
+    return over_steps(columns, times, np.empty(0, int), name, step, notes, carry_steps)
 
 
 def _last_nulls_as_nan(

@@ -36,6 +36,9 @@ def stretches_in(
 ) -> Iterator[Log]:
     """One file, cut where its steps go back or its header is repeated. `times` is for each row."""
     points = _on_one_axis({tag: each for tag, each in points.items() if len(each.steps)})
+    if not any(each.steps.any() for each in points.values()):
+        # No step was ever passed to the logger, so the order of the points is all there is.
+        points = {tag: p._replace(steps=np.arange(len(p.steps))) for tag, p in points.items()}
     # The columns of a table share their steps.
     shared = {id(each.steps): each.steps for each in points.values()}
     found = {key: _going_back(steps) for key, steps in shared.items()}

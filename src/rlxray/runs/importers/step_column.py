@@ -1,6 +1,7 @@
 """From a table's columns to curves over its step column."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,9 +10,13 @@ from rlxray._internal.trees import Array
 from rlxray.runs.importers.log import Log
 from rlxray.runs.importers.numerals import Column
 from rlxray.runs.importers.restarts import Points, chained, stretches_in
+from rlxray.runs.meanings import names_evaluation
 from rlxray.runs.trainers.libraries import trainer_of
 from rlxray.runs.trainers.trainer import matching
 
+MODE_COLUMN = re.compile(r"(?i)mode|split|phase|stage")
+EVALUATED = "\0evaluated"
+"""The key of the column that `evaluation_rows` makes."""
 # Best first. A name's folder, case, spaces and plural do not count.
 _STEP_NAMES = {
     "steps": "totaltimestep globalstep timestepstotal numenvstepssampledlifetime numtimestep "
@@ -19,7 +24,7 @@ _STEP_NAMES = {
     "environmentstep totalstep trainingstep numstep step",
     "frames": "totalframe numframe frame",
     "updates": "update nupdate numupdate",
-    "iterations": "trainingiteration iteration iter itr epoch generation",
+    "iterations": "trainingiteration iteration iter itr it epoch generation",
     "episodes": "episode episodenum episodenumber numepisode ep",
 }
 
@@ -31,11 +36,23 @@ def over_steps(
     name: str,
     step: str | None,
     notes: list[str],
+    carry_steps: bool = False,
 ) -> list[Log]:
+    """With `carry_steps`, a row without a step belongs to the last one that had one."""
+    columns = dict(columns)
+    evaluated = columns.pop(EVALUATED, None)
     if not any(column.present.any() for column in columns.values()):
         return []
     title, unit = _step_column(columns, restarts, name, step)
     steps = columns[title]
+    _refuse_transitions(columns, title, name)
+    if carry_steps:
+        last = np.maximum.accumulate(np.arange(len(steps.values)) * steps.present)
+        steps = Column(steps.values[last], steps.present[last])
+    for tag, (values, present) in list(columns.items()):
+        if evaluated and tag != title:
+            columns[tag] = Column(values, present & ~evaluated.present)
+            columns[f"eval/{tag}"] = Column(values, present & evaluated.present)
     placed = steps.present & np.isfinite(steps.values)
     rows = np.flatnonzero(placed)
     as_written, at = len(rows) == len(placed), steps.values[placed]
@@ -67,6 +84,27 @@ def over_steps(
     for log in logs:
         log.unit = None if title == "_step" else unit
     return logs
+
+
+def evaluation_rows(modes: Sequence[object]) -> dict[str, Column]:
+    """From the cells of a column such as `mode`, if they tell evaluations from training."""
+    tested = np.array([isinstance(mode, str) and names_evaluation(mode) for mode in modes], bool)
+    return (
+        {EVALUATED: Column(tested.astype(float), tested)}
+        if tested.any() and not tested.all()
+        else {}
+    )
+
+
+def _refuse_transitions(columns: dict[str, Column], step: str, name: str) -> None:
+    """Their steps begin again with each episode, which would read as many trainings."""
+    episode = next((c for title, c in columns.items() if title.lower() in ("episode", "ep")), None)
+    restarts = np.diff(columns[step].values) < 0 if episode else np.empty(0, bool)
+    if episode and restarts.sum() >= 3 and (np.diff(episode.values)[restarts] > 0).all():
+        raise InputError(
+            f"In {name}, {step!r} begins again with each episode, so its rows are single steps. "
+            "Log one row for each episode, with its return."
+        )
 
 
 def _counts_whole_training(title: str) -> bool:

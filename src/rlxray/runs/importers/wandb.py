@@ -69,7 +69,7 @@ def _read(file: LogFile, context: ImportContext) -> list[Log]:
         step = "global_step"
     # A record of pictures alone has nothing but W&B's own step.
     records = [each if len(each) > 1 else {} for each in records]
-    logs = logs_of(records, name, step, context.notes, times)
+    logs = logs_of(records, name, step, context.notes, times, carry_steps=True)
     for log in logs:
         log.settings = dict(flattened(found.settings))
         file._replace(label=file.label or found.name).claim(log)

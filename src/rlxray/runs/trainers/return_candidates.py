@@ -1,8 +1,12 @@
 """Which tag of an unknown trainer is the return, judged by the words in its name."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+
+import numpy as np
+
+from rlxray._internal.trees import Array
 
 _WHOLE_EPISODE = {"return", "returns", "ret", "score", "scores", "fitness"}
 _REWARD = {"reward", "rewards", "rew", "rews"}
@@ -45,6 +49,18 @@ def clear_return(tags: Iterable[str], plain: re.Pattern[str] | None = None) -> s
     return None if tied and best.own_words else best.tag
 
 
+def running_sums(values: Mapping[str, Array]) -> set[str]:
+    """The sum of all returns so far rises whatever happens, and may be named like a return."""
+    likely = [each.tag for each in ranked_candidates(values)[:8]]
+
+    def adds_up(total: Array, parts: Array) -> bool:
+        if not (len(total) == len(parts) > 5 and np.isfinite(total).all() and parts.any()):
+            return False
+        return np.allclose(np.diff(total), parts[1:], 1e-3, 1e-6 * np.abs(total).max())
+
+    return {a for a in likely for b in likely if a != b and adds_up(values[a], values[b])}
+
+
 def _candidate(tag: str, plain: re.Pattern[str] | None) -> Candidate | None:
     folder, _, last = tag.rpartition(" - ")[2].rpartition("/")
     every, name = _words(f"{folder} {last}"), _words(last)
@@ -61,7 +77,12 @@ def _candidate(tag: str, plain: re.Pattern[str] | None) -> Candidate | None:
     own = words - _WHOLE_EPISODE - _REWARD - _SUMMED - _PLAIN - _SMOOTHED - windows
     own = {word for word in own if not (plain and plain.fullmatch(word))}
     score = 2 * whole + bool(words & _WHOLE_EPISODE - {"score", "scores"}) / 2
-    score -= bool(words & _SMOOTHED) / 4 + 1.5 * len(own & set(name)) + len(own - set(name)) / 2
+    score -= (
+        bool(words & _SMOOTHED) / 4
+        + bool(words & {"cumulative", "cum", "accumulated"}) / 8
+        + 1.5 * len(own & set(name))
+        + len(own - set(name)) / 2
+    )
     # After "reward", a word of its own names a term, as in reward_ctrl and rewards/forward.
     return Candidate(tag, score, len(own & set(name)) <= whole, frozenset(own))
 
