@@ -51,11 +51,12 @@ $(BIN)/pip:
 	$(BIN)/pip install -q -c constraints.txt -e .
 	touch $@
 
-# Box2D is compiled as it installs, which takes SWIG.
+# Box2D is compiled as it installs, which takes SWIG. uv unpacks torch several times faster than pip.
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@command -v swig >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq \
 		&& apt-get install -y -qq swig; } || { echo "Install SWIG first, for Box2D."; exit 1; }
-	$(BIN)/pip install -q -c constraints.txt -e ".[sb3,hub,box2d,mujoco,ray,dev]"
+	$(BIN)/pip install -q -c constraints.txt uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[sb3,hub,box2d,mujoco,ray,dev]"
 	touch $@
 
 # Node only checks and formats the page's code, which ships as it is written.
