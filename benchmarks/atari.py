@@ -1,9 +1,10 @@
-"""IFE against `cnn-attention` on Atari, under Rainbow with the paper's widths and replay ratio.
+"""IFE against `cnn-attention` on Atari, under Rainbow.
 
-    python benchmarks/atari.py [--device cuda] [--steps N] [--picture FILE.png]
+    python benchmarks/atari.py [--games NAME...] [--steps N] [--wide] [--device cuda] [--picture F]
 
-It trains into runs/atari, and reuses the agents that are there. Scores are of whole games. The
-masks are measured on every eighth frame of a stretch of the agent's own play.
+It trains into runs/, and reuses the agents that are there. `--wide` has the paper's widths and
+replay ratio, which need a GPU. Scores are of whole games. The masks are measured on every eighth
+frame of a stretch of the agent's own play.
 """
 
 import argparse
@@ -16,9 +17,13 @@ import rlxray
 from rlxray.attribution.trust.objects import object_masks, on_objects
 from rlxray.sweep.atari_scores import human_normalised
 
-GAMES = {"Breakout": ("ball", "paddle"), "Enduro": ("car", "other cars")}
+GAMES = {
+    "Pong": ("ball", "paddle"),
+    "Breakout": ("ball", "paddle"),
+    "Enduro": ("car", "other cars"),
+}
 DRAWINGS = {"ife": {"": False}, "cnn-attention": {" resized": True, " re-centred": False}}
-SETTINGS = {
+WIDE = {
     "preset": "paper",
     # The paper has fifty million steps in which to get going without these.
     "centre": True,
@@ -29,13 +34,13 @@ SETTINGS = {
 EPISODES, FRAMES, SHOWN = 20, 4000, 6
 
 
-def trained(game, network, steps, device):
-    folder = RUNS / "atari" / f"{game}-{network}"
+def trained(game, network, options):
+    folder = RUNS / ("atari-wide" if options.wide else "atari-laptop") / f"{game}-{network}"
     if not (folder / "agent.safetensors").exists():
-        env = f"{game}NoFrameskip-v4"
-        rlxray.train(
-            "rainbow", env, folder, network=network, total_steps=steps, device=device, **SETTINGS
+        settings = {"network": network, "total_steps": options.steps} | (
+            WIDE if options.wide else {}
         )
+        rlxray.train("rainbow", f"{game}NoFrameskip-v4", folder, device=options.device, **settings)
     return rlxray.load_agent(folder / "agent.safetensors")
 
 
@@ -60,22 +65,24 @@ def strip(screens, grid):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device")
-    parser.add_argument("--steps", type=int, default=2_500_000)
+    parser.add_argument("--steps", type=int, default=400_000)
+    parser.add_argument("--games", nargs="+", choices=GAMES, default=["Pong", "Breakout"])
+    parser.add_argument("--wide", action="store_true")
     parser.add_argument("--picture")
     options = parser.parse_args()
     print_header(
         "Game, network",
         "Score",
         "Human-normalised",
-        "First object",
-        "Second object",
+        "Ball, or own car",
+        "Paddle, or other cars",
         "Half of the mask",
     )
     strips = []
-    for game, things in GAMES.items():
-        shown = None
+    for game in options.games:
+        shown, things = None, GAMES[game]
         for network, drawings in DRAWINGS.items():
-            agent = trained(game, network, options.steps, options.device)
+            agent = trained(game, network, options)
             scores = rlxray.evaluate(agent, EPISODES, max_steps=27_000)
             played = rlxray.rollout(agent, frames=FRAMES, seed=1)
             steps = np.arange(0, FRAMES, 8)

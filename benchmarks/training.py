@@ -1,9 +1,10 @@
 """`rlxray train` beside SB3's DQN and A2C, in steps a second once learning has begun.
 
-    python benchmarks/training.py [--seconds N]
+    python benchmarks/training.py [--seconds N] [--paper DEVICE]
 
 Both sides have the same network, number of environments, batch and replay ratio. rlxray also
-records the run, and its double DQN needs one forward pass more than SB3's plain one.
+records the run, and its double DQN needs one forward pass more than SB3's plain one. `--paper`
+instead times rlxray alone with the IFE paper's preset, which SB3 has nothing like.
 """
 
 import argparse
@@ -30,11 +31,14 @@ class Enough(BaseException):
 
 
 class Stopwatch:
-    def __init__(self, seconds):
-        self.seconds, self.start = seconds, None
+    def __init__(self, seconds, warm_up=WARM_UP):
+        self.seconds, self.warm_up, self.start = seconds, warm_up, None
+
+    def hear(self, stage, step, total):
+        self(step)
 
     def __call__(self, step):
-        if self.start is None and step >= WARM_UP:
+        if self.start is None and step >= self.warm_up:
             self.start = time.perf_counter(), step
         elif self.start and (spent := time.perf_counter() - self.start[0]) > self.seconds:
             self.rate = (step - self.start[1]) / spent
@@ -79,7 +83,7 @@ def ours(algorithm, game, network, watch, batch=None, every=None):
         options |= {"batch_size": batch, "train_every": every, "exploration_steps": 1}
     with TemporaryDirectory() as folder:
         options |= {"network": network, "stack": STACK, "centre": False}
-        rlxray.train(algorithm, game, folder, progress=lambda _, step, __: watch(step), **options)
+        rlxray.train(algorithm, game, folder, progress=watch.hear, **options)
 
 
 CASES = [
@@ -94,10 +98,25 @@ CASES = [
 ]
 
 
+def paper_preset(device, seconds):
+    print_header("Trainer, on Breakout", "Steps a second")
+    warm = {"learning_starts": WARM_UP // 2, "exploration_steps": 1}
+    for algorithm, options in ("rainbow", warm), ("a3c", {}):
+        watch = Stopwatch(seconds, warm_up=25 * WARM_UP)
+        with TemporaryDirectory() as folder, suppress(Enough):
+            options |= {"preset": "paper", "device": device, "progress": watch.hear}
+            rlxray.train(algorithm, "BreakoutNoFrameskip-v4", folder, **options)
+        print_row(algorithm, f"{watch.rate:,.0f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=6)
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--paper", metavar="DEVICE")
+    options = parser.parse_args()
+    seconds = options.seconds
+    if options.paper:
+        return paper_preset(options.paper, seconds)
     rlxray.train  # noqa: B018 (importing it registers the Atari games)
     print_header("Trainer, game, network", "SB3, steps a second", "rlxray", "Ratio")
     for algorithm, game, network, *replay in CASES:
