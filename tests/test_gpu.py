@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from toys import Sides, assert_maps_match
+from toys import QUICK_RAINBOW, Sides, assert_maps_match
 
 import rlxray
 from rlxray.attribution.backends.local.gpu import gpu_backend, torch_kernels
@@ -19,16 +19,7 @@ from rlxray.training import cuda_graphs
 
 pytestmark = pytest.mark.gpu
 DEMO = Path(rlxray.__file__).parent / "demo"
-QUICK = {
-    "stack": 1,
-    "n_envs": 8,
-    "batch_size": 16,
-    "learning_starts": 64,
-    "exploration_steps": 200,
-    "target_every": 100,
-    "buffer_size": 2000,
-    "total_steps": 3000,
-}
+QUICK = QUICK_RAINBOW | {"total_steps": 3000}
 
 
 def assert_close(found, expected, tolerance=1e-3):

@@ -9,6 +9,17 @@ from torch import nn
 
 import rlxray
 
+QUICK_RAINBOW = {
+    "stack": 1,
+    "n_envs": 8,
+    "batch_size": 16,
+    "learning_starts": 64,
+    "exploration_steps": 200,
+    "target_every": 100,
+    "buffer_size": 2000,
+    "total_steps": 600,
+}
+
 
 class Noise(gym.Env):
     """Random observations from any space. The reward is 1 a step, for `length` steps."""

@@ -8,22 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from toys import Sides, catcher
+from toys import QUICK_RAINBOW, Sides, catcher
 
 import rlxray
 from rlxray.loaders.agent_file import read_tensors, write_tensors
 from rlxray.training import resume_file
 
-QUICK = {
-    "stack": 1,
-    "n_envs": 8,
-    "batch_size": 16,
-    "learning_starts": 64,
-    "exploration_steps": 200,
-    "target_every": 100,
-    "buffer_size": 2000,
-    "total_steps": 600,
-}
 CATCH = "--env rlxray/Catch-v0 --network cnn -o run --set learning_starts=64 --set batch_size=8"
 
 
@@ -39,7 +29,7 @@ CATCH = "--env rlxray/Catch-v0 --network cnn -o run --set learning_starts=64 --s
     ids=str,
 )
 def test_rainbow_learns_the_side(tmp_path, options):
-    trained = rlxray.train("rainbow", Sides, tmp_path / "run", **QUICK | options)
+    trained = rlxray.train("rainbow", Sides, tmp_path / "run", **QUICK_RAINBOW | options)
     assert rlxray.evaluate(trained.agent, 20).mean == 1
 
 
@@ -157,7 +147,12 @@ class Fickle(Sides):
 
 
 def test_a_good_stretch_that_the_still_weights_do_not_repeat_is_no_solution(tmp_path):
-    options = QUICK | {"network": "cnn", "stop_at": 0.9, "total_steps": 1200, "centre": False}
+    options = QUICK_RAINBOW | {
+        "network": "cnn",
+        "stop_at": 0.9,
+        "total_steps": 1200,
+        "centre": False,
+    }
     trained = rlxray.train("rainbow", Fickle, tmp_path / "run", **options)
     assert not trained.solved and trained.steps == 1200
     assert trained.updates == pytest.approx((1200 - 64 - 400) / 16, abs=2)

@@ -28,7 +28,7 @@ OLD = {
 }
 OLD_ON_VECTORS = 1_000_000
 NO_RETURNS = "It needs the returns of several episodes: six logged points or more."
-RECORD = "Record the training with rlxray.sb3.Callback, or rlxray.Recorder and its network."
+RECORD = "Record the training and its network with rlxray.Recorder, or rlxray.sb3.Callback."
 _ALGORITHM_KEY = re.compile(
     r"(?i)(.*/)?(algo(rithm)?([/_](class_)?name)?|trainer_type|agent(/class)?|exp_name)"
 )

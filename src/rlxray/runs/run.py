@@ -171,11 +171,12 @@ class Run(Displayable):
     def remarks(self) -> list[str]:
         """The `notes`, how an imported log was read, each event, and the first few resumptions."""
         wording = {
-            "crash": "Training ended with {text} at step {step:,}.",
-            "non-finite": "The {text} was first NaN or infinite at step {step:,}.",
+            "crash": "Training ended with {text} {when}.",
+            "non-finite": "The {text} was first NaN or infinite {when}.",
         }
         events = [
-            wording.get(e["kind"], "{text}").format(**e) for e in self.current.events.to_pylist()
+            wording.get(e["kind"], "{text}").format(**e, when=self.when(e["step"]))
+            for e in self.current.events.to_pylist()
         ]
         again = [f"Training was resumed at step {step:,}." for step in self.starts.values()]
         reading = [self.reading] * (not self.starts)
@@ -312,6 +313,18 @@ class Run(Displayable):
             each = f", each of {self.steps_per_unit:,.0f} steps" if self.steps_per_unit else ""
             said.append(f"The x axis counts {self.step_unit}{each}.")
         return without_secrets(" ".join(said))
+
+    def when(self, step: int) -> str:
+        """Put a place on the run's x axis into words.
+
+        Args:
+            step: The place, in `step_unit`.
+
+        Returns:
+            Such as "at step 5,000" or "after 50 iterations".
+        """
+        unit = self.step_unit
+        return f"at step {step:,}" if unit == "steps" else f"after {step:,} {unit}"
 
     def number(self, *names: str) -> float | None:
         """Look up a numeric setting, however deeply the configuration nests it.

@@ -16,7 +16,7 @@ VALUE_WEIGHT = "value loss's weight"
 @check("critic-not-learning", order=220, order_if={"frozen": 160})
 def critic_not_learning(evidence: Evidence) -> CheckResult:
     """Whether the critic fails to predict the returns."""
-    how = "It needs the critic's 'explained_variance', which PPO and A2C log."
+    how = "It needs the critic's explained variance, logged as 'explained_variance'."
     explained = evidence.direct(evidence.run.meaning("explained_variance"), how)
     level, returns = typical(explained, 0.5), evidence.returns
     varied = returns is None or np.ptp(returns.curve.values) > 0

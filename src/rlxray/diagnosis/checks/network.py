@@ -51,7 +51,7 @@ def non_finite(evidence: Evidence) -> CheckResult:
     outside = stage(where) < 2
     return problem(
         "error",
-        f"The first NaN or infinity was in the {where.removeprefix('loss ')}, at step {step:,}.",
+        f"The first NaN or infinity was in the {where.removeprefix('loss ')}, {run.when(step)}.",
         "Look in the environment for a division by zero or an unstable simulation."
         if outside
         else (

@@ -189,8 +189,10 @@ def poor_exploration(evidence: Evidence) -> CheckResult:
     evidence.direct(True, "")
     timid = spread is not None and spread.values[0] < TINY_STD
     # Without noise, even a small gain stands out from the first episodes.
+    what, start = ("exploration rate", epsilon) if epsilon else ("action noise", spread)
+    began = f"The {what} began at {start.values[0]:.2g}. " if start else ""
     if evidence.gained(8) if timid else not evidence.poor or evidence.fall:
-        return Passed(f"It explored enough to learn. {evidence.course}")
+        return Passed(began + evidence.course)
     steps = run.states["step"].to_numpy()
     early = run.states["exploring"].filter(steps <= run.last_step / 3).drop_null().to_numpy()
     cause = ""
@@ -211,9 +213,8 @@ def poor_exploration(evidence: Evidence) -> CheckResult:
         else 0.0
     )
     if not cause and reached < 0.95:
-        if curve := epsilon or spread:
-            what = "exploration rate" if epsilon else "action noise"
-            return Passed(f"The {what} began at {curve.values[0]:.2g}.")
+        if began:
+            return Passed(began.strip())
         if found:
             return Passed(f"{1 - reached:.0%} of its regions were new after the first quarter.")
         raise NoData("The run is too young to tell from the states that it visited.")

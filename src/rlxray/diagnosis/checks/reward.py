@@ -44,7 +44,9 @@ def unstable_training(evidence: Evidence) -> CheckResult:
     trend = needs(evidence.returns, NO_RETURNS)
     falls = trend.recovered_falls if trend.above(trend.peak, trend.start, 3) else []
     if len(falls) < FEWEST_FALLS:
-        return Passed(f"The return lost half of its gain and recovered {len(falls)} time(s).")
+        return Passed(
+            f"The return {'once' if falls else 'never'} lost half of its gain and won it back."
+        )
     return problem(
         "info",
         f"The return lost over half of its gain and then recovered {len(falls)} times, falling as "
