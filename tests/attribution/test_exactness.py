@@ -234,6 +234,14 @@ def test_large_frames_are_split_by_rows_of_masks(device, monkeypatch):
     assert check_against_formula(layers, frames, 5, 3.0, device=device) == "local"
 
 
+def test_a_card_without_a_c_compiler_gets_the_torch_kernels(monkeypatch):
+    from rlxray.attribution.backends.local.gpu import gpu_backend, torch_kernels
+
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
+    monkeypatch.setenv("PATH", "")
+    assert gpu_backend.kernels_for(torch.device("cuda")) is torch_kernels
+
+
 def test_the_triton_kernels_match_the_formula_in_tritons_interpreter():
     pytest.importorskip("triton")
     # Triton reads this variable as it is imported, so it takes a process of its own.

@@ -25,7 +25,6 @@ CHUNK_NUMBERS = {"cpu": 1_900_000, "cuda": 30_000_000}
 FEATURE_MAP_BYTES = 5 << 20
 """On a CPU. Larger tensors go back to the system after each chunk, and fresh pages are slow."""
 MOST_ROWS = {"cpu": 64, "cuda": 4096}
-CHANNELS_LAST = {"cpu", "cuda"}
 NO_GRADIENT = (
     "No gradient reaches the observation: the network detaches it, rounds it or leaves torch."
 )
@@ -52,7 +51,7 @@ class FlatPolicy:
         self._convolutions = ChannelsLastConvolutions()
         space = agent.spaces[1]
         self._sizes = None if space is None else list(choice_sizes(space))
-        self._channels_last = agent.device.type in CHANNELS_LAST and any(
+        self._channels_last = agent.device.type == "cpu" and any(
             len(s) > 1 for s in self.shapes.values()
         )
 

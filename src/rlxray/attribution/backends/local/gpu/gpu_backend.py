@@ -1,8 +1,11 @@
 """The fast path on a GPU."""
 
+import shutil
+import sysconfig
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -41,6 +44,12 @@ class GpuBackend(LocalBackend):
 def kernels_for(device: torch.device) -> Any:
     """Triton comes with torch on Linux, and serves NVIDIA's cards from Ampere on."""
     nvidia = device.type == "cuda" and torch.version.hip is None
-    if nvidia and find_spec("triton") and torch.cuda.get_device_capability(device) >= (8, 0):
+    if nvidia and _triton_can_build() and torch.cuda.get_device_capability(device) >= (8, 0):
         return import_module("rlxray.attribution.backends.local.gpu.triton_kernels")
     return torch_kernels
+
+
+def _triton_can_build() -> bool:
+    """It compiles a launcher in C, and slim containers lack the compiler or Python's headers."""
+    headers = Path(sysconfig.get_path("include"), "Python.h").exists()
+    return bool(find_spec("triton") and headers and any(map(shutil.which, ("gcc", "clang"))))
