@@ -4,6 +4,7 @@ import pytest
 from cases import Case
 from plants import PLANTS
 from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
 from train import train
 
 import rlxray
@@ -56,7 +57,9 @@ def test_a_planted_fault_comes_first_and_a_healthy_run_is_quiet(tmp_path, task, 
 
 
 def test_a_young_flat_run_is_not_a_broken_one(tmp_path):
-    PPO("MlpPolicy", "Pendulum-v1", seed=0).learn(25_000, rlxray.sb3.Callback(tmp_path))
+    envs = make_vec_env("Pendulum-v1", 8, seed=0)
+    model = PPO("MlpPolicy", envs, n_steps=256, batch_size=256, seed=0)
+    model.learn(25_000, rlxray.sb3.Callback(tmp_path))
     findings = rlxray.diagnose(rlxray.open_run(tmp_path))
     assert [(finding.code, finding.severity) for finding in findings] == [("no-learning", "info")]
 

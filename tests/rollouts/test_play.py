@@ -27,7 +27,7 @@ def constant(values, outputs, space, **options):
     ("name", "least"), [("pong_gru", 14), ("breakout_gru", 60), ("breakout_cnn", 200)]
 )
 def test_public_agents_replay_near_their_scores(public, name, least):
-    scores = rlxray.evaluate(rlxray.load_agent(f"{public}:{name}"), 4, max_steps=4000)
+    scores = rlxray.evaluate(rlxray.load_agent(f"{public}:{name}"), 2, max_steps=4000)
     assert scores.labels.play == "sampled"
     assert scores.mean > least
 

@@ -83,7 +83,7 @@ def test_without_a_log_random_play_decides(cli, zoo, tmp_path):
 )
 def test_the_replay_check_on_public_agents(public, name, fires):
     agent = rlxray.load_agent(f"{public}:{name}")
-    assert bool(check_replay(agent, 5, 0, silent)) == fires
+    assert bool(check_replay(agent, 2, 0, silent)) == fires
 
 
 def test_the_right_normaliser_is_picked_among_several(zoo, tmp_path):

@@ -77,7 +77,7 @@ def _action_noise(evidence: Evidence) -> Curve | None:
     return spread if spread and len(spread.steps) and spread.values[0] > 0 else None
 
 
-@check("growing-std", order=195)
+@check("growing-std", order=195, shows_health=False)
 def growing_std(evidence: Evidence) -> CheckResult:
     """Whether the action noise grew several-fold."""
     how = "It needs the standard deviation of continuous actions, or their entropy."
