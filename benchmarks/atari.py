@@ -15,6 +15,7 @@ from timing import RUNS, print_header, print_row
 
 import rlxray
 from rlxray.attribution.trust.objects import object_masks, on_objects
+from rlxray.envs.camera import decode_picture
 from rlxray.sweep.atari_scores import human_normalised
 
 GAMES = {
@@ -53,7 +54,7 @@ def half_area(grid):
 def strip(screens, grid):
     """Each screen, dark but for where the mask lies."""
     shown = []
-    for screen, mask in zip(screens, grid.pixels(), strict=True):
+    for screen, mask in zip(map(decode_picture, screens), grid.pixels(), strict=True):
         light = cv2.resize(mask / mask.max(), screen.shape[1::-1], interpolation=cv2.INTER_NEAREST)[
             ..., None
         ]
@@ -93,7 +94,7 @@ def main():
                 found = on_objects(grid, masks)
                 print_row(
                     f"{game}, {network}{drawing}",
-                    f"{scores.mean:.0f} ± {np.std(scores.returns, ddof=1) / EPISODES**0.5:.0f}",
+                    f"{scores.mean:.1f} ± {np.std(scores.returns, ddof=1) / EPISODES**0.5:.1f}",
                     f"{human_normalised(game.lower(), scores.mean):.0%}",
                     *(f"{found.shares[name]:.1%} ({found.ratios[name]:.1f}×)" for name in things),
                     f"{half_area(grid):.1%}",
