@@ -12,8 +12,8 @@ from made_runs import made_run
 from toys import spot_agent
 
 import rlxray
+from rlxray._internal.process import can_fork
 from rlxray.agents import validation
-from rlxray.rollouts.workers import can_fork
 
 
 def remembering():

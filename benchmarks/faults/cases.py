@@ -1,8 +1,12 @@
 """Which trainings the suite runs, and which of them the checks may be tuned on."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
+import calibration_envs
+import held_out_envs
+from plants import PLANTS
 from stable_baselines3 import A2C, DQN, PPO, SAC
 
 _PPO = {"n_envs": 8, "n_steps": 128, "batch_size": 256, "learning_rate": 1e-3, "n_epochs": 8}
@@ -50,7 +54,19 @@ TASKS = {
     "a2c-reacher": (A2C, "Reacher-v5", 30_000, {"n_envs": 8}),
     "ppo-cheetah": (PPO, "HalfCheetah-v5", 40_000, _PPO | {"n_envs": 4}),
     "dqn-lander": (DQN, "LunarLander-v3", 40_000, _DQN),
+    "ppo-ant": (PPO, "Ant-v5", 25_000, _PPO),
+    "a2c-swimmer": (A2C, "Swimmer-v5", 30_000, {"n_envs": 8}),
+    "ppo-biped": (PPO, "BipedalWalker-v3", 30_000, _PPO),
+    "ppo-catch": (PPO, "rlxray/Catch-v0", 15_000, _PPO | {"n_epochs": 3, "learning_rate": 3e-4}),
+    "a2c-catch": (A2C, "rlxray/Catch-v0", 20_000, {"n_envs": 8}),
 }
+OWN_TASKS = {
+    task: module for module in (calibration_envs, held_out_envs) for task in module.VARIANTS
+}
+"""Small tasks whose mistakes are in the environment. PPO trains each of their variants."""
+TASKS |= {f"ppo-{task}": (PPO, task, 40_000, _PPO) for task in OWN_TASKS}
+TASKS["ppo-pixels"] = (PPO, "pixels", 20_000, _PPO | {"n_epochs": 4})
+UNTRAINABLE = ("env-raises", "never-ends")
 
 # Tasks, by plant. Each table has seeds of its own, and adds environments and plants.
 FIRST_CALIBRATION = {
@@ -238,28 +254,57 @@ FOURTH_CALIBRATION = {
     "timeout-ends": "ppo-pusher sac-pendulum",
     "own-time-limit": "ppo-pusher ppo-pendulum",
 }
-# The last table again, with three tasks replaced and three plants added.
-_NEW_TASKS = {
-    "ppo-walker": "ppo-humanoid",
-    "a2c-walker": "a2c-reacher",
-    "ppo-pusher": "ppo-cheetah",
-}
-HELD_OUT = {
-    plant: re.sub("|".join(_NEW_TASKS), lambda task: _NEW_TASKS[task[0]], tasks)
-    for plant, tasks in FOURTH_CALIBRATION.items()
-} | {
+
+
+def _with_tasks(table, new_tasks):
+    return {
+        plant: re.sub("|".join(new_tasks), lambda task: new_tasks[task[0]], tasks)
+        for plant, tasks in table.items()
+    }
+
+
+def _variants_of(module):
+    table = defaultdict(str)
+    for task, variants in module.VARIANTS.items():
+        for variant, code in variants.items():
+            if code not in UNTRAINABLE:
+                table[variant] += f" ppo-{task}" + "*3" * (variant == "healthy")
+    return table
+
+
+FIFTH_CALIBRATION = _with_tasks(
+    FOURTH_CALIBRATION,
+    {"ppo-walker": "ppo-humanoid", "a2c-walker": "a2c-reacher", "ppo-pusher": "ppo-cheetah"},
+) | {
     "swing-bonus": "ppo-cartpole ppo-inverted",
     "zero-gradient": "ppo-acrobot dqn-cartpole",
     "huge-rate": "ppo-humanoid ppo-cartpole",
+    "resumed": "ppo-cartpole ppo-hopper",
+    "normaliser-dropped": "ppo-cartpole ppo-hopper ppo-inverted",
+    "endless-warm-up": "dqn-cartpole sac-pendulum",
+    "shrunken-features": "ppo-cartpole a2c-hopper",
 }
+HELD_OUT = _with_tasks(
+    FOURTH_CALIBRATION,
+    {"ppo-walker": "ppo-ant", "a2c-walker": "a2c-swimmer", "ppo-pusher": "ppo-biped"},
+) | {
+    "resumed": "ppo-inverted ppo-double",
+    "normaliser-frozen-anew": "ppo-acrobot ppo-double ppo-inverted",
+    "rare-training": "dqn-lander sac-pendulum",
+    "entropy-bonus": "ppo-inverted ppo-hopper",
+    "features-in-microns": "ppo-acrobot dqn-cartpole",
+}
+HELD_OUT["healthy"] += " ppo-catch*2 a2c-catch*2 ppo-double*3"
 SPLITS = {
     "calibration": {
-        0: FIRST_CALIBRATION,
-        100: SECOND_CALIBRATION,
-        200: THIRD_CALIBRATION,
+        450: _variants_of(calibration_envs),
+        400: FIFTH_CALIBRATION,
         300: FOURTH_CALIBRATION,
+        200: THIRD_CALIBRATION,
+        100: SECOND_CALIBRATION,
+        0: FIRST_CALIBRATION,
     },
-    "held-out": {400: HELD_OUT},
+    "held-out": {550: _variants_of(held_out_envs), 500: HELD_OUT},
 }
 
 
@@ -274,11 +319,25 @@ class Case:
     def name(self):
         return f"{self.split}/{self.task}.{self.plant}.{self.seed}"
 
+    @property
+    def own_task(self):
+        """The name of its environment, if the plant is a variant of that."""
+        task = TASKS[self.task][1]
+        return task if task in OWN_TASKS else None
 
-def cases(split):
+    @property
+    def code(self):
+        """Of the finding that should come first, or None if it is healthy."""
+        if task := self.own_task:
+            return OWN_TASKS[task].VARIANTS[task][self.plant]
+        return PLANTS[self.plant].code
+
+
+def cases(split, first_seeds=None):
     return [
         Case(split, task, plant, first_seed + seed)
         for first_seed, table in SPLITS[split].items()
+        if not first_seeds or first_seed in first_seeds
         for plant, tasks in table.items()
         for task, _, copies in (entry.partition("*") for entry in tasks.split())
         for seed in range(int(copies or 1))

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 
@@ -22,6 +23,8 @@ class Plant:
     at_start: Callable | None = None
     midway: Callable | None = None
     """Called at each step of the last 35% of training, with the model and a flag for the first."""
+    resume: Callable | None = None
+    """Trains under a normaliser, stops at 65%, and goes on in what this makes of it."""
 
 
 class Sabotage(BaseCallback):
@@ -203,6 +206,16 @@ PLANTS = {
     "small-rewards": Plant(None, inner=rewarding(lambda n, o, a, r, end: r / 10)),
     "helpful-shaping": Plant(None, outer=rewarding(lambda n, o, a, r, end: r - abs(o[2]))),
     "relu": Plant(None, policy=RELU),
+    "resumed": Plant(None, resume=lambda normaliser: normaliser),
+    "normaliser-dropped": Plant("lost-on-resume", resume=lambda normaliser: normaliser.venv),
+    "normaliser-frozen-anew": Plant(
+        "lost-on-resume", resume=lambda old: VecNormalize(old.venv, training=False)
+    ),
+    "endless-warm-up": Plant("no-updates", {"learning_starts": 50_000}),
+    "rare-training": Plant("no-updates", {"gradient_steps": 0}),
+    "entropy-bonus": Plant("growing-std", {"ent_coef": 2.0, "use_sde": False}),
+    "shrunken-features": Plant("bad-scale", inner=observing(lambda o: o / 255**2)),
+    "features-in-microns": Plant("bad-scale", inner=observing(lambda o: o * 1e-6)),
     "nan-reward": Plant(
         "non-finite", outer=rewarding(lambda n, o, a, r, end: np.nan if n == 1500 else r)
     ),

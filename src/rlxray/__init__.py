@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from rlxray.attribution.method import AttributionMethod as AttributionMethod
     from rlxray.attribution.saliency import saliency_maps as saliency_maps
     from rlxray.attribution.trust.panel import trust_panel as trust_panel
+    from rlxray.diagnosis.audit.audit_env import audit_env as audit_env
     from rlxray.diagnosis.check import Passed as Passed
     from rlxray.diagnosis.check import check as check
     from rlxray.diagnosis.check import problem as problem
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that work without a network never pays for importing torch.
 _HOMES = {
     "AttributionMethod": "attribution.method",
+    "audit_env": "diagnosis.audit.audit_env",
     "check": "diagnosis.check",
     "problem": "diagnosis.check",
     "Passed": "diagnosis.check",

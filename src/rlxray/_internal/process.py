@@ -1,10 +1,21 @@
-"""Changes to the process that last only as long as a block."""
+"""The process: whether it can fork, and changes to it that last only as long as a block."""
 
+import multiprocessing
 import os
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+def can_fork() -> bool:
+    """Never beside another Python thread: a lock that it holds would stay locked in the child.
+
+    The children keep off the native thread pools, which is the other risk of a fork.
+    """
+    alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    return sys.platform == "linux" and alone
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from rlxray._internal.trees import Array, Tree, map_leaves
 from rlxray.agents.agent import Agent, shapes_of
 from rlxray.agents.outputs import Outputs
 from rlxray.envs.make import Env
+from rlxray.envs.step_info import action_mask_in
 
 STEP_INPUTS = ("action_mask", "last_action", "last_reward")
 """The keys of a memory that play fills."""
@@ -50,10 +51,8 @@ def next_memory(
 
 
 def action_mask(env: Env, info: Mapping[str, Any]) -> Any:
-    if env.has_wrapper_attr("action_masks"):
-        return np.hstack(env.get_wrapper_attr("action_masks")())
-    if "action_mask" in info:
-        return info["action_mask"]
+    if (mask := action_mask_in(env, info)) is not None:
+        return mask
     raise InputError(
         "The agent needs action masks, but the environment gives none. Give it an action_masks() "
         "method or an 'action_mask' in its info, and pass it as --env file.py:function."

@@ -12,6 +12,7 @@ from rlxray._internal.errors import InputError, raise_if_out_of_memory
 from rlxray._internal.own_process import set_up_process
 from rlxray._internal.user_code import run_file
 from rlxray._internal.version import __version__
+from rlxray.cli.audit import audit
 from rlxray.cli.check import check
 from rlxray.cli.console import printable, say
 from rlxray.cli.demo import demo
@@ -73,7 +74,7 @@ def rlxray(context: click.Context, /, plugins: tuple[Path, ...], **_: bool) -> N
         run_file(plugin)
 
 
-for command in (check, demo, distill, evaluate, explain, hints, report, sweep, train, view):
+for command in (audit, check, demo, distill, evaluate, explain, hints, report, sweep, train, view):
     rlxray.add_command(command)
 
 

@@ -3,19 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
+from typing import Any
 
 from rlxray.diagnosis.check import Check
 from rlxray.diagnosis.finding import Finding
 
 
-def by_cause(fired: Sequence[tuple[Check, Finding]]) -> list[Finding]:
-    """The likely cause, its symptoms, and then the rest. A check without an order stands alone."""
-    ranked = sorted(fired, key=lambda pair: (pair[1].severity == "info", pair[0].order_of(pair[1])))
-    if not ranked or ranked[0][1].severity == "info":
-        return [finding for _, finding in ranked]
-    (first, cause), *rest = ranked
+def ranked(fired: Sequence[tuple[Check[Any], Finding]]) -> list[tuple[Check[Any], Finding]]:
+    """In the order of their checks, with mere remarks last."""
+    return sorted(fired, key=lambda pair: (pair[1].severity == "info", pair[0].order_of(pair[1])))
 
-    def follows(check: Check, finding: Finding) -> bool:
+
+def by_cause(fired: Sequence[tuple[Check[Any], Finding]]) -> list[Finding]:
+    """The likely cause, its symptoms, and then the rest. A check without an order stands alone."""
+    fired = ranked(fired)
+    if not fired or fired[0][1].severity == "info":
+        return [finding for _, finding in fired]
+    (first, cause), *rest = fired
+
+    def follows(check: Check[Any], finding: Finding) -> bool:
         if check.never_symptom or not first.order_of(cause) < check.order_of(finding) < inf:
             return False
         # A cause does not explain what was over before it began.

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 
 from rlxray._internal.errors import InputError
-from rlxray.diagnosis.evidence import Evidence, NoData
+from rlxray.diagnosis.evidence import NoData
 from rlxray.diagnosis.finding import Finding, Outcome, Severity
 
 
@@ -34,7 +34,7 @@ CheckResult = Finding | Passed | None
 
 
 @dataclass(frozen=True)
-class Check:
+class Check[E]:
     """A test of a run for one fault. Make one with `check`, and give it to `diagnose`.
 
     Example:
@@ -47,7 +47,7 @@ class Check:
 
     code: str
     """Its name in findings."""
-    function: Callable[[Evidence], CheckResult]
+    function: Callable[[E], CheckResult]
     """The function that was decorated."""
     looks_for: str = ""
     """What it looks for, from the function's docstring."""
@@ -60,7 +60,7 @@ class Check:
     shows_health: bool = True
     """False if passing says nothing of how well the training goes."""
 
-    def __call__(self, evidence: Evidence) -> tuple[Finding | None, Outcome]:
+    def __call__(self, evidence: E) -> tuple[Finding | None, Outcome]:
         """Run the check.
 
         Args:
@@ -99,14 +99,14 @@ class Check:
         return min(earlier, default=np.inf if self.order is None else self.order)
 
 
-def check(
+def check[E](
     code: str,
     *,
     order: int | None = None,
     order_if: Mapping[str, int] | None = None,
     never_symptom: bool = False,
     shows_health: bool = True,
-) -> Callable[[Callable[[Evidence], CheckResult]], Check]:
+) -> Callable[[Callable[[E], CheckResult]], Check[E]]:
     """Turn a function into a check of your own, for `diagnose(run, checks=[...])`.
 
     The function takes an `Evidence`, whose `.run` is the run and whose `.scalar(tag)` is a logged
@@ -139,7 +139,7 @@ def check(
         [('low-return', 'The best return is 50.')]
     """
 
-    def decorate(function: Callable[[Evidence], CheckResult]) -> Check:
+    def decorate(function: Callable[[E], CheckResult]) -> Check[E]:
         looks_for = " ".join((function.__doc__ or "").split())
         return Check(code, function, looks_for, order, order_if or {}, never_symptom, shows_health)
 

@@ -13,7 +13,7 @@ from rlxray.diagnosis.finding import Diagnosis
 from rlxray.diagnosis.registry import CHECKS
 from rlxray.runs.run import Curve, Run
 
-OwnCheck = Check | Callable[[Run], CheckResult]
+OwnCheck = Check[Evidence] | Callable[[Run], CheckResult]
 
 
 def diagnose(
@@ -55,7 +55,7 @@ def _measure(run: Run, name: str) -> tuple[str, Curve]:
     return name, Curve(steps, -values if name.startswith("-") else values)
 
 
-def _own(given: OwnCheck | str) -> Check:
+def _own(given: OwnCheck | str) -> Check[Evidence]:
     """A plain function takes the run, and is named for itself. Its errors are the user's."""
     found = find_function(given) if isinstance(given, str) else given
     if isinstance(found, Check):

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+import gymnasium as gym
 import numpy as np
+import pyarrow.compute as pc
 
 from rlxray._internal.errors import InputError
-from rlxray._internal.trees import flattened
+from rlxray._internal.trees import Array, flattened
 from rlxray.diagnosis.trends import Trend
 from rlxray.metrics.network import LayerHistory, layer_histories
-from rlxray.runs.run import Curve, Run
+from rlxray.runs.run import Curve, Run, rows_of
 
 T = TypeVar("T")
 FEWEST_UPDATES = 10
@@ -167,6 +169,29 @@ class Evidence:
         if run.meanings.keys() & {"kl", "clip_fraction", "explained_variance"}:
             return True
         return False if run.meanings.keys() & {"epsilon", "entropy_weight"} else None
+
+    @cached_property
+    def success(self) -> Trend | None:
+        flags = Trend.of(self.run.episode_curve("success"))
+        return flags or Trend.of(self.run.meaning("success"), averaged=True)
+
+    @cached_property
+    def features(self) -> Array | None:
+        """(states, features): the sampled observations, if they are vectors."""
+        states = self.run.states
+        sizes = set(pc.list_value_length(states["features"]).unique().to_pylist())
+        vectors = len(sizes) == 1 and states["picture"].null_count == len(states)
+        return rows_of(states["features"]) if vectors else None
+
+    @property
+    def audit(self) -> str:
+        """Advice for a symptom whose cause may lie in the environment."""
+        env_id = self.run.env.environment
+        spec = gym.registry.get(env_id or "")
+        stock = spec and str(spec.entry_point).startswith(("gymnasium.", "ale_py.", "rlxray."))
+        # The command knows no id that the user's own program registers.
+        target = env_id if stock else "FILE.py:FUNCTION"
+        return f"Look for a fault in the environment with `rlxray audit {target}`."
 
     def option(self, what: str) -> str:
         """Name a setting in advice, with what the run's library calls it.

@@ -67,7 +67,7 @@ _HUMANOID = (
 
 FEATURE_NAMES: dict[str, tuple[str, ...]] = {
     "Acrobot": _names("cos θ1, sin θ1, cos θ2, sin θ2, θ1 angular velocity, θ2 angular velocity"),
-    "Ant": (*_free_body(_ANT), *_numbered("contact force", 84)),
+    "Ant": (*_free_body(_ANT), *_numbered("contact force", 78)),
     "BipedalWalker": _BIPED,
     "BipedalWalkerHardcore": _BIPED,
     "Blackjack": _names("player's sum, dealer's card, usable ace"),

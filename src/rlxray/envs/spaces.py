@@ -8,10 +8,10 @@ from rlxray._internal.trees import Tree, map_leaves, named_leaves
 
 
 def space_parts(space: gym.Space[Any]) -> dict[str, gym.Space[Any]]:
-    return named_leaves(_unpacked(space))
+    return named_leaves(unpacked(space))
 
 
-def _unpacked(space: gym.Space[Any]) -> Tree:
+def unpacked(space: gym.Space[Any]) -> Tree:
     if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
-        return map_leaves(_unpacked, space.spaces)
+        return map_leaves(unpacked, space.spaces)
     return space

@@ -4,6 +4,7 @@ import numpy as np
 
 from rlxray._internal.trees import Array
 from rlxray.metrics.charts import Chart, Line
+from rlxray.metrics.reward_terms import ending_chart, term_charts
 from rlxray.runs.run import Curve, Run
 
 NO_RETURNS = (
@@ -82,6 +83,7 @@ def reward_charts(run: Run, replaced: Curve | None = None) -> list[Chart]:
         each = run.episode_curve(meaning)
         if curve := each if len(each.steps) else run.meaning(meaning):
             charts.append(Chart(title, lead, [Line(title, *curve, "noisy")], unit, id=meaning))
+    charts += [*term_charts(run), *ending_chart(run)]
     if returns is None:
         return charts
 

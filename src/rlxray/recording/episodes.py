@@ -1,5 +1,6 @@
 """From a stream of steps to episodes, summaries of each stretch, and the first bad number."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, compress, count, repeat
 from operator import is_not
@@ -8,26 +9,15 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from rlxray._internal.privacy import without_secrets
 from rlxray._internal.trees import Array
+from rlxray.envs.step_info import BOOKKEEPING, ending_of, success_in
 from rlxray.recording.float_observations import FloatParts
 from rlxray.runs.writer import RunWriter
 
 MOST_INFO_KEYS = 16
 MOST_ACTION_SHARES = 32
 AT_BOUND = 0.98
-EMULATOR_FRAME = "episode_frame_number"
-_NUMBER = (int, float, np.number)
-_BOOKKEEPING = {
-    "episode",
-    "terminal_observation",
-    "is_success",
-    "success",
-    "lives",
-    "frame_number",
-    EMULATOR_FRAME,
-    "env_id",
-    "TimeLimit.truncated",
-}
 
 
 class EpisodeEnd(NamedTuple):
@@ -38,6 +28,8 @@ class EpisodeEnd(NamedTuple):
     time: float
     game_may_go_on: bool
     """On Atari, lives were left. Only the next step shows whether the game began again."""
+    sums: Mapping[str, float]
+    """Of the numbers in `info`, since this environment's last ending."""
 
 
 STEP_FIELDS = 6
@@ -60,6 +52,8 @@ class EpisodeLog:
         self._writer, self._space, self._clipped = writer, actions, clipped
         self._floats = floats
         self._rewards, self._lengths = [0.0] * envs, [0] * envs
+        self._last_rewards = [0.0] * envs
+        self._sums: list[Counter[str]] = [Counter() for _ in range(envs)]
         self._reported: set[str] = set()
         self._held: dict[int, tuple[int, EpisodeEnd]] = {}
         self._begin_stretch()
@@ -89,6 +83,8 @@ class EpisodeLog:
         for row in compress(range(len(counts)), endings):
             for ending in endings[row]:
                 add_up(ending.env, row + 1)
+                self._last_rewards[ending.env] = by_env[ending.env][row]
+                self._sums[ending.env].update(ending.sums)
                 self._end(counts[row], ending)
         for env in range(len(taken)):
             add_up(env, len(counts))
@@ -97,6 +93,7 @@ class EpisodeLog:
         """These were reset by hand, perhaps in mid-episode."""
         for env in envs:
             self._rewards[env], self._lengths[env] = 0.0, 0
+            self._sums[env].clear()
             self._held.pop(env, None)
 
     def game_was_over(self, env: int) -> None:
@@ -144,7 +141,7 @@ class EpisodeLog:
             return
         reward = float(self._rewards[env])
         score = float(monitored["r"]) if monitored else reward
-        success = info.get("is_success", info.get("success"))
+        sums = self._sums[env]
         self._writer.add(
             "episodes",
             step,
@@ -153,12 +150,17 @@ class EpisodeLog:
             reward=reward,
             terminated=ending.terminated,
             truncated=ending.truncated,
-            success=None if success is None else float(success),
+            success=success_in(info),
             time=ending.time,
+            last_reward=self._last_rewards[env],
+            ending=without_secrets(ending_of(info, ending.terminated, sums)),
+            info_sums=list(sums.items()),
         )
         self.restart([env])
         numbers = [
-            (k, v) for k, v in info.items() if k not in _BOOKKEEPING and isinstance(v, _NUMBER)
+            (k, v)
+            for k, v in info.items()
+            if k not in BOOKKEEPING and isinstance(v, int | float | np.number)
         ]
         for key, value in numbers[:MOST_INFO_KEYS]:
             self._writer.add("scalars", step, tag=f"info/{key}", value=float(value))

@@ -46,6 +46,15 @@ class NetworkRecorder:
         self.broken = False
         """Whether a weight has become NaN or infinite."""
         self.alarm = BlowUpAlarm(list(self.weights))
+        self._first_sample = self._sample_of_weights()
+
+    @property
+    def untouched(self) -> bool:
+        """Whether the weights are still the first ones. Evolution moves them with no optimiser."""
+        return bool(self.weights) and self._sample_of_weights() == self._first_sample
+
+    def _sample_of_weights(self) -> list[list[float]]:
+        return [weight.detach().flatten()[-8:].tolist() for weight in self.weights]
 
     def write_states(self, sample: StateSampler, space: Any) -> None:
         """Write the waiting states, with their values and whether their actions were greedy."""

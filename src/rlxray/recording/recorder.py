@@ -47,6 +47,7 @@ class Recorder:
         forward: How to call the module, as for `wrap`.
         settings: The hyperparameters to keep, as a mapping, dataclass or argparse namespace.
         first_step: The step at which a resumed training goes on.
+        reward_terms: The keys of `info` that are terms of the reward, if they are not found.
 
     Example:
         >>> with rlxray.Recorder("run", torch.nn.Linear(4, 2), "q") as recorder:
@@ -69,7 +70,9 @@ class Recorder:
         forward: Callable[..., Any] | None = None,
         settings: Any = None,
         first_step: int = 0,
+        reward_terms: Sequence[str] = (),
     ) -> None:
+        self._reward_terms = reward_terms
         self._guard = FaultGuard(folder, first_step, {})
         self._spec, self._first_step = EnvSpec(), first_step
         self._env: Any = None
@@ -167,7 +170,7 @@ class Recorder:
         vector = isinstance(env, gym.vector.VectorEnv)
         observation_space = env.single_observation_space if vector else env.observation_space
         action_space = env.single_action_space if vector else env.action_space
-        info = env_info(self._spec, action_space)
+        info = env_info(self._spec, action_space, self._reward_terms)
         if ale_vector := vector and is_atari(env):
             protocol, clipped = vector_protocol(core)
             info = replace(info, protocol=protocol, clipped=clipped)

@@ -13,9 +13,11 @@ import torch
 
 from rlxray._internal.trees import Array, Tree
 from rlxray.agents.agent import Agent
+from rlxray.envs.step_info import EMULATOR_FRAME
 from rlxray.recording.checkpoints import Checkpoints, Save
-from rlxray.recording.episodes import EMULATOR_FRAME, STEP_FIELDS, EpisodeEnd, EpisodeLog
+from rlxray.recording.episodes import STEP_FIELDS, EpisodeEnd, EpisodeLog
 from rlxray.recording.float_observations import FloatParts
+from rlxray.recording.info_sums import InfoSums
 from rlxray.recording.network import NetworkRecorder
 from rlxray.recording.states import StateSampler
 from rlxray.runs.records import EnvInfo
@@ -81,6 +83,7 @@ class RunRecording:
         self.writer.describe(env=info)
         self._space, self._everyone = actions, np.arange(count)
         self._floats = FloatParts(observations)
+        self.info_sums = InfoSums(count, info.reward_terms)
         self._episodes = EpisodeLog(self.writer, count, self._floats, actions, info.clipped)
         numbers = max(1, count * self._floats.width)
         self._most_waiting = max(1, min(MOST_WAITING_STEPS, MOST_WAITING_NUMBERS // numbers))
@@ -133,7 +136,8 @@ class RunRecording:
         if may_go_on := now >= frame and info.get("lives", 0) > 0:
             self.lost_lives[env] = now
         elapsed = time.monotonic() - self._began
-        return EpisodeEnd(env, bool(terminated), bool(truncated), dict(info), elapsed, may_go_on)
+        flags, sums = (bool(terminated), bool(truncated)), self.info_sums.take(env)
+        return EpisodeEnd(env, *flags, dict(info), elapsed, may_go_on, sums)
 
     def settle_lives(self, info_of: Callable[[int], Mapping[str, Any]]) -> None:
         """Before the step that follows such an ending. A new game counts its frames from 0."""
@@ -149,6 +153,8 @@ class RunRecording:
             self._drain()
             if self._episodes:
                 self._episodes.restart(envs)
+                for env in envs:
+                    self.info_sums.take(env)
 
     def before_update(self, optimiser: torch.optim.Optimizer) -> None:
         network = self.network
@@ -249,6 +255,9 @@ class RunRecording:
         self._drain()
         if self._episodes:
             self._episodes.end_stretch(self.step)
+        if self._first_update is None and self.network and self.network.untouched:
+            idle = float(self.step - self._first_step)
+            self.writer.add("scalars", self.step, tag="steps/without_update", value=idle)
         self._next_stretch = self.step + max(200, snapshot_gap(self.step - self._first_step))
 
     def _write_states(self) -> None:

@@ -1,7 +1,7 @@
 """What a run keeps of its settings and its environment."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -30,10 +30,20 @@ def plain_settings(settings: Any) -> dict[str, Any]:
     return plain(settings if isinstance(settings, Mapping) else vars(settings))
 
 
-def env_info(spec: EnvSpec, actions: gym.Space[Any]) -> EnvInfo:
+def env_info(spec: EnvSpec, actions: gym.Space[Any], reward_terms: Sequence[str]) -> EnvInfo:
     usual = gym.registry.get(spec.id or "")
     action_names, feature_names = standard_names(usual.name if usual else "", actions)
     limit = spec.options.get("max_episode_steps", usual and usual.max_episode_steps)
     limit = spec.options_of("TimeLimit").get("max_episode_steps", limit)
-    continuous = isinstance(actions, gym.spaces.Box)
-    return EnvInfo(spec.id, None if limit == -1 else limit, continuous, action_names, feature_names)
+    box = actions if isinstance(actions, gym.spaces.Box) else None
+    return EnvInfo(
+        spec.id,
+        None if limit == -1 else limit,
+        box is not None,
+        action_names,
+        feature_names,
+        action_bounds=np.stack([box.low.ravel(), box.high.ravel()], 1).tolist()
+        if box and box.is_bounded()
+        else (),
+        reward_terms=[reward_terms] if isinstance(reward_terms, str) else list(reward_terms),
+    )

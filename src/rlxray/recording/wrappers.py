@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from rlxray._internal.trees import Array, map_leaves
-from rlxray.recording.episodes import EMULATOR_FRAME
+from rlxray.envs.step_info import EMULATOR_FRAME
 from rlxray.recording.fault_guard import FaultGuard
+from rlxray.recording.info_sums import InfoSums
 from rlxray.recording.run_recording import RunRecording
 
 
@@ -52,6 +53,8 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
         self._ended = bool(terminated or truncated)
         if session.lost_lives:
             session.settle_lives(lambda _: info)
+        if info:
+            session.info_sums.add_each([info])
         endings = [session.ending(0, terminated, truncated, info)] if self._ended else []
         before = after if self._last is None else self._last
         session.stepped(
@@ -101,6 +104,8 @@ class WatchedVector(gym.vector.VectorWrapper):
             self._frames = _frames_in(info)
             # With `life_loss_info`, it reports a lost life as an ending, and simply plays on.
             idle = None if idle is None else idle & (self._frames < frames)
+        if info:
+            _add_info(session.info_sums, info, idle)
         self._ended, endings = terminated | truncated, []
         if True in self._ended.tolist():
             for env in np.flatnonzero(self._ended).tolist():
@@ -113,6 +118,21 @@ class WatchedVector(gym.vector.VectorWrapper):
         before = after if self._last is None else self._last
         session.stepped(before, _copied(actions), rewards, after, endings or (), idle)
         self._last = after
+
+
+def _add_info(sums: InfoSums, info: Any, idle: Array | None) -> None:
+    """The `info` of a reset is no step's. In same-step mode, the step's is under `final_info`."""
+    if not isinstance(info, Mapping):
+        sums.add_each(
+            {} if idle is not None and idle[env] else own.get("final_info", own)
+            for env, own in enumerate(info)
+        )
+    elif "final_info" in info:
+        ended = _copied(info["_final_info"])
+        sums.add_batch(info["final_info"], ended)
+        sums.add_batch(info, ~ended)
+    else:
+        sums.add_batch(info, True if idle is None else ~idle)
 
 
 def _frames_in(info: Any) -> Array:

@@ -7,6 +7,7 @@ from rlxray._internal.privacy import shareable
 from rlxray.agents.labels import Labels
 from rlxray.attribution.maps import BUILT_IN_MAPS, AttentionMaps
 from rlxray.attribution.trust.verdicts import TrustPanel
+from rlxray.diagnosis.audit.audit import Audit
 from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.explanation import Explanation, Stage
 from rlxray.metrics.comparison import compare
@@ -62,6 +63,7 @@ def _explanation_json(explanation: Explanation) -> JsonObject:
             "step": played.step,
             "action": played.actions,
             "reward": played.rewards,
+            "reward_terms": played.reward_terms,
             "score": played.returns_so_far,
             "value": played.decisions.value,
             played.decisions.kind: played.decisions.policy,
@@ -118,6 +120,11 @@ def hidden_json(test: AblationResult) -> JsonObject:
 
 def diagnosis_json(diagnosis: Diagnosis) -> JsonObject:
     return {"findings": list(diagnosis), "checks": diagnosis.checks}
+
+
+def audit_json(audit: Audit) -> JsonObject:
+    measured = _fields(audit, ("steps", "policies", "features", "notes"))
+    return {"environment": audit.subject, **diagnosis_json(audit), **measured}
 
 
 def _reading(run: Run) -> JsonObject:

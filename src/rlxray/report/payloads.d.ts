@@ -209,6 +209,7 @@ export interface PlayData {
   scores: NdArray;
   returns: NdArray;
   finished: boolean;
+  reward_terms: Record<string, NdArray>;
   moments: Moment[];
 }
 
@@ -246,6 +247,32 @@ export interface PlayerData {
   play: PlayData | null;
   features: FeatureData | null;
   saliency: Record<string, number> | null;
+}
+
+// report/sections/audit.py
+
+export interface PolicyResult {
+  name: string;
+  returns: NdArray;
+  lengths: NdArray;
+  endings: Record<string, number>;
+  reward_terms: Record<string, Float>;
+}
+
+export interface FeatureRange {
+  name: string;
+  least: Float;
+  median: Float;
+  greatest: Float;
+  low: Float;
+  high: Float;
+}
+
+export interface AuditData {
+  prefix: string;
+  policies: PolicyResult[];
+  features: FeatureRange[];
+  notes: string[];
 }
 
 // report/sections/stability.py

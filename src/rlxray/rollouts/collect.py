@@ -16,6 +16,8 @@ from rlxray.agents.outputs import as_array
 from rlxray.envs.camera import Camera
 from rlxray.envs.make import Env
 from rlxray.envs.objects import FindObjects, checked_marks, known_objects
+from rlxray.envs.reward_terms import terms_of_steps
+from rlxray.envs.step_info import ending_of, numbers_in
 from rlxray.rollouts.play_labels import labels_in
 from rlxray.rollouts.rollout import Rollout
 from rlxray.rollouts.runner import MAX_EPISODE_STEPS, check_seed, open_runner
@@ -95,6 +97,8 @@ def rollout(
             if played >= skip:
                 kept["rewards"].append(current.reward)
                 kept["scores"].append(current.score)
+                kept["entries"].append(dict(numbers_in(current.info)))
+                kept["endings"].append(ending_of(current.info, current.terminated, {}) * finished)
             if frames:
                 progress("Playing", played + 1, skip + frames)
             elif episodes:
@@ -103,6 +107,7 @@ def rollout(
         raise InputError(f"Play ended within the {skip} skipped steps. Skip fewer.")
 
     actions, episode, scores = (np.array(kept[name]) for name in ("actions", "episode", "scores"))
+    rewards = np.array(kept["rewards"])
     sizes = runner.selector.sizes
     chosen = np.empty((len(actions), 0), int)
     if sizes:
@@ -114,7 +119,7 @@ def rollout(
         memory=over_time(stack(kept["memory"])),
         actions=actions,
         action_indices=chosen,
-        rewards=np.array(kept["rewards"]),
+        rewards=rewards,
         episode=episode,
         step=np.array(kept["step"]),
         returns_so_far=scores,
@@ -124,6 +129,7 @@ def rollout(
         screens=camera.screens if camera and not camera.trouble else None,
         labels=labels,
         objects=kept.get("objects"),
+        reward_terms=terms_of_steps(kept["entries"], rewards, np.array(kept["endings"])).values,
     )
 
 

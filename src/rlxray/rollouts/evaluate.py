@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from rlxray._internal.errors import require_positive
+from rlxray._internal.process import can_fork
 from rlxray._internal.progress import Progress, silent
 from rlxray.agents.agent import Agent
 from rlxray.agents.labels import Labels
@@ -15,7 +16,7 @@ from rlxray.agents.output_checks import require_agent
 from rlxray.rollouts.evaluation import Evaluation
 from rlxray.rollouts.play_labels import labels_in
 from rlxray.rollouts.runner import MAX_EPISODE_STEPS, Disturb, Episode, check_seed, open_runner
-from rlxray.rollouts.workers import can_fork, run_shares
+from rlxray.rollouts.workers import run_shares
 
 _SIMULATORS = ("gymnasium.envs.mujoco.", "gymnasium.envs.box2d.")
 """As on Atari, their steps cost more than the network's, and a fork breaks nothing in them."""

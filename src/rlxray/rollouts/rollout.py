@@ -53,6 +53,8 @@ class Rollout(Displayable):
     """The names of the agent, its environment, its actions and its features."""
     objects: Sequence[Mapping[str, Any]] | None = field(default=None, repr=False)
     """Where each object was on each screen, if play was filmed and that is known."""
+    reward_terms: Mapping[str, Array] = field(default_factory=dict, repr=False)
+    """What each term paid at each step, of shape (steps,), if `info` holds the reward's terms."""
 
     def __len__(self) -> int:
         return len(self.rewards)

@@ -38,6 +38,7 @@ class Episode:
     """For the last action."""
     score: float = 0.0
     length: int = 0
+    terminated: bool = False
     cut: bool = False
     """Stopped by us, not by the environment."""
     scratch: Any = None
@@ -93,6 +94,7 @@ class Runner:
                 episode.score += episode.reward
                 episode.length += 1
                 if terminated or truncated or episode.length >= self._max_steps:
+                    episode.terminated = bool(terminated)
                     episode.cut = not (terminated or truncated)
                     ended.append(row)
         rewards = [episode.reward for episode in self.episodes]

@@ -6,8 +6,6 @@ torch. benchmarks/workers.py measures both.
 
 import multiprocessing
 import signal
-import sys
-import threading
 from collections.abc import Callable
 from itertools import count
 from multiprocessing.connection import Connection, wait
@@ -21,15 +19,6 @@ from rlxray._internal.errors import InputError
 T = TypeVar("T")
 Work = Callable[[int, Callable[[], None]], T]
 """Called with its share's number, and a function to call after each unit of work."""
-
-
-def can_fork() -> bool:
-    """Never beside another Python thread: a lock that it holds would stay locked in the child.
-
-    The children keep off the native thread pools, which is the other risk of a fork.
-    """
-    alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
-    return sys.platform == "linux" and alone
 
 
 def run_shares[T](work: Work[T], processes: int, advance: Callable[[int], None]) -> list[T]:

@@ -177,7 +177,10 @@ def _read_sealed(schema: pa.Schema, expected: int, data: bytes) -> list[pa.Recor
     if zlib.crc32(data) != expected:
         return None
     try:
-        return pq.ParquetFile(pa.BufferReader(data)).read().cast(schema).to_batches()
+        return [
+            _widened(batch, schema)
+            for batch in pq.ParquetFile(pa.BufferReader(data)).read().to_batches()
+        ]
     except (pa.ArrowException, OSError, ValueError):
         return None
 
@@ -187,7 +190,7 @@ def _read_batches(schema: pa.Schema, tail: Tail, data: bytes) -> int:
     skipped = len(tail.header)
     try:
         stream = pa.ipc.open_stream(source)
-        if not stream.schema.equals(schema):
+        if not stream.schema.equals(pa.schema(list(schema)[: len(stream.schema)])):
             return 0
         if not tail.header:
             tail.header, used = data[: source.tell()], source.tell()
@@ -196,11 +199,18 @@ def _read_batches(schema: pa.Schema, tail: Tail, data: bytes) -> int:
             batch.validate(full=True)
             if metadata is None or metadata.get("crc32") != checksum(batch):
                 break
-            tail.pieces.append(batch)
+            tail.pieces.append(_widened(batch, schema))
             used = source.tell() - skipped
     except (StopIteration, pa.ArrowException, OSError, UnicodeError):
         pass
     return used
+
+
+def _widened(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """A later version only adds columns at the end, which are empty in earlier files."""
+    for field in list(schema)[batch.num_columns :]:
+        batch = batch.append_column(field, pa.nulls(len(batch), field.type))
+    return batch.cast(schema)
 
 
 def _with_trained(states: pa.Table, trained: pa.Table) -> pa.Table:

@@ -20,6 +20,10 @@ class EnvInfo:
     protocol: str | None = None
     clipped: bool = False
     """The environment clips its rewards, so the true score is unknown."""
+    action_bounds: Sequence[Sequence[float]] = ()
+    """The lowest and highest value of each continuous action."""
+    reward_terms: Sequence[str] = ()
+    """The keys of `info` that the user named as terms of the reward."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class StartRecord:
         return {"version": VERSION} | stored | (asdict(self.env) if self.env else {})
 
 
-_TYPES: dict[str, Any] = {"settings": dict, "actions": list, "features": list} | dict.fromkeys(
-    ("first_step", "last_step", "offset", "began"), int | float
-)
+_TYPES: dict[str, Any] = {
+    "settings": dict,
+    **dict.fromkeys(("actions", "features", "action_bounds", "reward_terms"), list),
+    **dict.fromkeys(("first_step", "last_step", "offset", "began"), int | float),
+}

@@ -14,9 +14,11 @@ from rlxray._internal.errors import InputError, did_you_mean, require_choice
 from rlxray._internal.notebook import Displayable
 from rlxray._internal.privacy import without_secrets
 from rlxray._internal.trees import Array, flattened
+from rlxray.envs.reward_terms import RewardTerms
+from rlxray.runs.episode_parts import ending_shares, named_tags, recorded_terms
 from rlxray.runs.meanings import USUAL_NAMES, TagMatch, find_tags, names_evaluation
 from rlxray.runs.records import EnvInfo
-from rlxray.runs.schema import SCHEMAS
+from rlxray.runs.schema import EPISODE_NUMBERS, SCHEMAS
 from rlxray.runs.trainers.libraries import trainer_of
 from rlxray.runs.trainers.return_candidates import ranked_candidates, running_sums
 from rlxray.runs.trainers.trainer import UNKNOWN, Trainer
@@ -180,7 +182,8 @@ class Run(Displayable):
         ]
         again = [f"Training was resumed at step {step:,}." for step in self.starts.values()]
         reading = [self.reading] * (not self.starts)
-        return without_secrets(list(dict.fromkeys([*self.notes, *reading, *again[1:6], *events])))
+        said = [*self.notes, *reading, *again[1:6], *events, *self.current._recorded_terms[1].notes]
+        return without_secrets(list(dict.fromkeys(said)))
 
     @property
     def tags(self) -> list[str]:
@@ -205,8 +208,8 @@ class Run(Displayable):
         """
         if name in self._curves:
             return self._curves[name]
-        if name not in self.episodes.column_names:
-            known = [*self.tags, *self.episodes.column_names]
+        if name not in EPISODE_NUMBERS:
+            known = [*self.tags, *EPISODE_NUMBERS]
             hint = did_you_mean(name, known) or f" It has: {', '.join(known[:40])}."
             raise InputError(f"{self.name} has no scalar or episode column {name!r}.{hint}")
         return self.episode_curve(name)
@@ -258,6 +261,19 @@ class Run(Displayable):
         """Whether `returns` has a point for each episode, and not the trainer's means."""
         known = self.episodes["return"].null_count < len(self.episodes)
         return known and "return" not in self.given_meanings
+
+    @cached_property
+    def reward_terms(self) -> dict[str, Curve]:
+        """A `Curve` for each term of the reward: its sum over each episode, or as it was logged."""
+        steps, found = self._recorded_terms
+        points = {name: (steps, sums) for name, sums in found.values.items()}
+        points = points or named_tags(self.trainer.reward_terms, self._curves)
+        return {name: Curve(*each) for name, each in points.items()}
+
+    @cached_property
+    def endings(self) -> dict[str, Curve]:
+        """A `Curve` for each reason why episodes ended: 1 or 0 for each episode, or its share."""
+        return {name: Curve(*c) for name, c in ending_shares(self.episodes, self._curves).items()}
 
     @property
     def meanings(self) -> dict[str, str]:
@@ -340,6 +356,10 @@ class Run(Displayable):
             if key.rpartition("/")[2].lower() in names and type(value) in (int, float):
                 return float(value)
         return None
+
+    @cached_property
+    def _recorded_terms(self) -> tuple[Array, RewardTerms]:
+        return recorded_terms(self.episodes, self.env.reward_terms)
 
     @cached_property
     def _matches(self) -> dict[str, TagMatch]:

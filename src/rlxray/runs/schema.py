@@ -4,7 +4,7 @@ import re
 
 import pyarrow as pa
 
-VERSION = 1
+VERSION = 2
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 
 _NUMBERS = pa.list_(pa.float32())
@@ -17,6 +17,9 @@ _COLUMNS = {
         "truncated": pa.bool_(),
         "success": pa.float64(),
         "time": pa.float64(),
+        "last_reward": pa.float64(),
+        "ending": pa.string(),
+        "info_sums": pa.map_(pa.string(), pa.float64()),
     },
     "scalars": {"tag": pa.string(), "value": pa.float64()},
     "states": {
@@ -50,6 +53,9 @@ SCHEMAS = {
     name: pa.schema({"start": pa.int32(), "step": pa.int64(), **columns})
     for name, columns in _COLUMNS.items()
 }
+EPISODE_NUMBERS = [
+    name for name in SCHEMAS["episodes"].names if name not in ("ending", "info_sums")
+]
 
 START_FILE = re.compile(r"(\d+)\.json")
 CHECKPOINT_FILE = re.compile(r"(\d+)-(\d+)\.safetensors")

@@ -1,7 +1,7 @@
 """`Callback`: recording for Stable-Baselines3, in one line."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,6 +55,7 @@ class Callback(BaseCallback):
     Args:
         folder: The folder for the run.
         settings: Settings of your own, kept beside the model's so that `compare` can group runs.
+        reward_terms: The keys of `info` that are terms of the reward, if they are not found.
 
     Example:
         >>> from stable_baselines3 import A2C
@@ -65,8 +66,15 @@ class Callback(BaseCallback):
         ('A2C', 10)
     """
 
-    def __init__(self, folder: PathLike, settings: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        folder: PathLike,
+        settings: dict[str, Any] | None = None,
+        *,
+        reward_terms: Sequence[str] = (),
+    ) -> None:
         super().__init__()
+        self._reward_terms = reward_terms
         self.folder, self._settings = folder, settings or {}
         self._recording: _Recording | None = None
         self._guard: FaultGuard | None = None
@@ -165,9 +173,8 @@ class Callback(BaseCallback):
         self._spec: EnvSpec | None = None
         if envs is not recording.envs:
             recording.envs, self._spec, actions = envs, spec_of(envs), zero_based(envs.action_space)
-            session.watch_envs(
-                envs.num_envs, envs.observation_space, actions, env_info(self._spec, actions)
-            )
+            info = env_info(self._spec, actions, self._reward_terms)
+            session.watch_envs(envs.num_envs, envs.observation_space, actions, info)
         elif not model.num_timesteps:  # `learn` has reset the environments too.
             session.restarted(range(envs.num_envs))
 
@@ -210,6 +217,7 @@ class Callback(BaseCallback):
             self._before = after
         if session.lost_lives:
             session.settle_lives(found["infos"].__getitem__)
+        session.info_sums.add_each(found["infos"])
         endings = []
         if True in (dones := found["dones"].tolist()):
             for env, info in enumerate(found["infos"]):

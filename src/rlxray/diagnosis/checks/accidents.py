@@ -1,16 +1,17 @@
-"""Checks on what happens all at once: a crash, or a spike in the reward."""
+"""Checks on what happens all at once: a crash, a spike in the reward, or a fall at a restart."""
 
 import numpy as np
 
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
-from rlxray.diagnosis.evidence import FEWEST_UPDATES, Evidence, NoData
-from rlxray.diagnosis.trends import span_where
+from rlxray.diagnosis.evidence import FEWEST_UPDATES, NO_RETURNS, Evidence, NoData, needs
+from rlxray.diagnosis.trends import Trend, span_where
 from rlxray.runs.run import Curve
-from rlxray.runs.trainers.trainer import NEVER, compiled
 
 TERM_SPIKE, LOSS_SPIKE = 100.0, 1e4
 """Over the size that nine in ten points stay below."""
 DWARFS_THE_REST = 10.0
+AROUND_RESTART = 0.08
+"""Of the steps so far: the span on each side of a restart whose returns are compared."""
 
 
 @check("crash", never_symptom=True, shows_health=False)
@@ -38,9 +39,8 @@ def crash(evidence: Evidence) -> CheckResult:
 @check("reward-spike", order=105, shows_health=False)
 def reward_spike(evidence: Evidence) -> CheckResult:
     """Whether one reward term, or the value loss, jumped by orders of magnitude."""
-    run, pattern = evidence.run, evidence.run.trainer.reward_terms
-    named = (compiled(pattern).fullmatch(tag) for tag in run.tags if pattern != NEVER)
-    terms = {match[1]: _sizes(run.curve(match[0])) for match in named if match}
+    run = evidence.run
+    terms = {name: _sizes(curve) for name, curve in run.reward_terms.items()}
     terms = {name: curve for name, curve in terms.items() if len(curve.steps) >= FEWEST_UPDATES}
     loss = run.meaning("value_loss")
     loss = loss and _sizes(loss)
@@ -52,7 +52,12 @@ def reward_spike(evidence: Evidence) -> CheckResult:
     limits = {
         name: max(TERM_SPIKE * _usual(c), DWARFS_THE_REST * whole) for name, c in terms.items()
     }
-    spiking = [name for name, curve in terms.items() if curve.values.max() > limits[name] > 0]
+    # Among single episodes, a term that is mostly 0 is a rare prize or a rare crash.
+    spiking = [
+        name
+        for name, curve in terms.items()
+        if curve.values.max() > limits[name] > 0 and (_usual(curve) or not run.returns_are_episodes)
+    ]
     if spiking:
         term = max(spiking, key=lambda name: terms[name].values.max())
         what, curve, limit = f"The reward term {term}", terms[term], limits[term]
@@ -75,9 +80,49 @@ def reward_spike(evidence: Evidence) -> CheckResult:
         if term
         else "Look for a rare, huge reward or observation, and clip it.",
         (first, last),
-        "scalars" if term else "value_loss",
+        "terms" if term else "value_loss",
         {"term": term, "peak": float(curve.values.max())},
     )
+
+
+@check("lost-on-resume", order=15, never_symptom=True, shows_health=False)
+def lost_on_resume(evidence: Evidence) -> CheckResult:
+    """Whether the return fell when the training was resumed."""
+    run, trend = evidence.run, evidence.returns
+    restarts = sorted(step for step in {*run.restarts, *list(run.starts.values())[1:]} if step)
+    if not restarts:
+        return Passed("The training was never resumed.")
+    trend, tested = needs(trend, NO_RETURNS), 0
+    for step in restarts:
+        before = Trend.of(
+            Curve(*(part[trend.curve.steps <= step] for part in trend.curve)), trend.averaged
+        )
+        later = trend.curve.steps > step
+        if before is None or later.sum() < 3:
+            continue
+        tested += 1
+        last = before.between((1 - AROUND_RESTART) * step, step)
+        first = trend.between(
+            step + 1, max((1 + AROUND_RESTART) * step, trend.curve.steps[later][2])
+        )
+        # The first episodes to end are the short ones, so the later half counts.
+        level = float(np.median(first.values[len(first.values) // 2 :]))
+        gain = last.mean - before.start.mean
+        lost = min(last.mean, float(np.median(last.values))) - max(level, first.mean)
+        if before.above(last, before.start, 1) and lost > gain / 3 and before.above(last, first):
+            return problem(
+                "warning",
+                f"The return fell from {last.mean:.4g} to {first.mean:.4g} when the training was "
+                f"resumed {run.when(step)}. It had begun at {before.start.mean:.4g}.",
+                "Save and load all that the training needs: above all the observation normaliser, "
+                "and then the optimiser, the replay buffer, the schedules and any curriculum.",
+                (step, first.last),
+                "return",
+                {"before": last.mean, "after": first.mean, "step": step},
+            )
+    if not tested:
+        raise NoData("It needs several returns on each side of the restart.")
+    return Passed("The return held when the training was resumed.")
 
 
 def _sizes(curve: Curve) -> Curve:

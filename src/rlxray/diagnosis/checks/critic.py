@@ -1,4 +1,4 @@
-"""Checks on the critic and on the size of the numbers that it must fit."""
+"""Checks on the critic."""
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from rlxray.diagnosis.trends import span_where, typical
 from rlxray.runs.run import Curve, rows_of
 
 LOW_EXPLAINED = 0.05
-LARGE_REWARD, LARGE_FEATURE = 100.0, 100.0
 SLACK = 1.5
 VALUE_WEIGHT = "value loss's weight"
 
@@ -29,7 +28,10 @@ def critic_not_learning(evidence: Evidence) -> CheckResult:
         f"The critic explains {level:.2f} of the variance in returns"
         f"{' and its answers never change' * untouched}, {evidence.outcome}.",
         f"Check {evidence.option(VALUE_WEIGHT)}, and that the value loss reaches the critic's "
-        "weights. Normalise rewards and observations.",
+        "weights. Normalise rewards and observations."
+        if untouched
+        else f"{evidence.audit} No critic can predict what the observation leaves out. Then check "
+        f"{evidence.option(VALUE_WEIGHT)}, and normalise rewards and observations.",
         span_where(explained, explained.values < LOW_EXPLAINED),
         "explained_variance",
         {"explained_variance": level, "frozen": bool(untouched)},
@@ -104,48 +106,3 @@ def _largest_value(evidence: Evidence) -> float | None:
     # A timeout is bootstrapped through, so an episode's length limits only an undiscounted value.
     horizon = 1 / (1 - gamma) if gamma < 1 else run.episode_curve("length").values.max(initial=1000)
     return SLACK * reward * horizon
-
-
-@check("bad-scale", order=140, order_if={"from_start": 30})
-def bad_scale(evidence: Evidence) -> CheckResult:
-    """Whether inputs or rewards are far larger than the network is set up for."""
-    run, inputs = evidence.run, evidence.layers["input"].get("input")
-    rewards = evidence.scalar("steps/reward_mean") or _reward_a_step(evidence)
-    explained = run.meaning("explained_variance")
-    evidence.direct(inputs or (rewards and explained), f"It needs the network's inputs. {RECORD}")
-    failing = explained is not None and typical(explained, 0.5) < LOW_EXPLAINED
-    seen = inputs and Curve(inputs.steps, np.abs(inputs.quantiles).max(1))
-    paid = rewards and Curve(rewards.steps, np.abs(rewards.values))
-    sizes = [f"Inputs reach {typical(seen):.3g}."] if seen else []
-    passed = Passed(
-        " ".join(sizes + ([f"Rewards are about {typical(paid):.3g} a step."] if paid else []))
-    )
-    if not failing and (evidence.gained(8) or not inputs):
-        return passed
-    normaliser = run.trainer.option_names.get("normaliser", "a running normaliser")
-    if seen and (size := typical(seen)) > LARGE_FEATURE:
-        what, chart = f"The network's inputs reach {size:.3g}", "activation"
-        from_start = seen.values[0] > LARGE_FEATURE / 2
-        advice = f"Scale each feature to about ±1 with {normaliser}, and divide pixels by 255."
-    elif paid and (size := typical(paid)) > LARGE_REWARD:
-        if not (failing or (evidence.weak and explained is None)):
-            return passed
-        what = f"Rewards are about {size:.3g} a step"
-        chart = "value_loss" if run.meaning("value_loss") else "return"
-        from_start = paid.values[:2].max() > LARGE_REWARD / 2
-        advice = f"Scale rewards to about ±1, with {normaliser} or a constant."
-    else:
-        return passed
-    message = f"{what}, far from the ±1 that networks are set up for, {evidence.outcome}."
-    # Numbers that grow later may be the doing of a broken policy.
-    facts = {"size": size, "from_start": bool(from_start)}
-    return problem("warning", message, advice, (0, run.last_step), chart, facts)
-
-
-def _reward_a_step(evidence: Evidence) -> Curve | None:
-    rows = evidence.run.episodes.select(["step", "return", "length"]).drop_null()
-    steps, returns, lengths = (column.to_numpy() for column in rows.columns)
-    if len(rows):
-        return Curve(steps, returns / lengths)
-    means, length = evidence.run.meaning("return"), evidence.run.meaning("length")
-    return means and length and Curve(means.steps, means.values / np.interp(means.steps, *length))

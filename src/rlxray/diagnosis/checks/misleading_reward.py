@@ -7,6 +7,8 @@ import numpy as np
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.evidence import Evidence, NoData
 from rlxray.diagnosis.trends import Segment, Trend
+from rlxray.envs.reward_terms import REST
+from rlxray.metrics.reward_terms import term_changes
 
 
 @check("misleading-reward", order=20, never_symptom=True)
@@ -42,6 +44,9 @@ def misleading_reward(evidence: Evidence) -> CheckResult:
             if not (falls or stalls):
                 continue
             flip = -1 if truth_name.startswith("-") else 1
+            spans = [(part.first, part.last) for part in (then, now)]
+            term = _farmed(term_changes(evidence.run, *spans))
+            farmed = f" The term `{term}` rose most, so that is what it farms." if term else ""
             finding = problem(
                 "warning" if falls or evidence.old else "info",
                 f"{proxy_name} rose from {then.mean:.4g} to "
@@ -49,13 +54,14 @@ def misleading_reward(evidence: Evidence) -> CheckResult:
                 f"{'got worse,' if falls else 'did not improve, going'} "
                 f"from {flip * before.mean:.4g} to "
                 f"{flip * truth.end.mean:.4g}. The agent is learning "
-                "something other than the task.",
-                "Watch a late checkpoint with `rlxray explain` to see "
-                "what is being farmed. Remove that "
-                "term, or make it a difference of potentials, which cannot be farmed.",
+                f"something other than the task.{farmed}",
+                "Watch a late checkpoint with `rlxray explain` to see what is being farmed. "
+                * (not term)
+                + "Remove that term, or turn it into a difference of potentials.",
                 (before.first, truth.end.last),
                 chart,
                 {
+                    "term": term,
                     "reward": [then.mean, now.mean],
                     "measure": [flip * before.mean, flip * truth.end.mean],
                 },
@@ -69,6 +75,11 @@ def misleading_reward(evidence: Evidence) -> CheckResult:
         f"Set against the reward, {name.lstrip('-')} went from {sign * truth.start.mean:.4g} to "
         f"{sign * truth.end.mean:.4g}."
     )
+
+
+def _farmed(changes: dict[str, float]) -> str | None:
+    name = max(changes, key=changes.__getitem__, default=None)
+    return name if name and changes[name] > 0 and name != REST else None
 
 
 def _really_falls(truth: Trend, before: Segment) -> bool:
@@ -89,10 +100,7 @@ def _proxies_and_truths(evidence: Evidence) -> Iterator[tuple[str, Trend, str, T
     )
     if proxy is None:
         return
-    flags = Trend.of(run.episode_curve("success")) or Trend.of(
-        run.meaning("success"), averaged=True
-    )
-    truths = {"the success rate": flags}
+    truths = {"the success rate": evidence.success}
     if evidence.true_measure:
         truths = {evidence.true_measure[0]: Trend.of(evidence.true_measure[1])}
     elif learner:

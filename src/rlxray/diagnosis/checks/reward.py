@@ -1,4 +1,4 @@
-"""Checks on the return, the reward and how episodes end."""
+"""Checks on whether the agent learns, and keeps what it has learned."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from rlxray.diagnosis.evidence import (
     FEWEST_UPDATES,
     LOST_FOR_GOOD,
     NO_RETURNS,
+    RECORD,
     Evidence,
     NoData,
     is_critic,
@@ -14,9 +15,12 @@ from rlxray.diagnosis.evidence import (
 )
 from rlxray.diagnosis.trends import Trend, typical
 from rlxray.metrics.actions import policy_history
+from rlxray.metrics.reward_terms import term_changes, who_made_it
 from rlxray.runs.run import Curve
 
 FEWEST_FALLS = 2
+SHORTEST_TRAINING, LONGEST_WARM_UP = 1000, 200_000
+RARELY, MANY_EPISODES = 0.15, 500
 FROZEN_WEIGHTS, FROZEN_KL = 1e-3, 1e-7
 
 
@@ -27,10 +31,12 @@ def performance_collapse(evidence: Evidence) -> CheckResult:
         return Passed(evidence.course)
     trend, lost = evidence.fall
     what = "evaluation score" if trend is evidence.evaluations else "return"
+    spans = [(part.first, part.last) for part in (trend.peak, trend.end)]
+    culprits = who_made_it(term_changes(evidence.run, *spans), rise=False)
     return problem(
         "warning" if lost >= LOST_FOR_GOOD else "info",
         f"The {what} rose from {trend.start.mean:.4g} to {trend.peak.mean:.4g}, then fell to "
-        f"{trend.end.mean:.4g}, and has not recovered.",
+        f"{trend.end.mean:.4g}, and has not recovered. {culprits}".strip(),
         _steadier(evidence, trend),
         (trend.peak.last, trend.end.last),
         "return",
@@ -111,13 +117,10 @@ def no_learning(evidence: Evidence) -> CheckResult:
         message = f"The agent is getting worse: in {steps:,} {unit} its return fell {change}."
         advice = "Check the sign of the reward, the advantage and the policy loss."
     elif evidence.old:
-        advice = (
-            "Check that a random policy ever earns a reward, "
-            "and that observations carry what the task needs. Then add exploration or shaping."
-        )
+        advice = f"{evidence.audit} If it finds nothing, add exploration or shaping."
     else:
         message += " A healthy run may still look like that at this age."
-        advice = "Train longer before changing anything."
+        advice = f"{evidence.audit} If it finds nothing, train for longer."
     return problem(
         "warning" if frozen or worse or evidence.old else "info",
         message,
@@ -168,36 +171,57 @@ def _frozen(evidence: Evidence) -> str:
     return f"The policy does not change: the KL of an update is {size:.1g}." * (size < FROZEN_KL)
 
 
-@check("timeout-as-terminal", order=170, never_symptom=True)
-def timeout_as_terminal(evidence: Evidence) -> CheckResult:
-    """Whether the time limit is reported as a termination."""
-    rows = evidence.run.episodes.select(["step", "length", "terminated", "truncated"]).drop_null()
-    if len(rows) < FEWEST_UPDATES:
-        raise NoData(
-            "It needs ten episodes with their terminated and truncated flags, which rlxray records."
-        )
-    steps, lengths, terminated, truncated = (column.to_numpy() for column in rows.columns)
-    longest = lengths.max()
-    at_limit = (lengths == longest) & terminated & ~truncated
-    piled_up = at_limit.sum() >= 0.9 * terminated.sum() or (
-        longest == evidence.run.env.time_limit or at_limit.sum() >= 0.2 * len(rows)
-    )
-    # Short episodes pile up at one length by themselves.
-    if truncated.any() or longest < 25 or at_limit.sum() < 5 or not piled_up:
-        return Passed(
-            f"Of {len(rows):,} episodes, {truncated.sum():,} were truncated, and "
-            f"{at_limit.sum():,} were terminated at the greatest length, {longest:,}."
-        )
+@check("no-updates", order=5, never_symptom=True, shows_health=False)
+def no_updates(evidence: Evidence) -> CheckResult:
+    """Whether steps go by while the weights never move."""
+    run, idle = evidence.run, evidence.scalar("steps/without_update")
+    warm_up, over = run.number("learning_starts"), len(run.layers) > 0
+    if idle and idle.steps[-1] >= run.last_step:
+        steps, what = int(idle.values[-1]), "the weights never moved"
+    elif evidence.updates or "train/n_updates" in run.tags:
+        return Passed("The network has been updated.")
+    elif "time/fps" in run.tags and "rollout/exploration_rate" in run.tags:
+        steps, what, over = run.last_step, "no loss was logged", False
+    else:
+        raise NoData(f"It needs the network's weights or its losses. {RECORD}")
+    if steps < (SHORTEST_TRAINING if over else 2 * warm_up if warm_up else LONGEST_WARM_UP):
+        raise NoData("The training may still be warming up.")
+    if evidence.multiplied and not idle:
+        return Passed(evidence.course)
+    waiting = warm_up is not None and warm_up >= steps
     return problem(
         "warning",
-        f"{at_limit.sum():,} of {len(rows):,} episodes were "
-        f"terminated at exactly {longest:,} steps, and "
-        "none was truncated. The critic is taught that the world "
-        "ends at a time limit that it cannot see.",
-        "Return truncated=True at the limit, as Gymnasium's "
-        "TimeLimit does. If the task really ends "
-        "there, put the remaining time in the observation.",
-        (int(steps[at_limit][0]), int(steps[at_limit][-1])),
-        "length",
-        {"length": int(longest), "episodes": int(at_limit.sum())},
+        f"In {steps:,} steps {what}."
+        + (f" learning_starts is {warm_up:,.0f}, so learning never began." if waiting else ""),
+        "Lower learning_starts, or train for longer than that."
+        if waiting
+        else "Check the warm-up, the number of gradient steps, and the call of the optimiser.",
+        (run.last_step - steps, run.last_step),
+        "return",
+        {"steps": steps, "learning_starts": warm_up},
+    )
+
+
+@check("task-not-solved", order=215)
+def task_not_solved(evidence: Evidence) -> CheckResult:
+    """Whether the success rate stays near zero."""
+    success = needs(evidence.success, "It needs info['is_success'], or a logged success rate.")
+    rate, steps, episodes = success.end.mean, evidence.age, len(evidence.run.episodes)
+    if not 0 <= success.curve.values.min() <= success.curve.values.max() <= 1:
+        raise NoData("The logged success is no share between 0 and 1.")
+    halfway = success.between(0.35 * steps, 0.65 * steps)
+    climbing = success.above(success.end, halfway)
+    if rate > RARELY or success.peak.mean > 2 * RARELY or climbing:
+        return Passed(f"The success rate went from {success.start.mean:.0%} to {rate:.0%}.")
+    if not (evidence.old or episodes >= MANY_EPISODES):
+        raise NoData(f"The success rate is {rate:.0%}, but the run is young.")
+    return problem(
+        "warning",
+        f"After {steps:,} {evidence.run.step_unit}, {rate:.0%} of episodes succeed, and that is "
+        f"not rising, {evidence.outcome}.",
+        f"{evidence.audit} A goal that the agent cannot see, or state that survives a reset, looks "
+        "like this. If the audit finds nothing, the task may need shaping, or more time.",
+        (0, steps),
+        "success",
+        {"success": rate},
     )

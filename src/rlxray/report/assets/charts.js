@@ -49,7 +49,7 @@ function card(chart, index, context) {
     plotly_click: ({ points }) =>
       chart.id === "return" && globalThis.rlxrayLive?.explain(present(context.run), points[0].x),
   };
-  const wide = /^(return|reward$|scalars$)/.test(chart.id) || context.charts.length === 1;
+  const wide = /^(return|reward$|scalars$|terms$)/.test(chart.id) || context.charts.length === 1;
   return el(
     "figure",
     { id, class: wide ? "wide" : null },

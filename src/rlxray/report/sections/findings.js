@@ -64,7 +64,7 @@ function card({ code, severity, message, advice, steps, chart }, symptoms, chart
       steps && el("span", { class: "hint" }, `${unit} ${format(steps[0])} to ${format(steps[1])}`),
       chart && charts !== null && el("a", { href: `#${charts}${chart}` }, "Show the evidence"),
     ),
-    el("p", {}, message),
+    el("p", {}, withCode(message)),
     advice && el("p", { class: "advice" }, el("b", {}, "Try: "), withCode(advice)),
     symptoms.length > 0 &&
       el(
@@ -90,7 +90,7 @@ function checkList(checks) {
       { class: `check ${status}` },
       el("b", {}, MARKS[status]),
       el("code", {}, code),
-      el("span", {}, status === "fired" ? "See above." : text || looks_for),
+      el("span", {}, status === "fired" ? "See above." : withCode(text || looks_for)),
     );
   if (checks.length < 3) return checks.filter(({ status }) => status !== "fired").map(line);
   const counts = Object.entries(MARKS).map(

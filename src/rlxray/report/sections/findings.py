@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
+from rlxray.diagnosis.audit.audit import Audit
 from rlxray.diagnosis.finding import Diagnosis, Finding, Outcome
 from rlxray.report.contents import Results
-from rlxray.report.section import Section
+from rlxray.report.section import Section, numbered_id
 
 ORDER = 0
 
@@ -28,6 +29,9 @@ def build(results: Results) -> Iterator[Section]:
 
     def charts_of(diagnosis: Diagnosis) -> str | None:
         """What a finding's chart id starts with on this page, or None if it is not here."""
+        if isinstance(diagnosis, Audit):
+            place = [each.identity for each in results.all(Audit)].index(diagnosis.identity)
+            return f"{numbered_id('audit', place)}-" if diagnosis.policies else None
         if (run := results.run_of(diagnosis)) is None:
             return ""
         return f"{results.prefix_of(run.name)}-" if run in results.detailed_runs() else None

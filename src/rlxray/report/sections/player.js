@@ -73,6 +73,7 @@ export function render(root, data) {
             data.features && featureTracks(data.features, data, playhead),
             policyTracks(data, playhead),
             outcomeTracks(data, playhead),
+            data.play && termTracks(data.play.reward_terms, playhead),
             moments.length > 0 && momentCards(moments, data, playhead),
           ),
         ),
@@ -256,6 +257,22 @@ function outcomeTracks({ decisions: { value }, play }, playhead) {
       play && line("Reward", play.rewards, { tone: "good", spikes: sparse }),
       play && line("Score", play.scores, { tone: "soft", height: 44 }),
     ),
+  );
+}
+
+/**
+ * @param {Record<string, NdArray>} terms
+ * @param {Playhead} playhead
+ */
+function termTracks(terms, playhead) {
+  const tracks = Object.entries(terms).map(([name, paid]) =>
+    track(playhead, name, curve(paid, { tone: "good", height: 36 }), (frame) =>
+      format(paid[frame]),
+    ),
+  );
+  const hint = "What each term of the reward pays at each step. Each has a scale of its own.";
+  return (
+    tracks.length > 0 && group("Reward terms", hint, el("div", { class: "tracks terms" }, tracks))
   );
 }
 

@@ -48,6 +48,7 @@ class PlayData(TypedDict):
     scores: Array
     returns: Array
     finished: bool
+    reward_terms: Mapping[str, Array]
     moments: Sequence[Moment]
 
 
@@ -169,6 +170,7 @@ def _play(played: Rollout) -> PlayData:
         "scores": played.returns_so_far,
         "returns": played.returns,
         "finished": played.finished,
+        "reward_terms": played.reward_terms,
         "moments": key_moments(played),
     }
 

@@ -12,7 +12,7 @@ from rlxray._internal.errors import InputError
 from rlxray.envs.spec import EnvSpec
 from rlxray.runs.importers.log import Log
 from rlxray.runs.run import Curve
-from rlxray.runs.schema import SCHEMAS
+from rlxray.runs.schema import EPISODE_NUMBERS
 
 USUAL_ATARI_SKIP = 4
 CLEARLY_REPEATED = 1.5
@@ -75,7 +75,7 @@ def episode_steps(log: Log) -> list[str]:
     if "is_success" in columns:
         columns["success"] = columns.pop("is_success")
     log.episodes = {"step": steps} | {
-        name: columns.pop(name) for name in SCHEMAS["episodes"].names if name in columns
+        name: columns.pop(name) for name in EPISODE_NUMBERS if name in columns
     }
     extra = {tag: Curve(steps, values).finite() for tag, values in columns.items()}
     log.curves = {tag: curve for tag, curve in extra.items() if len(curve.steps)} | log.curves

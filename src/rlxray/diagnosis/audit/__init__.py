@@ -1,0 +1,1 @@
+"""Experiments on an environment, with no agent and no training."""

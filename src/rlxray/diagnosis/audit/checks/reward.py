@@ -1,0 +1,124 @@
+"""Checks on what the reward pays a policy that does not try."""
+
+import numpy as np
+
+from rlxray._internal.trees import Array
+from rlxray.diagnosis.audit.experiments import Experiments
+from rlxray.diagnosis.audit.policies import RANDOM, Policy
+from rlxray.diagnosis.check import CheckResult, Passed, check, problem
+from rlxray.diagnosis.env_faults import ADVICE, dominant_penalty
+from rlxray.diagnosis.evidence import NoData
+
+FEWEST_EPISODES = 10
+MOSTLY, AVOIDED = 0.9, 0.2
+ACTION_COST = "the cost of acting"
+
+
+@check("quitting-pays", order=50)
+def quitting_pays(lab: Experiments) -> CheckResult:
+    """Whether ending the episode in a failure scores better than going on."""
+    steps, episodes = lab.steps, lab.episodes()
+    living = steps.endings == ""
+    by_policy = {p: steps.rewards[living & lab.rows_of(p)] for p in lab.policies}
+    best_step = max((np.mean(paid) for paid in by_policy.values() if len(paid)), default=0)
+    if not (best_step < 0 and np.mean(steps.rewards[living] < 0) > 0.7):
+        return Passed("A trivial policy can stay alive at no cost.")
+    if len(episodes.lengths) < FEWEST_EPISODES:
+        raise NoData("It needs ten whole episodes.")
+    failed, goal = episodes.failed()
+    early = ~episodes.timed_out
+    if not (early & ~goal).any():
+        return Passed("Episodes ended only at the time limit, or at a goal.")
+    if not failed.any():
+        # What nearly every trivial policy reaches is no goal.
+        if np.mean([np.mean(~lab.episodes(p).timed_out) > 0.5 for p in lab.policies]) < 0.75:
+            raise NoData("Nothing tells whether an early end is a failure. Set info['is_success'].")
+        failed = early
+    horizon = lab.env.time_limit or max(map(len, lab.played))
+    quits = episodes.take(failed)
+    quick = quits.take(quits.lengths <= np.median(quits.lengths))
+    staying, quitting = float(best_step * horizon), float(quick.returns.mean())
+    if len(quits.lengths) < 5 or not staying < 2 * min(quitting, 0):
+        return Passed(f"Failing scores {quitting:.3g}, and staying alive about {staying:.3g}.")
+    first = [t for t in lab.played if t.ending][np.flatnonzero(failed)[quits.returns.argmax()]]
+    return problem(
+        "warning",
+        f"{first.how}, the episode fails{quits.commonest_ending()} after {len(first):,} steps and "
+        f"scores {first.rewards.sum():.3g}. Each step costs {-best_step:.3g} or more, so "
+        f"{horizon:,} steps of trying would score {staying:.3g}. An agent that has not yet found "
+        "the goal learns to fail quickly.",
+        ADVICE["quitting-pays"],
+        chart="returns",
+        evidence={"quitting": quitting, "staying": staying, **first.experiment()},
+    )
+
+
+@check("dominant-term", order=45)
+def dominant_term(lab: Experiments) -> CheckResult:
+    """Whether one penalty outweighs the rest, so that doing nothing beats trying."""
+    trying = lab.rows_of(RANDOM)
+    terms = lab.terms.values or _action_cost(lab, trying)
+    if not terms:
+        raise NoData(
+            "It needs the reward's terms. Put each in `info`, as in info['reward_energy']."
+        )
+    found = dominant_penalty({name: values[trying] for name, values in terms.items()})
+    if not found:
+        return Passed("No penalty outweighs the rest of the reward.")
+    name, size, others = found
+
+    def mean(values: Array, policy: Policy) -> float:
+        return float(np.nanmean(values[lab.rows_of(policy)]))
+
+    idle = [p for p in lab.policies if p.constant and -mean(terms[name], p) < AVOIDED * size]
+    best = max(idle, key=lambda policy: mean(lab.steps.rewards, policy), default=None)
+    if best is None or mean(lab.steps.rewards, best) <= mean(lab.steps.rewards, RANDOM):
+        return Passed(f"{name} is the largest term, but doing nothing does not avoid it.")
+    # Until the task has paid once, nothing shows that the penalty is too large for it.
+    unseen = others < 1e-6 * size
+    rest = "never varies" if unseen else f"is about {others:.3g} in size"
+    return problem(
+        "info" if unseen else "warning",
+        f"With random actions, {name if name == ACTION_COST else f'`{name}`'} takes {size:.3g} a "
+        f"step, and the rest of the reward {rest}"
+        f". A step pays {mean(lab.steps.rewards, RANDOM):.3g} with random actions, and "
+        f"{mean(lab.steps.rewards, best):.3g} with {best.name}. So an agent learns to do nothing.",
+        ADVICE["dominant-term"],
+        chart="terms" if lab.terms.values else "returns",
+        evidence={"term": name, "size": size, "others": others},
+    )
+
+
+def _action_cost(lab: Experiments, rows: Array) -> dict[str, Array]:
+    """Without terms in `info`: the part of the reward that the size of the action explains."""
+    steps, box = lab.steps, ~lab.env.actions.discrete
+    rows = rows & np.isfinite(steps.rewards) & (steps.endings == "")
+    if not box.any() or rows.sum() < 20 * box.sum():
+        return {}
+    actions = steps.actions[:, box]
+    change = np.diff(actions, axis=0, prepend=actions[:1])
+    change[1:][np.diff(steps.trial) != 0] = 0
+    sizes = np.column_stack(
+        [np.abs(actions), actions**2, np.linalg.norm(actions, axis=1), np.abs(change), change**2]
+    )
+    columns = np.column_stack([sizes, np.ones(len(sizes))])
+    *weights, level = np.linalg.lstsq(columns[rows], steps.rewards[rows])[0]
+    cost = sizes @ weights
+    rest = steps.rewards - cost - level
+    return {ACTION_COST: np.minimum(cost, 0), "other": np.where(np.abs(rest) > 1e-6, rest, 0)}
+
+
+@check("sparse-reward", order=320, shows_health=False)
+def sparse_reward(lab: Experiments) -> CheckResult:
+    """Whether no trivial policy ever changes the return."""
+    rewards, returns = lab.steps.rewards, lab.episodes().returns
+    if np.ptp(rewards) != 0 or (rewards[0] and len(set(returns.tolist())) > 1):
+        return Passed(f"A step's reward ranged from {rewards.min():.3g} to {rewards.max():.3g}.")
+    return problem(
+        "info",
+        f"All of {len(rewards):,} steps of trivial policies paid {rewards[0]:.3g}, so nothing told "
+        "a good episode from a bad one. An agent has nothing to learn from until it finds more.",
+        "Reward progress, as a difference of potentials. Or start some episodes near the goal.",
+        chart="returns",
+        evidence={"steps": len(rewards), "reward": float(rewards[0])},
+    )
