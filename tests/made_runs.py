@@ -14,7 +14,10 @@ def made_run(name="run", returns=(), curves=None, every=100, settings=None, env=
     rows["episodes"] = [
         {"step": every * (k + 1), **dict(zip(columns, values, strict=True))}
         for k, values in enumerate(
-            zip(*(np.asarray(c).tolist() for c in columns.values()), strict=True)
+            zip(
+                *(c if type(c) is list else np.asarray(c).tolist() for c in columns.values()),
+                strict=True,
+            )
         )
     ]
     rows["scalars"] = [

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from made_runs import made_run
 
 import rlxray
+from rlxray.diagnosis.registry import CHECKS
 
 TIME = np.linspace(0, 1, 400)
 RISE, FLAT = 100 * np.minimum(3 * TIME, 1), np.zeros(400)
@@ -99,7 +100,7 @@ def test_timeouts(flag, expected):
 def test_every_check_says_what_became_of_it():
     checks = rlxray.diagnose(made_run(returns=noisy(FLAT))).checks
     by_code = {check.code: check for check in checks}
-    assert len(by_code) == 20 and all(check.text for check in checks)
+    assert len(by_code) == len(CHECKS) and all(check.text for check in checks)
     statuses = [
         by_code[code].status for code in ("no-learning", "performance-collapse", "dormant-units")
     ]

@@ -54,7 +54,7 @@ def test_a_clipped_gradient_norm_cannot_pass():
 
 
 def test_no_problem_found_needs_most_checks():
-    assert diagnosed(RISE).verdict == "no warning, but only 4 of 20 checks could run"
+    assert diagnosed(RISE).verdict == "no warning, but only 5 of 26 checks could run"
 
 
 @pytest.mark.parametrize("algorithm, replays", [("A2C", False), ("DQN", True), ("mine", False)])

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from torch.utils.tensorboard import SummaryWriter
 
 import rlxray
+from rlxray.diagnosis.registry import CHECKS
 from rlxray.report.live import LiveFolder, ViewOptions
 from rlxray.runs.file_cache import FileCache
 from rlxray.runs.importers.discovery import find_sources
@@ -145,7 +146,7 @@ def test_a_damaged_file_gives_a_run_or_a_message(name, share, junk):
             )
         except rlxray.InputError:
             return
-    assert len(rlxray.diagnose(run).checks) == 20
+    assert len(rlxray.diagnose(run).checks) == len(CHECKS)
     if name.endswith(".wandb"):  # It has checksums, and loses one block at most.
         assert set(points_of(run)) <= set(POINTS) and len(points_of(run)) >= 27
 

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rlxray
+from rlxray.diagnosis.registry import CHECKS
 from rlxray.runs.file_cache import FileCache
 from rlxray.runs.importers import csv_reader, csv_tail
 from rlxray.runs.importers.csv_reader import read_table
@@ -77,7 +78,7 @@ def test_any_bytes_give_a_run_or_a_message(name, data, head):
         except rlxray.InputError as error:
             assert name in str(error)
         else:
-            assert len(rlxray.diagnose(run).checks) == 20
+            assert len(rlxray.diagnose(run).checks) == len(CHECKS)
 
 
 @pytest.mark.parametrize(

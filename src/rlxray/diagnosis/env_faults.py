@@ -103,7 +103,9 @@ def dominant_penalty(terms: Mapping[str, Array]) -> tuple[str, float, float] | N
     if name == REST or (terms[name] > 0).any() or _TASK_TERM.search(name):
         return None
     others = sum(sizes.values()) - sizes[name]
-    return (name, sizes[name], others) if sizes[name] > DOMINATES * others else None
+    # A few spikes are another fault.
+    steady = -np.nanquantile(terms[name], 0.25) > DOMINATES * others
+    return (name, sizes[name], others) if steady and sizes[name] > DOMINATES * others else None
 
 
 def large_feature(features: Array) -> tuple[int, float] | None:

@@ -56,16 +56,17 @@ def term_charts(run: Run) -> list[Chart]:
             for k, name in enumerate(names)
         ]
 
-    unit = "reward an episode" if run.starts else "as logged"
+    recorded = run.episodes["info_sums"].null_count < len(run.episodes)
+    unit = "reward an episode" if recorded else "as logged"
     lead = f"What each term adds to the return. {_history(run)}".replace("`", "").strip()
     charts = [Chart("Reward terms", lead, lines(terms), unit, id="terms")]
-    lengths = run.episode_curve("length") if run.starts else run.meaning("length")
+    lengths = run.episode_curve("length") if recorded else run.meaning("length")
     if lengths and len((lengths := lengths.finite()).steps):
         per_step = {name: _per_step(curve, lengths) for name, curve in terms.items()}
         lead = (
             "Each term over the episode's length. One that grows only with survival is flat here."
         )
-        unit = "reward a step" if run.starts else "as logged, over the length"
+        unit = "reward a step" if recorded else "as logged, over the length"
         charts.append(
             Chart("Reward terms for each step", lead, lines(per_step), unit, id="step-terms")
         )

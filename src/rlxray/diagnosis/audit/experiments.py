@@ -100,10 +100,11 @@ class Experiments:
         shares = [*SURVEY_SHARES[:2], *[SURVEY_SHARES[2] / len(constants)] * len(constants)]
         for policy, share in zip([RANDOM, HELD, *constants], shares, strict=True):
             allowance, broken = self.allowance(share), 0
+            longest = min(LONGEST_EPISODE, max(allowance.steps, made.time_limit or 0))
             for seed in range(self.seed, self.seed + MOST_EPISODES):
                 if not allowance or broken == MOST_BREAKDOWNS:
                     break
-                self.survey.append(self.play(allowance, policy, seed, LONGEST_EPISODE))
+                self.survey.append(self.play(allowance, policy, seed, longest))
                 broken += self.survey[-1].breakdown is not None
 
     @property
