@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from rlxray.diagnosis.diagnose import diagnose as diagnose
     from rlxray.diagnosis.evidence import NoData as NoData
     from rlxray.diagnosis.finding import Finding as Finding
+    from rlxray.explain.agreement import compare_policies as compare_policies
     from rlxray.explain.explain_agent import explain_agent as explain_agent
     from rlxray.explain.learning_study import learning_study as learning_study
     from rlxray.loaders.load_agent import load_agent as load_agent
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AttributionMethod": "attribution.method",
     "audit_env": "diagnosis.audit.audit_env",
+    "compare_policies": "explain.agreement",
     "check": "diagnosis.check",
     "problem": "diagnosis.check",
     "Passed": "diagnosis.check",

@@ -19,6 +19,7 @@ from rlxray._internal.errors import NetworkError, blaming
 from rlxray._internal.trees import Tree, batch_size, map_leaves
 from rlxray.agents.devices import CPU, uploaded, usable_device
 from rlxray.agents.labels import Labels, PlayStyle
+from rlxray.agents.normaliser import NormaliserStatistics
 from rlxray.agents.outputs import Outputs, interpret
 from rlxray.agents.spec import AgentSpec
 from rlxray.envs.make import MakeEnv, open_env
@@ -81,6 +82,8 @@ class Agent:
     """How its checkpoints describe it, if it is one of rlxray's own networks."""
     env_spec: EnvSpec | None = None
     """The environment that it was trained in, as far as its files say."""
+    normaliser: Mapping[str, NormaliserStatistics] = field(default_factory=dict)
+    """The statistics of its training's observations, for each part that it normalises."""
     sources: tuple[Path, ...] = ()
     """The files that it was read from. No output may replace them."""
     identity: UUID = field(default_factory=uuid4, repr=False)

@@ -26,7 +26,7 @@ FEATURE_MAP_BYTES = 5 << 20
 """On a CPU. Larger tensors go back to the system after each chunk, and fresh pages are slow."""
 MOST_ROWS = {"cpu": 64, "cuda": 4096}
 NO_GRADIENT = (
-    "No gradient reaches the observation: the network detaches it, rounds it or leaves torch."
+    "No gradient reaches the observation: the policy detaches it, rounds it or runs outside torch."
 )
 
 

@@ -1,18 +1,15 @@
 """An observation normaliser, frozen, as a layer inside the agent."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlxray._internal.errors import InputError
 from rlxray._internal.trees import Array
-from rlxray.agents.agent import Agent
 from rlxray.envs.capture import layers_of
-from rlxray.envs.make import Env, open_env
 from rlxray.envs.spec import EnvSpec
 
 _IN_FILES = "rlxray.normaliser."
@@ -84,22 +81,3 @@ def gymnasium_statistics(env: Any, spec: EnvSpec) -> dict[str, NormaliserStatist
     epsilon = spec.options_of("NormalizeObservation").get("epsilon", 1e-8)
     clip = spec.options_of("ClipObservation").get("clip", np.inf)
     return {"": NormaliserStatistics(mean, np.sqrt(variance + epsilon), clip)}
-
-
-def with_normaliser(agent: Agent, statistics: NormaliserStatistics) -> Agent:
-    layer = Normalise(statistics)
-
-    def forward(module: nn.Module, observations: Tensor, *memory: Any) -> Any:
-        inputs = layer.to(observations.device)(observations), *memory
-        return agent.forward(module, *inputs) if agent.forward else module(*inputs)
-
-    def make_env() -> Env:
-        env = open_env(agent.make_env)
-        if env.has_wrapper_attr("obs_rms"):
-            raise InputError(
-                "This checkpoint holds the normaliser that it was trained with. Give it an "
-                "environment without NormalizeObservation and NormalizeReward, or leave out --env."
-            )
-        return env
-
-    return replace(agent, forward=forward, make_env=make_env if agent.make_env else None)

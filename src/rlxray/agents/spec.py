@@ -24,6 +24,14 @@ class OwnNetwork:
 
 
 @dataclass(frozen=True)
+class LibraryNetwork:
+    """One of rsl_rl or skrl, whose weights are named as in that library's own checkpoints."""
+
+    settings: Mapping[str, Any]
+    """That library's settings, flattened."""
+
+
+@dataclass(frozen=True)
 class Sb3Network:
     description: Mapping[str, Any]
     """The policy's class, arguments and spaces, as JSON."""
@@ -44,7 +52,7 @@ class ScreenInput:
 
 @dataclass(frozen=True)
 class AgentSpec:
-    network: BuiltinNetwork | OwnNetwork | Sb3Network
+    network: BuiltinNetwork | OwnNetwork | LibraryNetwork | Sb3Network
     env: EnvSpec
     screens: ScreenInput | None = None
     play: PlayStyle | None = None

@@ -1,5 +1,6 @@
-"""`wrap`: make an `Agent` of any PyTorch module."""
+"""`wrap`: make an `Agent` of any PyTorch module, or of a function of arrays."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,12 +13,13 @@ from rlxray._internal.errors import InputError, blaming
 from rlxray._internal.trees import Tree, map_leaves
 from rlxray.agents.agent import Agent, Crop
 from rlxray.agents.labels import PLAY_STYLES, PlayStyle
+from rlxray.agents.numpy_function import NumpyFunction
 from rlxray.agents.outputs import check_names
 from rlxray.envs.make import MakeEnv, env_maker
 
 
 def wrap(
-    module: nn.Module,
+    module: nn.Module | Callable[..., Any],
     outputs: str | Sequence[str] = ("logits", "value"),
     *,
     make_env: str | MakeEnv | None = None,
@@ -32,13 +34,14 @@ def wrap(
     feature_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
     device: str | torch.device | None = None,
 ) -> Agent:
-    """Make an `Agent` of any PyTorch policy. The module is used as it is, and never changed.
+    """Make an `Agent` of any policy. The module is used as it is, and never changed.
 
     It is called as `module(observations)`, or `module(observations, memory)` if `memory` is given,
     with a float batch in the environment's own units.
 
     Args:
-        module: The policy network or Q-network.
+        module: The policy network or Q-network. It may also be a TorchScript module, or a function
+            from NumPy arrays to arrays, for which analyses that need gradients are left out.
         outputs: A name for each thing that it returns, in order. Give exactly one of `logits`,
             `probabilities`, `q`, `mean` and `distribution`, and any of `log_std`, `value`,
             `memory`, `attention` and `_` (ignored).
@@ -67,16 +70,17 @@ def wrap(
         >>> agent(np.zeros((3, 4))).value.shape
         torch.Size([3])
     """
-    if not isinstance(module, nn.Module):
+    if isinstance(module, type | Agent) or not callable(module):
         raise InputError(
-            f"`wrap` needs a torch.nn.Module, not {type(module).__name__}. "
+            f"`wrap` needs a torch.nn.Module or a function, not {type(module).__name__}. "
             "For an SB3 model or a path, use rlxray.load_agent."
         )
-    if (
-        forward is None
-        and type(module).forward is nn.Module.forward
-        and "forward" not in vars(module)
-    ):
+    if not isinstance(module, nn.Module):
+        if forward is not None:
+            raise InputError("`forward` is for a torch.nn.Module. Put its work in your function.")
+        own = getattr(module, "__name__", "")
+        name, module = name or (own if own.isidentifier() else None), NumpyFunction(module)
+    if forward is None and inspect.getattr_static(module, "forward") is nn.Module.forward:
         raise InputError(
             f"{type(module).__name__} has no forward method. Say how to call it, as in "
             "forward=lambda net, x: (net.actor(x), net.critic(x))."
@@ -93,7 +97,7 @@ def wrap(
     agent = Agent(
         module,
         names,
-        name or type(module).__name__,
+        name or getattr(module, "original_name", type(module).__name__),
         memory=memory,
         forward=forward,
         make_env=None if make_env is None else env_maker(make_env),

@@ -79,7 +79,8 @@ def working(resumable: bool = False) -> Iterator[Progress]:
 
 
 def describe(labels: "Labels") -> None:
-    say(f"{labels.agent} on {labels.environment}, {labels.play} play")
+    where = f"{labels.environment}, {labels.play} play" if labels.play else "logged observations"
+    say(f"{labels.agent} on {where}")
     if labels.protocol:
         say(f"Protocol: {labels.protocol}")
     for note in labels.notes:

@@ -1,4 +1,5 @@
 import re
+from contextlib import suppress
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
@@ -6,6 +7,7 @@ from typing import Any
 
 import click
 
+from rlxray._internal.errors import InputError
 from rlxray._internal.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
 from rlxray._internal.unique_names import told_apart
 from rlxray._internal.user_code import find_function, names_code
@@ -25,7 +27,14 @@ from rlxray.cli.console import (
 @click.command()
 @click.argument("sources", metavar="AGENT...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", help="An .html report, or an .mp4 or .gif film.")
-@click.option("--frames", type=options.POSITIVE, default=500, help="Steps to film.")
+@click.option(
+    "--observations",
+    metavar="FILE",
+    help="Analyse these in place of play: .npy, .npz, CSV, Parquet, or a recorded run.",
+)
+@click.option(
+    "--frames", type=options.POSITIVE, help="Steps to film.  [default: 500, or 2000 logged vectors]"
+)
 @click.option("--skip", type=click.IntRange(min=0), default=0, help="Steps to play before filming.")
 @click.option("--stride", type=options.POSITIVE, default=5, help="Pixels between masks.")
 @click.option("--sigma", type=float, default=5.0, help="The masks' width, in pixels.")
@@ -48,7 +57,7 @@ from rlxray.cli.console import (
 @click.option(
     "--feature-names",
     metavar="A,B,...",
-    callback=lambda _, __, names: names and [name.strip() for name in names.split(",")],
+    callback=options.comma_separated,
     help="A name for each number of a vector observation.",
 )
 @click.option("--trust/--no-trust", default=True, help="Test the maps, and look for shortcuts.")
@@ -80,8 +89,9 @@ def explain(
 ) -> None:
     """Play AGENT, and report on what it looks at and where it is fragile.
 
-    AGENT is an SB3 zip or zoo folder, hf://owner/repo, a recorded run, an rlxray .safetensors file,
-    or file.py:function for a function that returns rlxray.wrap(...). Several are set side by side.
+    AGENT is an SB3 zip or zoo folder, hf://owner/repo, a checkpoint of rsl_rl, skrl or rl_games, an
+    ONNX model, a recorded run, an rlxray .safetensors file, or file.py:function for a function that
+    returns rlxray.wrap(...). Several are set side by side, and tested for whether they agree.
 
     Without -o or --json, the report goes to rlxray-NAME.html.
     """
@@ -93,13 +103,22 @@ def explain(
     target = None if output is None else check_target(output, suffixes, sources)
     loading = {
         key: given.pop(key)
-        for key in ("env", "play", "normalizer", "agent", "device", "feature_names")
+        for key in (
+            "env",
+            "play",
+            "normalizer",
+            "activation",
+            "outputs",
+            "agent",
+            "device",
+            "feature_names",
+        )
     }
 
     import rlxray
     from rlxray.attribution.method import method_named
     from rlxray.cli.gpu import FEWEST_FRAMES, chosen_gpu
-    from rlxray.loaders.run_checkpoints import earlier_checkpoints
+    from rlxray.loaders.run_checkpoints import earlier_checkpoints, own_states_if_needed
     from rlxray.report.clips import filmable
     from rlxray.report.contents import Results
     from rlxray.report.json_output import explanations_json
@@ -114,27 +133,39 @@ def explain(
             target = check_target(f"rlxray-{name}.html", suffixes)
         given["objects"] = given["objects"] and find_function(given["objects"])
         given["own"] = [method_named(name) for name in given["own"]]
+        if len(sources) == 1 and not (given["observations"] or loading["env"]):
+            agents[0], given["observations"] = own_states_if_needed(agents[0], sources[0])
+        playing, compared = given["observations"] is None, agents
+        if playing and len(agents) > 1 and not any(agent.make_env for agent in agents):
+            agents = []  # All that is left to do is to compare them.
         if same_frames:
             given["earlier"], agents = agents[:-1], agents[-1:]
-        if len(sources) == 1:
+        if len(sources) == 1 and playing:
             paths = earlier_checkpoints(sources[0], checkpoints)
             given["earlier"] = [rlxray.load_agent(path, **loading) for path in paths]
         # What cannot play, or cannot be filmed, fails now.
         film = target and target.suffix.lower() in FILM_SUFFIXES
-        for agent in agents if film or len(agents) > 1 else ():
+        for agent in agents if playing and (film or len(agents) > 1) else ():
             played = rlxray.rollout(agent, frames=1)
             if film:
                 filmable(Results([played]))
         # A method of the user's may take for granted that the agent is where they loaded it.
-        if not (loading["device"] or given["own"]) and given["frames"] >= FEWEST_FRAMES:
+        many = (given["frames"] or FEWEST_FRAMES) >= FEWEST_FRAMES
+        if playing and agents and many and not (loading["device"] or given["own"]):
             given["device"] = chosen_gpu("the analyses", agents)
         found = [rlxray.explain_agent(agent, progress=progress, **given) for agent in agents]
+        pairs = []
+        for other in () if same_frames else compared[1:]:
+            shown = found[0].played if playing and found else given["observations"]
+            # Agents of different tasks are only set side by side.
+            with suppress(*[InputError] * bool(playing and found)):
+                pairs.append(rlxray.compare_policies(compared[0], other, shown, given["seed"]))
         if target:
-            rlxray.write_report(target, found, progress=progress)
+            rlxray.write_report(target, found, [] if film else pairs, progress=progress)
     if as_json:
-        print_json(explanations_json(found))
+        print_json(explanations_json(found, pairs))
     for each in () if as_json else found:
-        describe(each.played.labels)
+        describe(each.labels)
         show_diagnosis(each.findings)
         for stage in each.learning.stages[:-1] if each.learning else ():
             alike = "" if stage.agreement is None else f", and chose alike on {stage.agreement:.0%}"
@@ -147,6 +178,8 @@ def explain(
         if ours and theirs and ours.comparable(theirs):
             pair = f"{theirs.labels.agent}'s unstable direction on {ours.labels.agent}"
             say(f"Quotient of {pair}: {ours.quotient(theirs):.2f}")
+    for agreement in () if as_json else pairs:
+        say(" ".join([str(agreement), *agreement.notes * (not found)]), bold=True)
     if target:
         announce(target, err=as_json)
 

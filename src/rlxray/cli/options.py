@@ -10,6 +10,11 @@ from rlxray.agents.labels import PLAY_STYLES
 Command = Callable[..., Any]
 POSITIVE = click.IntRange(min=1)
 
+
+def comma_separated(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+    return [name.strip() for name in text.split(",")] if text else None
+
+
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds all play.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the numbers as JSON.")
 
@@ -36,6 +41,17 @@ _LOADING = [
         metavar="FILE",
         callback=lambda _, __, file: False if file and file.lower() == "none" else file,
         help="An SB3 zip's saved VecNormalize, or 'none'.  [default: looked for beside it]",
+    ),
+    click.option(
+        "--activation",
+        metavar="NAME",
+        help="Of a checkpoint, such as elu.  [default: from the settings beside it]",
+    ),
+    click.option(
+        "--outputs",
+        metavar="A,B,...",
+        callback=comma_separated,
+        help="What each output of an ONNX model is, such as logits,value.  [default: by name]",
     ),
     agent,
     device,

@@ -13,7 +13,7 @@ from rlxray.envs.reward_terms import EACH_STEP, REST
 from rlxray.envs.step_info import SUCCESS, TERMINATED, is_failure, is_time_out
 
 LARGE_FEATURE, LARGE_REWARD, TINY_FEATURE = 100.0, 100.0, 0.01
-DOMINATES = 5.0
+SATURATING, DOMINATES = 15.0, 5.0
 LEAST_EXPLORED, LEAST_INSIDE = 1 / 3, 0.1
 SHORTEST_LIMIT = 25
 """Short episodes pile up at one length by themselves."""
@@ -110,8 +110,10 @@ def dominant_penalty(terms: Mapping[str, Array]) -> tuple[str, float, float] | N
 
 def large_feature(features: Array) -> tuple[int, float] | None:
     """The largest column and its usual size, if that is far beyond ±1."""
-    sizes = np.median(np.abs(features), axis=0)
-    return (int(sizes.argmax()), float(sizes.max())) if (sizes > LARGE_FEATURE).any() else None
+    sizes = np.quantile(np.abs(features), 0.75, axis=0)
+    # A first layer's weights start at about 1/√n, so one feature among hundreds counts for less.
+    large = sizes > max(LARGE_FEATURE, SATURATING * np.sqrt(len(sizes)))
+    return (int(sizes.argmax()), float(sizes.max())) if large.any() else None
 
 
 def terminated_at_limit(

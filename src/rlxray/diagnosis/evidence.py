@@ -28,7 +28,8 @@ OLD = {
     "episodes": 5000,
     "episodes or iterations": 5000,
 }
-OLD_ON_VECTORS = 1_000_000
+OLD_ON_VECTORS, OLD_IN_EACH_ENV = 1_000_000, 12_000
+MANY_EPISODES, MANY_IN_EACH_ENV = 500, 4000
 NO_RETURNS = "It needs the returns of several episodes: six logged points or more."
 RECORD = "Record the training and its network with rlxray.Recorder, or rlxray.sb3.Callback."
 _ALGORITHM_KEY = re.compile(
@@ -134,10 +135,18 @@ class Evidence:
             len(self.run.states) > 0 and self.run.states["picture"].null_count > 0
         )
         run, own = self.run, self.run.trainer.old
+        if run.env.count and self.age < OLD_IN_EACH_ENV * run.env.count:
+            return False
         if own is None or run.step_unit != run.trainer.unit:
             return self.age >= (OLD_ON_VECTORS if vectors else OLD.get(run.step_unit, OLD["steps"]))
         # A library's usual age counts on its usual thousands of environments.
         return self.age >= own and self.age * (run.steps_per_unit or np.inf) >= OLD_ON_VECTORS
+
+    @property
+    def experienced(self) -> bool:
+        """It is old, or has played enough episodes for a success rate to have moved."""
+        long_enough = self.age >= MANY_IN_EACH_ENV * (self.run.env.count or 1)
+        return self.old or (long_enough and len(self.run.episodes) >= MANY_EPISODES)
 
     @cached_property
     def age(self) -> int:

@@ -65,6 +65,11 @@ def open_env(make_env: MakeEnv | None) -> Env:
         )
     with blaming("Making the environment failed", "Check the function that makes it."):
         env = make_env()
+    if hasattr(env, "possible_agents"):
+        raise InputError(
+            "This is a multi-agent environment, and rlxray follows one agent. Wrap it so that the "
+            "policy moves the others, as examples/pettingzoo_policy.py does."
+        )
     if not isinstance(env, gym.Env):
         raise InputError(
             f"The environment function returned {type(env).__name__}. "

@@ -3,13 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import torch
 
-from rlxray._internal.errors import NotApplicable, require_positive
+from rlxray._internal.errors import InputError, NotApplicable, require_positive
+from rlxray._internal.image_layout import image_parts
 from rlxray._internal.progress import Progress, silent
+from rlxray._internal.trees import batch_size
 from rlxray.agents.agent import Agent
-from rlxray.agents.validation import validated
+from rlxray.agents.gradients import NO_GRADIENT
+from rlxray.agents.numpy_function import NumpyFunction
+from rlxray.agents.validation import Inputs, validated
 from rlxray.attribution.attention import attention_maps
 from rlxray.attribution.method import OwnMethods
 from rlxray.attribution.registry import methods_with
@@ -20,19 +26,25 @@ from rlxray.envs.objects import FindObjects
 from rlxray.explain.explanation import Explanation
 from rlxray.explain.learning_study import check_same_view, learning_study
 from rlxray.explain.load_check import check_replay
+from rlxray.explain.logged_inputs import inputs_from
 from rlxray.explain.moments import key_moments
+from rlxray.explain.observation_drift import observation_drift
 from rlxray.explain.shortcut import check_shortcut
+from rlxray.loaders.observations import logged_observations
 from rlxray.robustness.ablation import AblationResult
 from rlxray.robustness.stress_test import stress_test
 from rlxray.robustness.unstable_directions import unstable_directions
 from rlxray.rollouts.collect import rollout
 
+FRAMES, LOGGED_VECTORS = 500, 2000
+
 
 def explain_agent(
     agent: Agent,
-    frames: int = 500,
+    frames: int | None = None,
     seed: int = 0,
     *,
+    observations: Any = None,
     skip: int = 0,
     stride: int = 5,
     sigma: float = 5.0,
@@ -51,9 +63,12 @@ def explain_agent(
     """Play an agent and run every analysis that suits it, as `rlxray explain` does.
 
     Args:
-        agent: The agent, from `wrap` or `load_agent`. It needs an environment.
-        frames: The number of steps to film and analyse.
+        agent: The agent, from `wrap` or `load_agent`. It needs an environment or `observations`.
+        frames: The number of steps to film and analyse. The default is 500, or up to 2,000 logged
+            vectors.
         seed: Seeds the episodes, and every random choice of the analyses.
+        observations: Logged observations to analyse, in place of play: an array with one row for
+            each step, a data frame, a .npy, .npz, CSV or Parquet file, or a recorded run's folder.
         skip: The number of steps to play before filming starts.
         stride: The distance between the centres of the blurs, in pixels.
         sigma: The standard deviation of each blur's Gaussian mask, in pixels.
@@ -89,16 +104,26 @@ def explain_agent(
     analysed = agent.on(device)
     if earlier:
         check_same_view([*earlier, agent])
-    played = rollout(agent, seed=seed, frames=frames, skip=skip, objects=objects, progress=progress)
-    findings = check_replay(agent, replay_episodes, seed, progress)
-    inputs = validated(analysed, played)
+    stress = bool(stress or stress_episodes or stress_steps)
+    if observations is None:
+        played = rollout(
+            agent, seed=seed, frames=frames or FRAMES, skip=skip, objects=objects, progress=progress
+        )
+        findings = check_replay(agent, replay_episodes, seed, progress)
+        inputs = validated(analysed, played)
+    elif earlier or objects or (stress and not agent.make_env):
+        raise InputError("Stress, objects and earlier agents need play, so they need --env.")
+    else:
+        played, (inputs, findings) = None, _without_play(analysed, observations, frames, skip)
     maps = saliency_maps(
         analysed, inputs, stride=stride, sigma=sigma, companions=True, own=own, progress=progress
     )
 
     attention = panel = learning = weak = stressed = not_applicable = None
     ablations: tuple[AblationResult, ...] = ()
-    notes = list(played.labels.notes)
+    notes = list(inputs.labels.notes)
+    if isinstance(agent.module, NumpyFunction):
+        notes.append("Jacobian saliency and unstable directions are left out. " + NO_GRADIENT)
     if "attention" in agent.outputs:
         with _noting_why_not(notes):
             attention = attention_maps(analysed, inputs)
@@ -107,12 +132,14 @@ def explain_agent(
             panel = trust_panel(
                 analysed, inputs, stride=stride, sigma=sigma, own=own, seed=seed, progress=progress
             )
+    if trust and played:
         shortcut, ablations = check_shortcut(agent, played, maps, seed, progress)
         findings = Diagnosis(
             [*findings, *shortcut], findings.checks + shortcut.checks, agent.name, agent.identity
         )
-    played = replace(played, labels=replace(played.labels, notes=tuple(notes)))
-    if earlier:
+    labels = replace(inputs.labels, notes=tuple(notes))
+    played, maps = played and replace(played, labels=labels), replace(maps, labels=labels)
+    if earlier and played:
         before = rollout(agent, seed=seed, frames=skip, film=False) if skip else None
         learning = learning_study(
             [*(each.on(device) for each in earlier), analysed],
@@ -127,7 +154,7 @@ def explain_agent(
         weak = unstable_directions(analysed, inputs, temperature=temperature, progress=progress)
     except NotApplicable as error:
         not_applicable = str(error)
-    if weak and (stress or stress_episodes or stress_steps):
+    if weak and stress:
         stressed = stress_test(
             agent,
             seed,
@@ -139,7 +166,7 @@ def explain_agent(
     return Explanation(
         played,
         maps,
-        key_moments(played),
+        key_moments(played) if played else (),
         findings,
         weak,
         stressed,
@@ -149,6 +176,23 @@ def explain_agent(
         ablations,
         learning,
     )
+
+
+def _without_play(
+    agent: Agent, observations: Any, frames: int | None, skip: int
+) -> tuple[Inputs, Diagnosis]:
+    logged = logged_observations(agent, observations)
+    count = batch_size(logged.observations)
+    if skip >= count:
+        raise InputError(f"There are only {count:,} observations, so skip fewer.")
+    frames = frames or (FRAMES if image_parts(logged.observations) else LOGGED_VECTORS)
+    rows = np.linspace(skip, count - 1, min(frames, count - skip)).round().astype(int)
+    if len(rows) < count - skip:
+        thinned = f"{len(rows):,} of the {count:,} observations are shown, evenly spread."
+        logged = replace(logged, notes=(*logged.notes, thinned))
+    inputs = inputs_from(agent, logged, rows)
+    finding, outcome = observation_drift((agent, logged.observations, inputs.labels))
+    return inputs, Diagnosis(filter(None, [finding]), [outcome], agent.name, agent.identity)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rlxray._internal.notebook import Displayable
+from rlxray.agents.labels import Labels
 from rlxray.attribution.maps import AttentionMaps, SaliencyMaps
 from rlxray.attribution.trust.verdicts import TrustPanel
 from rlxray.diagnosis.finding import Diagnosis
@@ -57,8 +58,8 @@ class Explanation(Displayable):
         (4, (4,), None)
     """
 
-    played: Rollout
-    """The frames that were analysed."""
+    played: Rollout | None
+    """The frames that were analysed, or None if logged observations were given."""
     maps: SaliencyMaps
     """Their saliency, with Jacobian and memory saliency where those apply."""
     moments: tuple[Moment, ...]
@@ -79,3 +80,8 @@ class Explanation(Displayable):
     """The result of hiding each region that the `shortcut` check suspected."""
     learning: LearningStudy | None = None
     """The same frames as the `earlier` agents see them, if any were given."""
+
+    @property
+    def labels(self) -> Labels:
+        """The names of the agent, its actions and its features, and the notes on it."""
+        return (self.played or self.maps).labels

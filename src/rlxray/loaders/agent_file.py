@@ -4,6 +4,7 @@ docs/agent-file.md is the specification.
 """
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -17,7 +18,14 @@ from torch import Tensor
 
 from rlxray._internal.errors import InputError, blaming
 from rlxray._internal.files import replacing
-from rlxray.agents.spec import AgentSpec, BuiltinNetwork, OwnNetwork, Sb3Network, ScreenInput
+from rlxray.agents.spec import (
+    AgentSpec,
+    BuiltinNetwork,
+    LibraryNetwork,
+    OwnNetwork,
+    Sb3Network,
+    ScreenInput,
+)
 from rlxray.envs.grey_screens import PREPROCESSING
 from rlxray.envs.spec import EnvSpec
 
@@ -48,9 +56,15 @@ def write_tensors(
     tensors: Mapping[str, Tensor],
     dtype: torch.dtype | None = None,
 ) -> None:
+    # safetensors refuses tensors that share memory, and only those need a copy.
+    owners = Counter(each.untyped_storage().data_ptr() for each in tensors.values())
     packed = {
         name: each.detach()
-        .to("cpu", dtype if each.is_floating_point() else None, copy=True)
+        .to(
+            "cpu",
+            dtype if each.is_floating_point() else None,
+            copy=owners[each.untyped_storage().data_ptr()] > 1,
+        )
         .contiguous()
         for name, each in tensors.items()
     }
@@ -94,6 +108,8 @@ def _as_header(spec: AgentSpec) -> dict[str, Any]:
             pass
         case OwnNetwork(outputs):
             name, options = "own", {"outputs": outputs}
+        case LibraryNetwork(options):
+            name = "library"
         case Sb3Network(options):
             name = preprocessing = "sb3"
     return {
@@ -111,9 +127,13 @@ def _as_header(spec: AgentSpec) -> dict[str, Any]:
 def _from_header(header: Mapping[str, Any]) -> AgentSpec:
     name, options = header["network"], header["network_options"]
     kind, sizes = header.get("preprocessing"), header.get("preprocessing_options", {})
-    network: BuiltinNetwork | OwnNetwork | Sb3Network = BuiltinNetwork(name, options)
+    network: BuiltinNetwork | OwnNetwork | LibraryNetwork | Sb3Network = BuiltinNetwork(
+        name, options
+    )
     if name == "sb3":
         network, kind = Sb3Network(options, sizes.get("wrappers")), None
+    elif name == "library":
+        network = LibraryNetwork(options)
     elif name == "own":
         network = OwnNetwork(tuple(options.get("outputs", ())))
     return AgentSpec(

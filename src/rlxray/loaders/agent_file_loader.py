@@ -14,14 +14,17 @@ from torch import Tensor, nn
 from rlxray._internal.errors import InputError, blaming, require_extra
 from rlxray.agents.agent import Agent
 from rlxray.agents.module_copy import load_weights, unwrapped
-from rlxray.agents.normaliser import pop_statistics, with_normaliser
-from rlxray.agents.spec import AgentSpec, BuiltinNetwork, OwnNetwork, Sb3Network
+from rlxray.agents.normaliser import Normalise, NormaliserStatistics, pop_statistics
+from rlxray.agents.spec import AgentSpec, BuiltinNetwork, LibraryNetwork, OwnNetwork, Sb3Network
 from rlxray.agents.wrap import wrap
 from rlxray.envs.grey_screens import PREPROCESSING
 from rlxray.envs.make import Env, MakeEnv, env_maker, open_env
 from rlxray.envs.rebuild import obstacle, rebuild_notes, rebuilt
 from rlxray.envs.spec import EnvSpec
 from rlxray.loaders.agent_file import blaming_agent_file, read_agent_file
+from rlxray.loaders.checkpoints.checkpoint_loader import agent_from_weights
+from rlxray.loaders.checkpoints.settings import Settings
+from rlxray.loaders.checkpoints.weights import Weights
 from rlxray.loaders.loader import LoadOptions
 from rlxray.loaders.run_checkpoints import run_of_checkpoint, scores_at
 from rlxray.networks.catalogue import build_network
@@ -76,6 +79,11 @@ def open_agent_file(
         statistics = pop_statistics(weights)
         if supplied is not None:
             agent = _filled(supplied, spec, weights, env)
+        elif isinstance(spec.network, LibraryNetwork):
+            settings = Settings(spec.network.settings, "its run")
+            agent = agent_from_weights(
+                Weights(weights, path), settings, None, _env_for(spec.env, env)
+            )
         elif isinstance(spec.network, BuiltinNetwork):
             agent = agent_from_spec(spec, _built(spec.network, weights), path.stem, env)
         else:
@@ -86,7 +94,7 @@ def open_agent_file(
         if env == spec.env.id or (env is None and not getattr(supplied, "make_env", None)):
             notes = (DEFAULTS_ASSUMED,) if assumed else rebuild_notes(spec.env)
             agent = replace(agent, notes=agent.notes + notes)
-        return with_normaliser(agent, statistics[""]) if statistics else agent
+        return _with_normaliser(agent, statistics[""]) if statistics else agent
 
 
 def agent_from_spec(
@@ -145,3 +153,27 @@ def _env_for(trained: EnvSpec, given: str | MakeEnv | None) -> MakeEnv | None:
     if trained.id and (given is None or (given == trained.id and not obstacle(trained))):
         return partial(rebuilt, trained)
     return None if given is None else env_maker(given)
+
+
+def _with_normaliser(agent: Agent, statistics: NormaliserStatistics) -> Agent:
+    layer = Normalise(statistics)
+
+    def forward(module: nn.Module, observations: Tensor, *memory: Any) -> Any:
+        inputs = layer.to(observations.device)(observations), *memory
+        return agent.forward(module, *inputs) if agent.forward else module(*inputs)
+
+    def make_env() -> Env:
+        env = open_env(agent.make_env)
+        if env.has_wrapper_attr("obs_rms"):
+            raise InputError(
+                "This checkpoint holds the normaliser that it was trained with. Give it an "
+                "environment without NormalizeObservation and NormalizeReward, or leave out --env."
+            )
+        return env
+
+    return replace(
+        agent,
+        forward=forward,
+        make_env=make_env if agent.make_env else None,
+        normaliser={"": statistics},
+    )

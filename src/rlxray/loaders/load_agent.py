@@ -15,11 +15,11 @@ from rlxray.agents.labels import PlayStyle
 from rlxray.agents.wrap import with_play_style
 from rlxray.envs.make import MakeEnv, env_maker
 from rlxray.envs.retired import retirement_notes
+from rlxray.loaders.folders import agent_in
 from rlxray.loaders.hub import download
 from rlxray.loaders.loader import HEAD_BYTES, Loader, LoadOptions
 from rlxray.loaders.registry import LOADERS
 from rlxray.loaders.run_checkpoints import training_in
-from rlxray.loaders.sb3.zip_names import zip_in
 from rlxray.loaders.unknown_files import unknown_file
 from rlxray.runs.reader import is_run_folder
 from rlxray.runs.trainings import split_address
@@ -36,14 +36,17 @@ def load_agent(
     normalizer: PathLike | Literal[False] | None = None,
     policy_class: type | None = None,
     policy_kwargs: Mapping[str, Any] | None = None,
+    activation: str | None = None,
+    outputs: str | Sequence[str] | None = None,
 ) -> Agent:
     """Open a saved agent, or a live Stable-Baselines3 (SB3) model.
 
     No code in a saved file is run. Only a `file.py:function` that you name runs code.
 
     Args:
-        source: An SB3 zip, zoo folder or live model; `hf://owner/repo`; an rlxray agent file,
-            checkpoint or run folder (`runs/ppo@1` for the first of several trainings in it); or
+        source: An SB3 zip, zoo folder or live model; `hf://owner/repo`; a checkpoint or training
+            folder of rsl_rl, skrl or rl_games; an ONNX model; an rlxray agent file, checkpoint or
+            run folder (`runs/ppo@1` for the first of several trainings in it); or
             `file.py:function` for a function that returns an agent or an SB3 model. A run folder
             gives its last checkpoint.
         env: The environment to play in, in place of the agent's own: a Gymnasium id, a function
@@ -58,6 +61,8 @@ def load_agent(
         policy_class: The policy's class, for a zip that names one of your own.
         policy_kwargs: The policy's arguments, for a zip that names an extractor or activation of
             your own.
+        activation: The activation, such as "elu", for a checkpoint without its settings beside it.
+        outputs: A name for each output of an ONNX model, as for `wrap`, if theirs do not tell.
 
     Returns:
         The `Agent`. Its `.notes` say what had to be assumed or substituted.
@@ -71,7 +76,9 @@ def load_agent(
     """
     with torch.random.fork_rng([]):
         path, chosen = _local_path(source)
-        options = LoadOptions(env, agent, normalizer, policy_class, policy_kwargs)
+        options = LoadOptions(
+            env, agent, normalizer, policy_class, policy_kwargs, activation, outputs
+        )
         loader = _loader_of(path) if path else None
         _check_options(options, loader)
         if path and loader:
@@ -127,10 +134,7 @@ def _local_path(source: Any) -> tuple[Path | None, tuple[str, ...]]:
         return Path(f"{path}.zip"), ()
     if not path.exists():
         raise InputError(f"There is no file {path}. Give an agent's path, or file.py:function.")
-    if path.is_dir():
-        ours = path / "agent.safetensors"
-        return ours if ours.is_file() else zip_in(path), ()
-    return path, ()
+    return agent_in(path) if path.is_dir() else (path, ())
 
 
 def _supplied(given: Any) -> Any:

@@ -1,6 +1,6 @@
 """`Loader`: what the reader of one kind of agent file gives."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -22,6 +22,8 @@ class LoadOptions:
     normalizer: PathLike | Literal[False] | None = None
     policy_class: type | None = None
     policy_kwargs: Mapping[str, Any] | None = None
+    activation: str | None = None
+    outputs: str | Sequence[str] | None = None
 
     def given(self) -> set[str]:
         """Those beside `env`, which every loader takes."""

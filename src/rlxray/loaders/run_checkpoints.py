@@ -1,8 +1,12 @@
 """Finding the checkpoints of a recorded run, and what the agent scored at each."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rlxray._internal.errors import InputError
+from rlxray.agents.agent import Agent
+from rlxray.envs.make import open_env
 from rlxray.runs.file_cache import FileCache
 from rlxray.runs.logged_scores import TrainingScores, scores_before
 from rlxray.runs.reader import is_run_folder, read_run_folder
@@ -47,3 +51,19 @@ def scores_at(run: Run, checkpoint: Checkpoint) -> TrainingScores | None:
     return scores_before(
         checkpoint.step, steps[own], returns[own], lengths[own], "its recorded episodes"
     )
+
+
+def own_states_if_needed(agent: Agent, source: str) -> tuple[Agent, str | None]:
+    """For a recorded run whose environment cannot be made: its agent without it, and the run."""
+    folder, _ = split_address(source)
+    if CHECKPOINT_FILE.fullmatch(folder.name):
+        folder, source = folder.parent.parent, str(folder.parent.parent)
+    if not is_run_folder(folder):
+        return agent, None
+    try:
+        open_env(agent.make_env).close()
+    except InputError as error:
+        why = f" {error}" if agent.make_env else ""
+        note = f"Its environment cannot be made here, so the agent does not play.{why}"
+        return replace(agent, make_env=None, notes=(*agent.notes, note)), source
+    return agent, None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy.special import entr, rel_entr, softmax
 
 from rlxray._internal.trees import Array
@@ -33,9 +34,10 @@ def policy_history(run: Run) -> PolicyHistory | None:
     if not len(probes):
         return None
     # An earlier start may have had another network.
-    same = [probes[name].to_pylist() for name in ("kind", "sizes")]
-    probes = probes.filter([pair == (same[0][-1], same[1][-1]) for pair in zip(*same, strict=True)])
-    steps, kind, sizes = probes["step"].to_numpy(), same[0][-1], same[1][-1]
+    columns = probes["kind"], probes["sizes"], pc.list_value_length(probes["actor"])
+    forms = list(zip(*(column.to_pylist() for column in columns), strict=True))
+    probes = probes.filter([form == forms[-1] for form in forms])
+    steps, (kind, sizes, _) = probes["step"].to_numpy(), forms[-1]
     actor = rows_of(probes["actor"]).astype(float).reshape(len(steps), -1, sum(sizes))
     with np.errstate(all="ignore"):
         allowed = np.where(np.isfinite(actor), actor, 0)

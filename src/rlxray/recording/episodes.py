@@ -68,6 +68,8 @@ class EpisodeLog:
             live[row] = ~idle[row]
         rewards[~live] = 0
         for name, values in self._floats.unpack(observations, len(self._rewards)).items():
+            # A place in a sample would name the wrong feature.
+            values = values.sum(2) if self._floats.is_sampled(name) else values
             self._check(counts, f"observation {name}".rstrip(), values)
         self._check(counts, "reward", rewards)
         self._summarise(rewards[live], np.array(actions)[live])

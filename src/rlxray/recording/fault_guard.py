@@ -31,6 +31,11 @@ def crash_text(error: BaseException) -> str:
     return without_secrets("".join(traceback.format_exception_only(error)).splitlines()[0])[:300]
 
 
+def _capturing() -> bool:
+    """Reading a number while a CUDA graph is captured would end the training."""
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+
+
 class FaultGuard:
     """Owns a session, its hooks and its flushing thread. After a fault it warns once, and idles."""
 
@@ -132,12 +137,12 @@ class FaultGuard:
         recording_now.discard(self)
 
     def _before_update(self, optimiser: torch.optim.Optimizer, *_: Any) -> None:
-        if self.session and self.session.awaits_update:
+        if self.session and self.session.awaits_update and not _capturing():
             self.run(RunRecording.before_update, optimiser)
 
     def _after_update(self, *_: Any) -> None:
         network = self.session and self.session.network
-        if network and not network.broken and network.alarm.rings():
+        if network and not (network.broken or _capturing()) and network.alarm.rings():
             self.run(RunRecording.alarm)
 
     def _keep_flushing(self, stop: threading.Event) -> None:

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from math import isfinite
 from typing import Any
 
 import gymnasium as gym
@@ -19,8 +18,8 @@ from rlxray.agents.output_checks import check_kind
 from rlxray.agents.outputs import Outputs, as_array
 from rlxray.recording.blow_up_alarm import BlowUpAlarm
 from rlxray.recording.eval_copy import ActivationSpy, EvalCopy
-from rlxray.recording.states import PROBES, StateSampler
-from rlxray.recording.summaries import activation_summary, summary
+from rlxray.recording.states import StateSampler
+from rlxray.recording.summaries import activation_summary, sampled, summary
 from rlxray.runs.writer import RunWriter
 
 EXPLORING_DISTANCE = 0.1
@@ -73,7 +72,7 @@ class NetworkRecorder:
 
         def copy(weight: Tensor) -> None:
             if weight.grad is not None:
-                self._gradients[weight] = weight.grad.detach().clone()
+                self._gradients[weight] = sampled(weight.grad)
 
         for weight in self.weights.keys() - self._hooks.keys():
             if weight.requires_grad:
@@ -91,13 +90,13 @@ class NetworkRecorder:
                 self._missed.discard(weight)
                 gradient = self._gradients.pop(weight, None)
                 if gradient is not None:
-                    self._add(self.gradient_step, weight, "gradient", gradient.to_dense() / scale)
+                    self._add(self.gradient_step, weight, "gradient", gradient / scale)
 
     def write_used_gradients(self, step: int) -> None:
         """Those of the update just made. If they were clipped, the true ones were larger still."""
         for weight in self.weights:
             if weight.grad is not None:
-                self._add(step, weight, "gradient", weight.grad.to_dense())
+                self._add(step, weight, "gradient", sampled(weight.grad))
 
     @property
     def catching(self) -> bool:
@@ -127,8 +126,9 @@ class NetworkRecorder:
         finite = True
         self.alarm.refresh()
         for weight, name in self.weights.items():
-            now = weight.detach().clone()
-            finite &= self._add(step, weight, "bias" if name.endswith("bias") else "weight", now)
+            now = sampled(weight)
+            self._add(step, weight, "bias" if name.endswith("bias") else "weight", now)
+            finite &= bool(torch.stack(weight.aminmax()).isfinite().all())
             if weight in self._before:
                 self._add(step, weight, "update", now - self._before[weight])
             self._before[weight] = now
@@ -136,7 +136,7 @@ class NetworkRecorder:
             self.check_finite(step)
         if sample.recent and finite:
             self._recent_states(step, played, sample, space)
-        if len(sample.probes) == PROBES and finite:
+        if len(sample.probes) == sample.most_probes and finite:
             outputs = self._eval_copy(stack(sample.probes))
             self._writer.add(
                 "probes",
@@ -180,11 +180,9 @@ class NetworkRecorder:
         for tag, value in scalars.items():
             self._writer.add("scalars", played, tag=f"policy/{tag}", value=float(value))
 
-    def _add(self, step: int, weight: Tensor, kind: str, values: Tensor) -> bool:
-        """Returns whether the values are finite."""
-        row = summary(values)
+    def _add(self, step: int, weight: Tensor, kind: str, values: Tensor) -> None:
+        row = summary(values) | {"size": weight.numel()}
         self._writer.add("layers", step, layer=self.weights[weight], kind=kind, **row)
-        return isfinite(row["rms"])
 
 
 def _loss_scale() -> float:

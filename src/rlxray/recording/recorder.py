@@ -1,7 +1,7 @@
 """`Recorder`: recording for any training loop."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,10 +13,11 @@ from torch import nn
 
 from rlxray._internal.errors import InputError
 from rlxray._internal.files import PathLike
+from rlxray._internal.trees import flattened
 from rlxray.agents.agent import Agent
 from rlxray.agents.module_copy import unwrapped, weights_of
 from rlxray.agents.normaliser import NormaliserStatistics, as_tensors, gymnasium_statistics
-from rlxray.agents.spec import AgentSpec, BuiltinNetwork, OwnNetwork
+from rlxray.agents.spec import AgentSpec, BuiltinNetwork, LibraryNetwork, OwnNetwork
 from rlxray.agents.wrap import wrap
 from rlxray.envs.atari import vector_protocol
 from rlxray.envs.capture import spec_of
@@ -25,8 +26,16 @@ from rlxray.loaders.agent_file import write_agent_file
 from rlxray.networks.catalogue import is_catalogued
 from rlxray.recording.ancestry import ancestor_of
 from rlxray.recording.fault_guard import FaultGuard, crash_text
+from rlxray.recording.library_trainers import LibraryTrainer, library_trainer
 from rlxray.recording.run_recording import RecordedPolicy, RunRecording
 from rlxray.recording.settings import env_info, plain_settings
+from rlxray.recording.tensor_env import (
+    ACTOR_GROUPS,
+    WatchedTensors,
+    action_space_of,
+    copies_in,
+    with_actor_group,
+)
 from rlxray.recording.wrappers import Watched, WatchedVector
 
 E = TypeVar("E")
@@ -76,6 +85,7 @@ class Recorder:
         self._guard = FaultGuard(folder, first_step, {})
         self._spec, self._first_step = EnvSpec(), first_step
         self._env: Any = None
+        self._undo = ExitStack()
         self._statistics: dict[str, NormaliserStatistics] = {}
 
         def start(session: RunRecording) -> None:
@@ -94,10 +104,12 @@ class Recorder:
         """Wrap the training environment, so that its steps and episodes are recorded.
 
         Args:
-            env: A Gymnasium environment or vector environment, with all its other wrappers on.
+            env: A Gymnasium environment or vector environment, with all its other wrappers on; or
+                one of tensors, as in rsl_rl, Isaac Lab and skrl. It may also be a runner or trainer
+                of rsl_rl or skrl, whose environment, networks and losses are then all recorded.
 
         Returns:
-            The environment to step from now on. It behaves as `env` does.
+            The environment to step from now on. It behaves as `env` does. A runner comes back as it is.
 
         Example:
             >>> with rlxray.Recorder("run") as recorder:
@@ -113,7 +125,10 @@ class Recorder:
 
         def attach(session: RunRecording) -> None:
             nonlocal watched
-            watched = self._attach(session, env)
+            if trainer := library_trainer(env):
+                self._attach_trainer(session, trainer)
+            else:
+                watched = self._attach(session, env)
 
         self._guard.run(attach)
         if self._agent:
@@ -148,6 +163,7 @@ class Recorder:
         if (session := self._guard.session) and session.idle:
             self._guard.run(lambda _: session.writer.add_event(session.step, "note", UNWATCHED))
             self._guard.warn(UNWATCHED)
+        self._undo.close()
         self._guard.close()
 
     def __enter__(self) -> Self:
@@ -161,6 +177,15 @@ class Recorder:
         self.close()
 
     def _attach(self, session: RunRecording, env: Any) -> Any:
+        if type(env) is WatchedTensors:
+            return env
+        if count := copies_in(env):
+            actions = action_space_of(env)
+            session.watch_tensor_envs(
+                count, actions, env_info(self._spec, actions, self._reward_terms)
+            )
+            session.show_groups(ACTOR_GROUPS)
+            return WatchedTensors(env, self._guard)
         if not hasattr(env, "spec"):
             raise InputError(
                 f"watch takes a Gymnasium environment or vector of them, not {type(env).__name__}. "
@@ -177,10 +202,38 @@ class Recorder:
         session.watch_envs(env.num_envs if vector else 1, observation_space, action_space, info)
         return WatchedVector(env, self._guard, ale_vector) if vector else Watched(env, self._guard)
 
+    def _attach_trainer(self, session: RunRecording, trainer: LibraryTrainer) -> None:
+        trainer.owner.env = self._attach(session, trainer.owner.env)
+        settings = plain_settings(trainer.settings) | dict(session.writer.record.settings)
+        session.writer.describe(settings=settings)
+        session.show_groups(trainer.groups)
+        due: dict[str, int] = {}
+
+        def log(scalars: Mapping[str, Any]) -> None:
+            """An off-policy trainer reports at every step, so each tag is thinned."""
+            fresh = {
+                tag: value for tag, value in scalars.items() if session.step >= due.get(tag, 0)
+            }
+            due.update(dict.fromkeys(fresh, session.step + 1 + session.step // 1000))
+            self.log(fresh)
+
+        def watch(_: RunRecording) -> None:
+            spec = AgentSpec(
+                LibraryNetwork(dict(flattened(session.writer.record.settings))), self._spec
+            )
+            policy = RecordedPolicy(
+                trainer.agent(), lambda path: write_agent_file(path, spec, trainer.weights())
+            )
+            session.watch_policy(policy)
+
+        trainer.listen(log, self._undo)
+        self._guard.run(watch, on_network=True)
+
     def _watch_network(self, session: RunRecording) -> None:
         assert self._agent is not None
         agent = self._agent()
-        session.watch_policy(RecordedPolicy(agent, partial(self._save, agent)))
+        seeing = with_actor_group(agent) if session.tensor_episodes else agent
+        session.watch_policy(RecordedPolicy(seeing, partial(self._save, agent)))
         first = self._first_step
         if first and (found := ancestor_of(session.writer.folder, weights_of(agent.module), first)):
             session.writer.describe(continues=found.start)

@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from threading import RLock
+from threading import RLock, get_ident
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import torch
 
-from rlxray._internal.trees import Array, Tree
+from rlxray._internal.trees import Array, Tree, map_leaves, take
 from rlxray.agents.agent import Agent
+from rlxray.agents.outputs import as_array
 from rlxray.envs.step_info import EMULATOR_FRAME
 from rlxray.recording.checkpoints import Checkpoints, Save
 from rlxray.recording.episodes import STEP_FIELDS, EpisodeEnd, EpisodeLog
@@ -20,6 +21,8 @@ from rlxray.recording.float_observations import FloatParts
 from rlxray.recording.info_sums import InfoSums
 from rlxray.recording.network import NetworkRecorder
 from rlxray.recording.states import StateSampler
+from rlxray.recording.tensor_episodes import TensorEpisodes
+from rlxray.recording.time_share import TimeShare
 from rlxray.runs.records import EnvInfo
 from rlxray.runs.writer import RunWriter
 
@@ -55,6 +58,11 @@ class RunRecording:
         self._checkpoints = Checkpoints(self.writer, lambda path: self._save(path))
         self._steps: list[Any] = []
         self._episodes: EpisodeLog | None = None
+        self.tensor_episodes: TensorEpisodes | None = None
+        self._on_device: list[tuple[int, Tree, torch.Tensor]] = []
+        """Sampled states and their actions, which have not been read back yet."""
+        self._stepping_thread = get_ident()
+        self._time = TimeShare()
         self._space: Any = None
         self._began = time.monotonic()
         self._next_duty = self._next_stretch = self._next_snapshot = first_step
@@ -70,6 +78,7 @@ class RunRecording:
     def watch_policy(self, policy: RecordedPolicy) -> None:
         self.network = NetworkRecorder(self.writer, policy.agent, policy.prepare, policy.prefix)
         self._save = policy.save
+        self._sample.fit_network(sum(weight.numel() for weight in self.network.weights))
 
     def watch_envs(
         self,
@@ -80,13 +89,47 @@ class RunRecording:
     ) -> None:
         with self.lock:
             self._end_stretch()
-        self.writer.describe(env=info)
+        self.writer.describe(env=replace(info, count=count))
         self._space, self._everyone = actions, np.arange(count)
         self._floats = FloatParts(observations)
         self.info_sums = InfoSums(count, info.reward_terms)
         self._episodes = EpisodeLog(self.writer, count, self._floats, actions, info.clipped)
         numbers = max(1, count * self._floats.width)
         self._most_waiting = max(1, min(MOST_WAITING_STEPS, MOST_WAITING_NUMBERS // numbers))
+
+    def watch_tensor_envs(self, count: int, actions: gym.Space[Any], info: EnvInfo) -> None:
+        self.writer.describe(env=replace(info, count=count))
+        self._space, self._everyone = actions, np.arange(count)
+        self.tensor_episodes = TensorEpisodes(self.writer, count, self._first_step)
+
+    def show_groups(self, groups: Sequence[str]) -> None:
+        """Of a dict of observations, states keep only these: the actor's."""
+        self._sample.groups = groups
+
+    @property
+    def wants_states(self) -> bool:
+        return self.step + len(self._everyone) - self._first_step >= self._sample.due
+
+    def sample_on_device(self, observations: Tree, actions: torch.Tensor) -> None:
+        """Before the step, which may overwrite them."""
+        step = self.step + len(self._everyone)
+        envs = torch.tensor(
+            self._sample.picks(step - self._first_step, self._everyone, observations)
+        )
+        self._on_device.append((step, take(observations, envs), actions.detach()[envs]))
+        self.awaits_update = self.network is not None
+
+    def stepped_on_device(self, *result: Any) -> None:
+        """`result` is as for `TensorEpisodes.add`."""
+        assert self.tensor_episodes is not None
+        self.step += len(self._everyone)
+        self._stepping_thread = get_ident()
+        with self.lock:
+            self.tensor_episodes.add(self.step, *result)
+            if self.tensor_episodes.due:
+                self._read_back()
+        if self.step >= self._next_duty:
+            self._duties()
 
     def stepped(
         self,
@@ -104,19 +147,21 @@ class RunRecording:
         seen = after.tobytes() if plain else floats.pack(after)
         self._steps += step, seen, rewards.tolist(), actions, idle, endings
         if step >= self._next_duty:
-            self._duties(before, actions, idle)
+            if (seen := step - self._first_step) >= self._sample.due:
+                envs = self._everyone if idle is None else np.flatnonzero(~idle)
+                self._sample.keep(step, before, actions, self._sample.picks(seen, envs, before))
+                self.awaits_update = self.network is not None
+            self._duties()
 
-    def _duties(self, before: Tree, actions: Array, idle: Array | None) -> None:
-        seen = self.step - self._first_step
-        if seen >= self._sample.due:
-            envs = self._everyone if idle is None else np.flatnonzero(~idle)
-            self._sample.keep(seen, self.step, before, actions, envs)
-            self.awaits_update = self.network is not None
+    def _duties(self) -> None:
         if self.step >= self._next_stretch or len(self._steps) >= STEP_FIELDS * self._most_waiting:
             self._housekeep()
         if self.step >= self._next_snapshot and self.network and not self._snapshot_due:
-            self._snapshot_due = self.awaits_update = True
-            self.network.catch_gradients()
+            if self._time.left:
+                self._snapshot_due = self.awaits_update = True
+                self.network.catch_gradients()
+            else:
+                self._next_snapshot = self.step + snapshot_gap(self.step - self._first_step)
         self._plan()
 
     def _plan(self) -> None:
@@ -170,7 +215,8 @@ class RunRecording:
             self._write_states()
             if self._snapshot_due:
                 network.gradient_step = self.step
-                self._snapshot()
+                with self._time.spending():
+                    self._snapshot()
             network.write_gradients(optimiser)
             self.awaits_update = network.catching
             self._plan()
@@ -216,11 +262,15 @@ class RunRecording:
     def flush(self) -> None:
         with self.lock:
             self._drain()
+            # Another thread's read would break a CUDA graph that the training is capturing.
+            if get_ident() == self._stepping_thread:
+                self._read_back()
             self.writer.flush()
 
     def close(self, crash: str | None) -> None:
         """The files are whole afterwards. More steps may still follow, as with a second `learn`."""
         with self.lock:
+            self._read_back()
             self._end_stretch()
             self.writer.describe(last_step=self.step)
             if crash:
@@ -240,7 +290,7 @@ class RunRecording:
             if self.step >= self._next_stretch:
                 self._end_stretch()
                 self._sample.match(self.step)
-            if len(self._sample.waiting) >= 256:
+            if len(self._sample.waiting) >= 2 * self._sample.most_probes:
                 self._write_states()
 
     def _drain(self) -> None:
@@ -260,11 +310,28 @@ class RunRecording:
             self.writer.add("scalars", self.step, tag="steps/without_update", value=idle)
         self._next_stretch = self.step + max(200, snapshot_gap(self.step - self._first_step))
 
+    def _read_back(self) -> None:
+        if self.tensor_episodes:
+            self.tensor_episodes.read_back()
+            self._fetch_states()
+
+    def _fetch_states(self) -> None:
+        sampled, self._on_device = self._on_device, []
+        if sampled:
+            steps = [step for step, _, actions in sampled for _ in range(len(actions))]
+            states, actions = map_leaves(
+                lambda *each: as_array(torch.cat(each)), *(s[1:] for s in sampled)
+            )
+            for row, step in enumerate(steps):
+                self._sample.keep(step, states, actions, [row])
+
     def _write_states(self) -> None:
+        self._fetch_states()
         if not self._sample.waiting:
             return
-        if self.network and not self.network.broken:
-            self.network.write_states(self._sample, self._space)
+        if self.network and not self.network.broken and self._time.left:
+            with self._time.spending():
+                self.network.write_states(self._sample, self._space)
         else:
             self._sample.write(None, None)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import is_dataclass
 from typing import Any
 
 import gymnasium as gym
@@ -22,6 +23,8 @@ def plain_settings(settings: Any) -> dict[str, Any]:
             return [plain(part) for part in value]
         if isinstance(value, np.generic):
             return value.item()
+        if is_dataclass(value) and not isinstance(value, type):
+            return plain(vars(value))
         if value is None or isinstance(value, str | int | float):
             return value
         # An address would make two seeds of one experiment look different.

@@ -1,18 +1,24 @@
 """A sample of the states that the agent visits. It thins as the run goes on."""
 
 from collections import deque
+from collections.abc import Iterable, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 import torch
 
-from rlxray._internal.image_layout import image_layout
+from rlxray._internal.image_layout import ImageLayout, image_layout
 from rlxray._internal.trees import Array, Tree, map_leaves, named_leaves, stack
 from rlxray.envs.camera import encode_png
 from rlxray.runs.writer import RunWriter
 
-PROBES = RECENT = 128
+PROBES, FEWEST_PROBES = 128, 4
+PROBED_NUMBERS, PROBED_WEIGHTS = 1 << 22, 1 << 30
+"""Large observations and large networks get fewer probes, so that these products stay bounded."""
+USUAL_NUMBERS = 1 << 15
+"""States that are larger than this are kept less often, in proportion."""
 PER_E_FOLD = 1500
 """States kept while the step count grows by a factor of e: about 10,000 in ten million steps."""
 SMALLEST_GAP = 32
@@ -36,7 +42,10 @@ class StateSampler:
         """The number of steps seen at which to keep the next state."""
         self.waiting: list[SampledState] = []
         self.probes: list[Tree] = []
-        self.recent: deque[Tree] = deque(maxlen=RECENT)
+        self.recent: deque[Tree] = deque(maxlen=PROBES)
+        self.most_probes = PROBES
+        self.groups: Sequence[str] = ()
+        self._thinning = 0
         self._kept = self._written = 0
         self._judged_alone = False
         self._untrained: dict[int, list[int]] = {}
@@ -45,26 +54,40 @@ class StateSampler:
         self._gpu_weights = torch.empty(0)
         self._weights = np.random.default_rng(0).integers(1 << 62, size=_HASHED_NUMBERS) | 1
 
-    def keep(self, seen: int, step: int, observations: Tree, actions: Array, envs: Array) -> None:
-        """From one step of the environments `envs`, which brought the count of steps to `seen`."""
-        for _ in envs:
-            if self.due > seen:
-                break
-            env = envs[(self._kept + self._kept // len(envs)) % len(envs)]
-            observation = map_leaves(lambda leaf, env=env: np.array(leaf[env]), observations)
-            self.waiting.append(SampledState(step, observation, np.array(actions[env])))
-            self.recent.append(observation)
-            if len(self.probes) < PROBES:
-                self.probes.append(observation)
+    def fit_network(self, weights: int) -> None:
+        self._probe_at_most(PROBED_WEIGHTS // max(1, weights))
+
+    def picks(self, seen: int, envs: Array, observations: Tree) -> list[int]:
+        """Which of `envs` to keep, at the step that brings the count of steps to `seen`."""
+        if not self._thinning:
+            numbers = sum(prod(leaf.shape[1:]) for leaf in named_leaves(observations).values())
+            self._thinning = max(1, numbers // USUAL_NUMBERS)
+            self._probe_at_most(PROBED_NUMBERS // numbers)
+        picked: list[int] = []
+        while self.due <= seen and len(picked) < len(envs):
+            picked.append(int(envs[(self._kept + self._kept // len(envs)) % len(envs)]))
             self._kept += 1
             self.due = max(self.due, seen - len(envs)) + self._gap(seen)
+        return picked
+
+    def keep(self, step: int, observations: Tree, actions: Array, rows: Iterable[int]) -> None:
+        for row in rows:
+            observation = map_leaves(lambda leaf, row=row: np.array(leaf[row]), observations)
+            self.waiting.append(SampledState(step, observation, np.array(actions[row])))
+            self.recent.append(observation)
+            if len(self.probes) < self.most_probes:
+                self.probes.append(observation)
+
+    def _probe_at_most(self, count: int) -> None:
+        self.most_probes = max(FEWEST_PROBES, min(self.most_probes, count))
+        self.recent = deque(self.recent, self.most_probes)
 
     def write(self, values: Array | None, exploring: Array | None) -> None:
         waiting, self.waiting = self.waiting, []
         self._judged_alone = len(waiting) < 4
         marks = self._hashes(_thinned(stack([kept.observation for kept in waiting])))
         for row, kept in enumerate(waiting):
-            features, picture = _features(kept.observation)
+            features, picture = _features(self._shown(kept.observation))
             self._writer.add(
                 "states",
                 kept.step,
@@ -112,11 +135,15 @@ class StateSampler:
                 self._writer.add("trained", step, id=number)
         self._untrained = {}
 
+    def _shown(self, observation: Tree) -> Tree:
+        groups = observation if isinstance(observation, dict) else {}
+        return {key: groups[key] for key in self.groups if key in groups} or observation
+
     def _gap(self, seen: int) -> int:
-        if self._kept < PROBES:
-            return 1 if self._kept < PROBES // 4 else 8
+        if self._kept < self.most_probes:
+            return 1 if self._kept < self.most_probes // 4 else 8
         alone = min(seen // 100, JUDGED_ALONE_GAP) if self._judged_alone else 0
-        return max(SMALLEST_GAP, alone, seen // PER_E_FOLD)
+        return max(SMALLEST_GAP, alone, self._thinning * seen // PER_E_FOLD)
 
     def _hashes(self, rows: Array) -> Array:
         bits = np.ascontiguousarray(rows, np.float32).view(np.int32)
@@ -151,6 +178,9 @@ def _features(observation: Tree) -> tuple[Array, bytes | None]:
         if layout is None:
             numbers.append(leaf.ravel()[:MOST_FEATURES])
             continue
+        stride = max(1, max(layout.size) // (2 * THUMBNAIL))
+        leaf = leaf.reshape(layout.shape)[:, ::stride, ::stride]
+        layout = ImageLayout(*leaf.shape)
         shown = np.ascontiguousarray(layout.pictures(leaf[None])[0])
         small = cv2.resize(shown, (FEATURE_SIDE, FEATURE_SIDE), interpolation=cv2.INTER_AREA)
         numbers.append(small.mean(2).ravel())

@@ -8,11 +8,17 @@ from torch import Tensor
 
 from rlxray.runs.schema import QUANTILES
 
-SAMPLED_NUMBERS = 4096
+SAMPLED_NUMBERS, COPIED_NUMBERS = 4096, 1 << 18
 DORMANT_BELOW = 0.025
 SATURATED_ABOVE = 0.95
 RANK_SHARE = 0.99
 _PLACES = np.array(QUANTILES)
+
+
+def sampled(tensor: Tensor) -> Tensor:
+    """A flat copy. Of a huge layer, it is an even sample, which is the same for the same shape."""
+    flat = tensor.detach().to_dense().flatten()
+    return flat[:: len(flat) // COPIED_NUMBERS | 1].clone()
 
 
 def summary(tensor: Tensor) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from rlxray.attribution.maps import BUILT_IN_MAPS, AttentionMaps
 from rlxray.attribution.trust.verdicts import TrustPanel
 from rlxray.diagnosis.audit.audit import Audit
 from rlxray.diagnosis.finding import Diagnosis
+from rlxray.explain.agreement_result import Agreement
 from rlxray.explain.explanation import Explanation, Stage
 from rlxray.metrics.comparison import compare
 from rlxray.metrics.overview import analyse
@@ -16,6 +17,7 @@ from rlxray.report.sections.trust import trust_data
 from rlxray.robustness.ablation import AblationResult
 from rlxray.robustness.directions import UnstableDirections, quotients
 from rlxray.rollouts.evaluation import Evaluation
+from rlxray.rollouts.rollout import Rollout
 from rlxray.runs.run import Run
 
 JsonObject = dict[str, object]
@@ -32,12 +34,17 @@ def evaluation_json(scores: Evaluation) -> JsonObject:
     }
 
 
-def explanations_json(found: Sequence[Explanation]) -> JsonObject:
+def explanations_json(found: Sequence[Explanation], pairs: Sequence[Agreement] = ()) -> JsonObject:
     if len(found) == 1:
         return _explanation_json(found[0])
+    fields = ("names", "agree", "rows", "changed", "where", "notes")
     return {
         "agents": list(map(_explanation_json, found)),
         "quotients": quotients([each.weak for each in found]),
+        "agreement": [
+            _fields(pair, fields) | {"largest": pair.differences.max(0), "verdict": str(pair)}
+            for pair in pairs
+        ],
     }
 
 
@@ -49,24 +56,20 @@ def _stability_json(weak: UnstableDirections) -> JsonObject:
 
 def _explanation_json(explanation: Explanation) -> JsonObject:
     played, maps, weak = explanation.played, explanation.maps, explanation.weak
+    decisions = (played or maps).decisions
     return {
-        **_context(played.labels),
+        **_context(explanation.labels),
         **diagnosis_json(explanation.findings),
-        "frames": len(played),
-        "returns": played.returns,
-        "finished": played.finished,
+        "frames": len(maps),
+        "returns": played and played.returns,
+        "finished": played and played.finished,
         "moments": explanation.moments,
-        "action_names": played.labels.actions,
-        "feature_names": played.labels.features,
+        "action_names": explanation.labels.actions,
+        "feature_names": explanation.labels.features,
         "steps": {
-            "episode": played.episode,
-            "step": played.step,
-            "action": played.actions,
-            "reward": played.rewards,
-            "reward_terms": played.reward_terms,
-            "score": played.returns_so_far,
-            "value": played.decisions.value,
-            played.decisions.kind: played.decisions.policy,
+            **(_play_json(played) if played else {}),
+            "value": decisions.value,
+            decisions.kind: decisions.policy,
         },
         "saliency": {
             "stride": maps.stride,
@@ -84,6 +87,17 @@ def _explanation_json(explanation: Explanation) -> JsonObject:
         if weak
         else {"not_applicable": explanation.not_applicable},
         "stress": explanation.stress,
+    }
+
+
+def _play_json(played: Rollout) -> JsonObject:
+    return {
+        "episode": played.episode,
+        "step": played.step,
+        "action": played.actions,
+        "reward": played.rewards,
+        "reward_terms": played.reward_terms,
+        "score": played.returns_so_far,
     }
 
 

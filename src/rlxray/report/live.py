@@ -201,6 +201,7 @@ class LiveFolder:
         agent = load_agent(checkpoint.path, self._options.env, agent=self._options.agent)
         agent = replace(agent, name=job["title"])
         found = explain_agent(agent, FILM_FRAMES, replay_episodes=3, progress=progress)
+        assert found.played is not None
         self._filmed = dict(list(self._filmed.items())[-KEPT_JOBS:])
         self._filmed[job["job"]] = agent, episodes_for(found.played)
         labels = found.played.labels

@@ -15,6 +15,7 @@ from rlxray.agents.memory import action_mask, next_memory, with_action_masks
 from rlxray.agents.output_checks import check_finite, require_agent
 from rlxray.agents.outputs import Outputs
 from rlxray.envs.description import describe
+from rlxray.envs.fitting_ids import no_environment
 from rlxray.envs.make import Env, open_env
 from rlxray.envs.spec import is_atari
 
@@ -133,6 +134,8 @@ def open_runner(
 ) -> Iterator[Runner]:
     """A runner on `width` environments, which are closed afterwards."""
     require_agent(agent)
+    if agent.make_env is None:
+        raise no_environment(agent.known_spaces)
     with ExitStack() as cleanup:
         envs: list[Env] = []
         for _ in range(width):

@@ -45,9 +45,10 @@ def recorded_terms(episodes: pa.Table, named: Sequence[str]) -> tuple[Array, Rew
 
 
 def ending_shares(episodes: pa.Table, curves: Mapping[str, Points]) -> dict[str, Points]:
-    """For each reason: 1 or 0 for each recorded episode, or else the share that was logged."""
+    """For each reason: the share that was logged, or else 1 or 0 for each recorded episode."""
     rows = episodes.select(["step", "ending"]).drop_null().sort_by("step")
-    if len(rows):
+    logged = named_tags(_ENDING_TAG, curves)
+    if len(rows) and not logged:
         steps, reasons = (
             rows["step"].to_numpy(),
             rows["ending"].combine_chunks().dictionary_encode(),
@@ -57,7 +58,6 @@ def ending_shares(episodes: pa.Table, curves: Mapping[str, Points]) -> dict[str,
         found = {reasons.dictionary[k].as_py(): (steps, 1.0 * (codes == k)) for k in commonest}
         rare = ~np.isin(codes, commonest)
         return found | ({OTHER_ENDINGS: (steps, 1.0 * rare)} if rare.any() else {})
-    logged = named_tags(_ENDING_TAG, curves)
     if not logged:
         return {}
     # Older versions of Isaac Lab log counts, and newer ones shares.

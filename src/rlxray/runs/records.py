@@ -20,6 +20,8 @@ class EnvInfo:
     protocol: str | None = None
     clipped: bool = False
     """The environment clips its rewards, so the true score is unknown."""
+    count: int | None = None
+    """How many copies of the environment played at once."""
     action_bounds: Sequence[Sequence[float]] = ()
     """The lowest and highest value of each continuous action."""
     reward_terms: Sequence[str] = ()
@@ -64,4 +66,5 @@ _TYPES: dict[str, Any] = {
     "settings": dict,
     **dict.fromkeys(("actions", "features", "action_bounds", "reward_terms"), list),
     **dict.fromkeys(("first_step", "last_step", "offset", "began"), int | float),
+    "count": int | None,
 }

@@ -19,7 +19,7 @@ from rlxray.runs.episode_parts import ending_shares, named_tags, recorded_terms
 from rlxray.runs.meanings import USUAL_NAMES, TagMatch, find_tags, names_evaluation
 from rlxray.runs.records import EnvInfo
 from rlxray.runs.schema import EPISODE_NUMBERS, SCHEMAS
-from rlxray.runs.trainers.libraries import trainer_of
+from rlxray.runs.trainers.libraries import ISAAC_TERMS, trainer_of
 from rlxray.runs.trainers.return_candidates import ranked_candidates, running_sums
 from rlxray.runs.trainers.trainer import UNKNOWN, Trainer
 
@@ -267,7 +267,7 @@ class Run(Displayable):
         """A `Curve` for each term of the reward: its sum over each episode, or as it was logged."""
         steps, found = self._recorded_terms
         points = {name: (steps, sums) for name, sums in found.values.items()}
-        points = points or named_tags(self.trainer.reward_terms, self._curves)
+        points = points or named_tags(self.trainer.reward_terms or ISAAC_TERMS, self._curves)
         return {name: Curve(*each) for name, each in points.items()}
 
     @cached_property

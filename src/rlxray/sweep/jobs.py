@@ -123,13 +123,13 @@ def _explain(agent: Agent, folder: Path, **options: Any) -> SweepRow:
     found = explain_agent(agent, **options)
     write_report(folder / "report.html", found)
     files: SweepRow = {"report": f"jobs/{folder.name}/report.html"}
-    if found.played.screens or image_parts(found.maps.observations):
+    if (found.played and found.played.screens) or image_parts(found.maps.observations):
         write_report(folder / "film.mp4", found)
         files["film"] = f"jobs/{folder.name}/film.mp4"
     areas = found.trust.faithfulness if found.trust else {}
     objects = found.trust.objects if found.trust else None
     return {
-        "environment": found.played.labels.environment,
+        "environment": found.labels.environment,
         "findings": ", ".join(finding.code for finding in found.findings),
         "faithfulness": areas.get("actor"),
         "random_faithfulness": areas.get("random"),

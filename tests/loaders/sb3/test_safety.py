@@ -17,7 +17,7 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import nn
 
 import rlxray
-from rlxray.loaders.sb3.pickles import as_data, read_pickle
+from rlxray.loaders.pickles import as_data, read_pickle
 from rlxray.runs.settings_files import read_settings
 
 

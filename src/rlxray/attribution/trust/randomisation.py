@@ -28,12 +28,14 @@ def randomisation_check(
 
     The result is by part of the observation.
     """
+    if any(isinstance(part, torch.jit.ScriptModule) for part in inputs.agent.module.modules()):
+        raise NotApplicable("The layers of a TorchScript module cannot be watched or replaced.")
     with blaming("A copy of the network fails", "", raises=NotApplicable):
         randomised = replace(inputs.agent, module=with_own_weights(inputs.agent.module))
     first_frame = inputs[:1]
     layers = _layers_as_run(randomised, first_frame.observations, first_frame.memory)[::-1]
     if not layers:
-        raise NotApplicable("The network runs no layer with weights.")
+        raise NotApplicable("The policy runs no torch layer with weights.")
     # The first stage is the two last layers, since an actor and a critic each have one.
     ends = np.unique(np.linspace(min(2, len(layers)), len(layers), MOST_STAGES).round()).astype(int)
     generator = torch.Generator().manual_seed(seed)

@@ -19,7 +19,7 @@ from rlxray.runs.run import rows_of
 
 SHORTER, MOSTLY = 0.6, 0.7
 FEWEST_STATES = 100
-OVERWHELMS = 20
+OVERWHELMS, GIVEN_UP = 20, 0.4
 
 
 @check("action-scale", order=25, never_symptom=True, shows_health=False)
@@ -82,24 +82,20 @@ def quitting_pays(evidence: Evidence) -> CheckResult:
 
 def _failures(evidence: Evidence, span: Segment) -> tuple[float, str]:
     """The share of the span's episodes that are known to have failed, and the usual reason."""
-    rows = evidence.run.episodes
-    rows = rows.filter(
-        rows["ending"].is_valid().to_numpy() & (rows["step"].to_numpy() >= span.first)
-    )
-    if len(rows):
-        names = ("length", "reward", "last_reward", "ending", "success")
-        episodes = Episodes(*(rows[name].to_numpy() for name in names))
-        failed = episodes.failed()[0]
-        return float(failed.mean()), episodes.take(
-            failed
-        ).commonest_ending() if failed.any() else ""
     shares = {
         name: float(curve.values[curve.steps >= span.first].mean())
         for name, curve in evidence.run.endings.items()
         if is_failure(name)
     }
-    if shares:
-        return sum(shares.values()), f" ({max(shares, key=shares.__getitem__)})"
+    reason = f" ({max(shares, key=shares.__getitem__)})" if shares else ""
+    rows = evidence.run.episodes
+    rows = rows.filter(
+        rows["ending"].is_valid().to_numpy() & (rows["step"].to_numpy() >= span.first)
+    )
+    if len(rows) or shares:
+        names = ("length", "reward", "last_reward", "ending", "success")
+        failed = Episodes(*(rows[name].to_numpy() for name in names)).failed()[0]
+        return max(sum(shares.values()), float(failed.mean()) if len(rows) else 0), reason
     success = needs(
         evidence.success,
         "Episodes became shorter as the return rose. That is good only if they end at the goal, "
@@ -128,9 +124,10 @@ def dominant_term(evidence: Evidence) -> CheckResult:
     rate = evidence.success.end.mean if evidence.success else None
     if evidence.solved or (rate or 0) > 0.5 or gained_elsewhere > 2 * others > 0:
         return Passed(f"`{name}` outweighed the other terms at first, but they have grown since.")
+    # A healthy agent also begins by saving energy, but does not give the task up for it.
+    gave_up = gained_elsewhere < -GIVEN_UP * others or (rate is not None and evidence.experienced)
     return problem(
-        # A healthy agent also begins by saving energy.
-        "warning" if evidence.old or rate is not None or size > OVERWHELMS * others > 0 else "info",
+        "warning" if gave_up or evidence.old or size > OVERWHELMS * others > 0 else "info",
         f"At the start, `{name}` took {size:.3g}, and all other terms came to {others:.3g}. It has "
         f"since changed by {changes.get(name, 0):+.3g}, and they by {gained_elsewhere:+.3g}"
         + ("" if rate is None else f", and {rate:.0%} of episodes succeed")

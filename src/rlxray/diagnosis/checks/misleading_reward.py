@@ -35,7 +35,7 @@ def misleading_reward(evidence: Evidence) -> CheckResult:
                 before.first == truth.start.first
                 or now.mean - then.mean > 0.1 * abs(now.mean - proxy.start.mean)
             )
-            rose = before is truth.start and proxy.above(now, then, 3)
+            rose = before is truth.start and proxy.above(now, then, 2)
             stalls = (
                 rose
                 and truth is not evidence.evaluations
@@ -45,10 +45,10 @@ def misleading_reward(evidence: Evidence) -> CheckResult:
                 continue
             flip = -1 if truth_name.startswith("-") else 1
             spans = [(part.first, part.last) for part in (then, now)]
-            term = _farmed(term_changes(evidence.run, *spans))
+            term = _farmed(term_changes(evidence.run, *spans), now.mean - then.mean)
             farmed = f" The term `{term}` rose most, so that is what it farms." if term else ""
             finding = problem(
-                "warning" if falls or evidence.old else "info",
+                "warning" if falls or evidence.old or _clear_stall(evidence, truth) else "info",
                 f"{proxy_name} rose from {then.mean:.4g} to "
                 f"{now.mean:.4g}, while {truth_name.lstrip('-')} "
                 f"{'got worse,' if falls else 'did not improve, going'} "
@@ -77,9 +77,17 @@ def misleading_reward(evidence: Evidence) -> CheckResult:
     )
 
 
-def _farmed(changes: dict[str, float]) -> str | None:
+def _clear_stall(evidence: Evidence, truth: Trend) -> bool:
+    """Shaping often pays before the task does, but not for hundreds of episodes."""
+    if truth is evidence.success:
+        return evidence.experienced and truth.end.mean < 0.5
+    return truth.end.mean < truth.start.mean - truth.spread
+
+
+def _farmed(changes: dict[str, float], rise: float) -> str | None:
+    """The terms may be those of another reward than the one that rose."""
     name = max(changes, key=changes.__getitem__, default=None)
-    return name if name and changes[name] > 0 and name != REST else None
+    return name if name and changes[name] > rise / 3 and name != REST else None
 
 
 def _really_falls(truth: Trend, before: Segment) -> bool:

@@ -20,7 +20,7 @@ from rlxray.runs.run import Curve
 
 FEWEST_FALLS = 2
 SHORTEST_TRAINING, LONGEST_WARM_UP = 1000, 200_000
-RARELY, MANY_EPISODES = 0.15, 500
+RARELY, OFTEN = 0.35, 0.6
 FROZEN_WEIGHTS, FROZEN_KL = 1e-3, 1e-7
 
 
@@ -184,7 +184,8 @@ def no_updates(evidence: Evidence) -> CheckResult:
         steps, what, over = run.last_step, "no loss was logged", False
     else:
         raise NoData(f"It needs the network's weights or its losses. {RECORD}")
-    if steps < (SHORTEST_TRAINING if over else 2 * warm_up if warm_up else LONGEST_WARM_UP):
+    usual = max(LONGEST_WARM_UP, SHORTEST_TRAINING * (run.env.count or 1))
+    if steps < (SHORTEST_TRAINING if over else 2 * warm_up if warm_up else usual):
         raise NoData("The training may still be warming up.")
     if evidence.multiplied and not idle:
         return Passed(evidence.course)
@@ -204,19 +205,19 @@ def no_updates(evidence: Evidence) -> CheckResult:
 
 @check("task-not-solved", order=215)
 def task_not_solved(evidence: Evidence) -> CheckResult:
-    """Whether the success rate stays near zero."""
+    """Whether the success rate stays low."""
     success = needs(evidence.success, "It needs info['is_success'], or a logged success rate.")
-    rate, steps, episodes = success.end.mean, evidence.age, len(evidence.run.episodes)
+    rate, steps = success.end.mean, evidence.age
     if not 0 <= success.curve.values.min() <= success.curve.values.max() <= 1:
         raise NoData("The logged success is no share between 0 and 1.")
     halfway = success.between(0.35 * steps, 0.65 * steps)
     climbing = success.above(success.end, halfway)
-    if rate > RARELY or success.peak.mean > 2 * RARELY or climbing:
+    if rate > OFTEN or success.peak.mean > rate + RARELY or climbing:
         return Passed(f"The success rate went from {success.start.mean:.0%} to {rate:.0%}.")
-    if not (evidence.old or episodes >= MANY_EPISODES):
+    if not evidence.experienced:
         raise NoData(f"The success rate is {rate:.0%}, but the run is young.")
     return problem(
-        "warning",
+        "warning" if rate < RARELY else "info",
         f"After {steps:,} {evidence.run.step_unit}, {rate:.0%} of episodes succeed, and that is "
         f"not rising, {evidence.outcome}.",
         f"{evidence.audit} A goal that the agent cannot see, or state that survives a reset, looks "

@@ -19,9 +19,9 @@ from rlxray.agents.spec import AgentSpec, Sb3Network
 from rlxray.envs.make import MakeEnv
 from rlxray.envs.spec import ATARI_WRAPPERS, WITHOUT_EFFECT, EnvSpec, WrapperSpec, atari_wrappers
 from rlxray.loaders.agent_file import write_agent_file
+from rlxray.loaders.pickles import PickledName, as_data
 from rlxray.loaders.sb3.build_policy import build_policy
 from rlxray.loaders.sb3.make_agent import agent_from_policy
-from rlxray.loaders.sb3.pickles import PickledName, as_data
 from rlxray.loaders.sb3.vec_normalize import statistics_of
 from rlxray.loaders.sb3.zip_file import TRAINING_ONLY, ZipContents
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from rlxray._internal.errors import InputError, require_extra
-from rlxray.loaders.sb3.pickles import PickledCall, PickledName
+from rlxray.loaders.pickles import PickledCall, PickledName
 
 _ACTIVATIONS = (
     "CELU ELU GELU Hardsigmoid Hardswish Hardtanh LeakyReLU LogSigmoid Mish PReLU ReLU ReLU6 SELU "

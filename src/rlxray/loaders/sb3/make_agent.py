@@ -121,7 +121,7 @@ def agent_from_policy(
         name=name,
         **({} if epsilon is None else {"epsilon": epsilon}),  # type: ignore[arg-type]
     )
-    agent = replace(agent, known_spaces=spaces, notes=notes, env_spec=trained)
+    agent = replace(agent, known_spaces=spaces, notes=notes, env_spec=trained, normaliser=stacked)
     if not is_known(type(policy).__module__, type(policy).__name__):
         _check_agrees(agent, policy)
     return agent

@@ -7,7 +7,7 @@ import numpy as np
 
 from rlxray._internal.errors import InputError, blaming
 from rlxray.agents.normaliser import NormaliserStatistics
-from rlxray.loaders.sb3.pickles import as_data, read_pickle
+from rlxray.loaders.pickles import as_data, read_pickle
 
 MAX_BYTES = 256 << 20
 

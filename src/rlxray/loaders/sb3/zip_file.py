@@ -3,20 +3,18 @@
 import base64
 import io
 import json
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from gymnasium import Space, spaces
 from torch import Tensor
 
-from rlxray._internal.archives import MAX_UNPACKED_BYTES, open_archive, read_member
-from rlxray._internal.errors import InputError, raise_if_out_of_memory
-from rlxray.loaders.sb3.legacy_weights import read_legacy_weights
-from rlxray.loaders.sb3.pickles import PickledCall, as_data, as_dtype, read_pickle
+from rlxray._internal.archives import open_archive, read_member
+from rlxray._internal.errors import InputError
+from rlxray.loaders.pickles import PickledCall, as_data, as_dtype, read_pickle
+from rlxray.loaders.torch_file import read_tensors_in
 
 MAX_SETTINGS_BYTES = 256 << 20
 MAX_PARTS = 1000
@@ -63,7 +61,9 @@ def read_zip(path: Path) -> ZipContents:
             as_data({key: value for key, value in settings.items() if key not in TRAINING_ONLY}),
             _space(field("observation_space")),
             _space(field("action_space")),
-            _weights(read_member(archive, "policy.pth"), path),
+            read_tensors_in(
+                io.BytesIO(read_member(archive, "policy.pth")), f"policy.pth in {path}"
+            ),
             data.get("use_sde") is True,
             None if epsilon is None else float(as_data(field("exploration_final_eps"))),
             int(as_data(field("num_timesteps"))),
@@ -92,29 +92,6 @@ def _used_vec_normalize(data: dict[str, Any]) -> bool | None:
     if "gae_lambda" not in data or "_last_original_obs" not in data or not data["num_timesteps"]:
         return None
     return data["_last_original_obs"] is not None
-
-
-def _weights(packed: bytes, path: Path) -> dict[str, Tensor]:
-    if zipped := zipfile.is_zipfile(io.BytesIO(packed)):
-        with open_archive(io.BytesIO(packed), f"policy.pth in {path}"):
-            pass
-    try:
-        if zipped:
-            weights = torch.load(io.BytesIO(packed), map_location="cpu", weights_only=True)
-        else:
-            weights = read_legacy_weights(packed)
-    except Exception as error:
-        raise_if_out_of_memory(error)
-        # torch's own message advises turning the protection off.
-        raise InputError(
-            f"policy.pth in {path} is damaged, or holds more than weights. None of it was run. "
-            "Get the file again from a source that you trust."
-        ) from error
-    if sum(weight.nbytes for weight in weights.values()) > MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"The weights in {path} are over the limit of {MAX_UNPACKED_BYTES >> 30} GB."
-        )
-    return dict(weights)
 
 
 def _space(call: PickledCall, nested: bool = False) -> Space[Any]:

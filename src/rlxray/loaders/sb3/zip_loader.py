@@ -6,6 +6,7 @@ from pathlib import Path
 from rlxray._internal.errors import require_extra
 from rlxray.agents.agent import Agent
 from rlxray.loaders.loader import LoadOptions
+from rlxray.loaders.torch_file import is_torch_file
 
 
 class Sb3ZipLoader:
@@ -13,8 +14,7 @@ class Sb3ZipLoader:
     options: Collection[str] = ("normalizer", "policy_class", "policy_kwargs")
 
     def knows(self, head: bytes) -> bool:
-        # torch.save writes a zip too, which begins with its pickle.
-        return head.startswith(b"PK") and b"/data.pkl" not in head[:150]
+        return head.startswith(b"PK") and not is_torch_file(head)
 
     def load(self, path: Path, options: LoadOptions) -> Agent:
         require_extra("sb3", "Opening a Stable-Baselines3 agent", "stable_baselines3")

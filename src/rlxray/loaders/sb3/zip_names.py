@@ -13,16 +13,18 @@ def is_final(zip_file: Path) -> bool:
     )
 
 
-def zip_in(folder: Path) -> Path:
-    """The final agent of a zoo folder, or the only one in any other."""
-    zips = [
+def zips_in(folder: Path) -> list[Path]:
+    return [
         p for p in sorted(folder.iterdir()) if p.suffix.lower() == ".zip" and p.name != HUB_LOGS
     ]
+
+
+def zip_in(folder: Path) -> Path:
+    """The final agent of a zoo folder, or the only one in any other."""
+    zips = zips_in(folder)
     final = list(filter(is_final, zips))
     if len(final or zips) == 1:
         return (final or zips)[0]
-    if zips:
-        raise InputError(
-            f"{folder} holds several agents. Name one: {', '.join(p.name for p in zips[:8])}."
-        )
-    raise InputError(f"{folder} holds no agent (.zip). If it holds logs, use `rlxray report`.")
+    raise InputError(
+        f"{folder} holds several agents. Name one: {', '.join(p.name for p in zips[:8])}."
+    )

@@ -1,9 +1,10 @@
-"""Results that a sentence and one chart tell: an evaluation, or an attack."""
+"""Results that a sentence and one chart tell: an evaluation, an attack or an agreement."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from rlxray.explain.agreement_result import Agreement
 from rlxray.metrics.charts import Chart, Line
 from rlxray.report.contents import Results
 from rlxray.report.downsample import ChartGrid, drawable
@@ -20,6 +21,16 @@ def build(results: Results) -> Iterator[Section]:
         chart = Chart("Each episode", "In the order of their seeds.", [line], "return", "episode")
         title = f"What {results.name_of(scores.labels)} scores"
         yield _section(numbered_id("scores", index), title, f"{scores}.", chart)
+    for index, pair in enumerate(results.all(Agreement)):
+        gaps = pair.differences
+        lines = [Line("Largest", np.arange(len(gaps)), gaps.max(1), choice="Any output")]
+        lines += [
+            Line(name, lines[0].x, gaps[:, k], choice=name) for k, name in enumerate(pair.actions)
+        ]
+        lead = "Rounding alone gives about 1e-6."
+        chart = Chart("Difference at each observation", lead, lines, "difference", "row")
+        said = " ".join([str(pair), *pair.notes])
+        yield _section(numbered_id("agreement", index), "Do the policies agree?", said, chart)
     for index, attacked in enumerate(results.all(Attacked)):
         states = np.arange(len(attacked.l2))
         lines = [

@@ -77,9 +77,7 @@ def build(results: Results) -> Iterator[Section]:
     for index, explained in enumerate(results.all(Explanation)):
         if reason := explained.not_applicable:
             data = {
-                "notes": [
-                    f"Not applicable to {results.name_of(explained.played.labels)}. {reason}"
-                ],
+                "notes": [f"Not applicable to {results.name_of(explained.labels)}. {reason}"],
                 "parts": [],
             }
             yield Section(f"no-stability-{index}", "Where it is fragile", LEAD, data)

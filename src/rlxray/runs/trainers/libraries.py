@@ -4,26 +4,26 @@ from collections.abc import Sequence
 
 from rlxray.runs.trainers.trainer import NEVER, UNKNOWN, Trainer, matching
 
-_ISAAC_TERMS = r"(?:Info / |Episode/)?(?:Episode[_ ]Reward/|Episode/rew_)(.+)"
+ISAAC_TERMS = r"(?:Info / |Episode/)?(?:Episode[_ ]Reward/|Episode/rew_)(.+)"
 
 TRAINERS: list[Trainer] = [
     Trainer(
         "rsl_rl",
-        ("Loss/surrogate|Policy/mean_noise_std",),
+        ("Loss/surrogate|Policy/mean_noise_std|Model/mean_policy_(std|entropy)",),
         {
-            "return": "Train/mean_reward",
-            "length": "Train/mean_episode_length",
+            "return": "Train(ing)?/mean_reward",
+            "length": "Train(ing)?/mean_episode_length",
             "value_loss": "Loss/value(_function)?",
             "policy_loss": "Loss/surrogate",
             "entropy": "Loss/entropy",
-            "std": "Policy/mean_(noise_)?std",
-            "learning_rate": "Loss/learning_rate",
+            "std": "Policy/mean_(noise_)?std|Model/mean_policy_std",
+            "learning_rate": "(Loss|Optimizer)/learning_rate",
         },
         unit="iterations",
         other_units=".*/time",
         steps_per_unit=("num_steps_per_env", "num_envs"),
         old=500,
-        reward_terms=_ISAAC_TERMS,
+        reward_terms=ISAAC_TERMS,
         on_policy=True,
         option_names={
             "entropy bonus": "entropy_coef",
@@ -34,7 +34,7 @@ TRAINERS: list[Trainer] = [
     ),
     Trainer(
         "skrl",
-        (r"Reward / (Total|Instantaneous) reward \(mean\)",),
+        (r"Reward / (Total|Instantaneous) reward \(mean\)|Loss / (Policy|Q-network) loss",),
         {
             "return": r"Reward / Total reward \(mean\)",
             "length": r"Episode / Total timesteps \(mean\)",
@@ -49,7 +49,7 @@ TRAINERS: list[Trainer] = [
         unit="vector steps",
         steps_per_unit=("num_envs",),
         old=20_000,
-        reward_terms=_ISAAC_TERMS,
+        reward_terms=ISAAC_TERMS,
         option_names={
             "entropy bonus": "entropy_loss_scale",
             "KL target": "kl_threshold",
@@ -71,7 +71,7 @@ TRAINERS: list[Trainer] = [
         },
         other_units=r".*/(iter|time)|Episode/.*",
         old=30_000_000,
-        reward_terms=_ISAAC_TERMS,
+        reward_terms=ISAAC_TERMS,
         option_names={
             "entropy bonus": "entropy_coef",
             "KL target": "kl_threshold",

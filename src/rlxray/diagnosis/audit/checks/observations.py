@@ -82,7 +82,7 @@ def bad_scale(lab: Experiments) -> CheckResult:
         return found("info" if bandit else "warning", message, advice, peaks.max())
     if large := large_feature(seen[rows][:, box]):
         name = columns.names[box[large[0]]]
-        message = f"With random actions, {name} is typically of size {large[1]:.4g}"
+        message = f"With random actions, {name} is often of size {large[1]:.4g}"
         message += ", far from the ±1 that networks are set up for."
         return found("warning", message, rescale, large[1])
     for part in columns.parts:
