@@ -52,11 +52,13 @@ $(BIN)/pip:
 	touch $@
 
 # Box2D is compiled as it installs, which takes SWIG. uv unpacks torch several times faster than pip.
+# rl_games asks for an old psutil, which it does not need.
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@command -v swig >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq \
 		&& apt-get install -y -qq swig; } || { echo "Install SWIG first, for Box2D."; exit 1; }
 	$(BIN)/pip install -q -c constraints.txt uv
-	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[sb3,hub,box2d,mujoco,ray,dev]"
+	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[sb3,hub,onnx,box2d,mujoco,ray,dev]"
+	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt --no-deps rl-games
 	touch $@
 
 # Node only checks and formats the page's code, which ships as it is written.

@@ -5,7 +5,7 @@ rlxray explain examples/pettingzoo_policy.py:make_agent
 
 import gymnasium as gym
 import torch
-from mpe2 import simple_spread_v3
+from mpe2 import simple_spread_v4
 
 import rlxray
 
@@ -49,6 +49,6 @@ def make_agent():
         return int(network(torch.from_numpy(observation)).argmax())
 
     def make_env():
-        return OneAgent(simple_spread_v3.parallel_env(render_mode="rgb_array"), "agent_0", act)
+        return OneAgent(simple_spread_v4.parallel_env(render_mode="rgb_array"), "agent_0", act)
 
     return rlxray.wrap(network, "q", make_env=make_env)

@@ -28,7 +28,12 @@ def settings(steps):
             "experiment": {"write_interval": 0, "checkpoint_interval": 0},
             **dict.fromkeys(scalers, "RunningStandardScaler"),
         },
-        "trainer": {"class": "SequentialTrainer", "timesteps": steps, "headless": True},
+        "trainer": {
+            "class": "SequentialTrainer",
+            "timesteps": steps,
+            "headless": True,
+            "close_environment_at_exit": False,
+        },
     }
 
 

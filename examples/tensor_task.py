@@ -1,6 +1,6 @@
 """A small task for thousands of copies at once, in the two forms that robot learning uses.
 
-`Reach` is written as Isaac Lab's environments are. `ForRslRl` does what its wrapper for rsl_rl does.
+`Reach` is written as Isaac Lab's environments are, and `ForRslRl` as its wrapper for rsl_rl is.
 """
 
 import gymnasium as gym

@@ -97,3 +97,13 @@ def open_page(browser):
     yield open_
     context.close()
     assert not trouble
+
+
+@pytest.fixture
+def threads_come_back():
+    import torch
+
+    count = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(count)

@@ -6,6 +6,7 @@ import torch
 from gymnasium import spaces
 from scipy.ndimage import gaussian_filter
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 import rlxray
 
@@ -190,3 +191,16 @@ class Sides(gym.Env):
         over = self.steps > self.delay
         blank = np.zeros((42, 42, 1), np.uint8)
         return blank, float(over and action == 5 + self.side), over, False, {}
+
+
+WAITS = {"numpy", "cpu", "item", "tolist", "nonzero", "__bool__", "__float__", "__int__"}
+
+
+class Reads(TorchFunctionMode):
+    """Counts the calls that would make the host wait for a GPU."""
+
+    count = 0
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        self.count += getattr(func, "__name__", "") in WAITS
+        return func(*args, **(kwargs or {}))

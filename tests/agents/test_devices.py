@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch.overrides import TorchFunctionMode
+from toys import Reads
 
 import rlxray
 from rlxray._internal.batches import Batches
@@ -16,17 +16,6 @@ from rlxray.attribution.backends import registry
 from rlxray.attribution.backends.local.gpu import gpu_backend
 
 FRAMES = np.random.default_rng(0).integers(256, size=(48, 1, 24, 24), dtype=np.uint8)
-WAITS = {"numpy", "cpu", "item", "tolist", "nonzero", "__bool__", "__float__", "__int__"}
-
-
-class Reads(TorchFunctionMode):
-    """Counts the calls that would make the host wait for a GPU."""
-
-    count = 0
-
-    def __torch_function__(self, func, types, args=(), kwargs=None):
-        self.count += getattr(func, "__name__", "") in WAITS
-        return func(*args, **(kwargs or {}))
 
 
 class Cramped(nn.Sequential):

@@ -1,6 +1,7 @@
 """The checks on made-up curves, whose story is known."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import own_analysis
@@ -139,3 +140,41 @@ def test_an_on_policy_agent_that_gets_worse_is_not_merely_young():
         "no-learning"
     ]
     assert warnings(made_run(returns=noisy(-RISE), curves={"td_loss": FLAT + 1})) == []
+
+
+@pytest.mark.parametrize("after", [100, 5])
+def test_a_fall_at_a_restart(after):
+    run = replace(made_run(returns=noisy(np.where(TIME > 0.6, after, RISE))), restarts=(24_000,))
+    assert warnings(run)[:1] == ["lost-on-resume"] * (after == 5)
+
+
+@pytest.mark.parametrize(
+    ("rate", "expected"),
+    [(FLAT + 0.05, ["task-not-solved"]), (0.3 * TIME**3, []), (RISE / 100, [])],
+)
+def test_a_success_rate_that_stays_low_sends_the_user_to_the_audit(rate, expected):
+    success = (np.random.default_rng(0).random(2000) < rate.repeat(5)).astype(float)
+    found = rlxray.diagnose(made_run(returns={"return": noisy(FLAT.repeat(5)), "success": success}))
+    assert [
+        f.code for f in found if f.severity != "info" and "rlxray audit" in f.advice
+    ] == expected
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"), [("crashed", ["quitting-pays"]), ("goal", []), ("terminated", [])]
+)
+def test_shorter_episodes_are_quitting_only_if_they_fail(ending, expected):
+    lengths = noisy(120 - RISE).clip(2).astype(int)
+    columns = {"return": -1.0 * lengths, "reward": -1.0 * lengths, "length": lengths}
+    assert (
+        warnings(made_run(returns=columns | {"last_reward": FLAT - 1, "ending": [ending] * 400}))
+        == expected
+    )
+
+
+def test_the_farmed_term_is_named():
+    task, spin = noisy(50 - RISE / 2), noisy(2 * RISE, 1)
+    sums = [[("reward_task", a), ("reward_spin", b)] for a, b in zip(task, spin, strict=True)]
+    columns = {"return": task, "reward": task + spin, "length": [9] * 400, "ending": ["x"] * 400}
+    first = rlxray.diagnose(made_run(returns=columns | {"info_sums": sums}))[0]
+    assert (first.code, first.evidence["term"]) == ("misleading-reward", "reward_spin")

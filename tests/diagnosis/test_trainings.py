@@ -2,7 +2,6 @@
 
 import pytest
 from cases import Case
-from plants import PLANTS
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from train import train
@@ -32,6 +31,11 @@ QUICK = [
     ("dqn-mountaincar", "no-epsilon", 0.1),
     ("a2c-inverted", "wide-noise", 0.1),
     ("ppo-pendulum", "timeout-ends", 0.1),
+    ("ppo-drone", "step-penalty", 0.4),
+    ("ppo-drone", "costly-energy", 0.3),
+    ("ppo-drone", "wide-actions", 0.1),
+    ("ppo-drone", "tiny-inputs", 0.3),
+    ("dqn-cartpole", "endless-warm-up", 0.1),
 ]
 
 
@@ -40,19 +44,13 @@ def warnings(run):
     return [each.code for each in found if each.severity != "info" and each.code != "crash"]
 
 
-@pytest.fixture(autouse=True)
-def threads_come_back():
-    import torch
-
-    count = torch.get_num_threads()
-    yield
-    torch.set_num_threads(count)
+pytestmark = pytest.mark.usefixtures("threads_come_back")
 
 
 @pytest.mark.parametrize(("task", "plant", "share"), QUICK)
 def test_a_planted_fault_comes_first_and_a_healthy_run_is_quiet(tmp_path, task, plant, share):
     run = rlxray.open_run(train(tmp_path, Case("quick", task, plant, seed=0), share))
-    expected = PLANTS[plant].code
+    expected = Case("quick", task, plant, seed=0).code
     assert warnings(run)[:1] == ([expected] if expected else [])
 
 

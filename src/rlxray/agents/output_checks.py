@@ -29,8 +29,9 @@ def check_finite(outputs: Outputs, observations: Tree, where: str) -> None:
 
 
 def is_layout_error(error: NetworkError) -> bool:
-    """The network flattens with `view`, which channels-last memory does not allow."""
-    return "view size is not compatible" in str(error) or "Cannot view a tensor" in str(error)
+    """The network flattens with `view`, or runs under `vmap`. Neither allows channels-last."""
+    signs = ("view size is not compatible", "Cannot view a tensor", "channels_last")
+    return any(sign in str(error) for sign in signs)
 
 
 def require_agent(agent: object) -> None:

@@ -125,13 +125,13 @@ def _where(inputs: Inputs, apart: Array) -> str:
     names = [
         n for key, rows in vectors.items() for n in inputs.labels.names_of(key, rows.shape[1:])
     ]
-    names += [f"the size of {name}" for name in names]
-    table = np.hstack([table, np.abs(table)])
-    tree = DecisionTreeClassifier(max_depth=1, random_state=0).fit(table, apart).tree_
-    above = table[:, tree.feature[0]] > tree.threshold[0]
-    side, rows = (
-        ("above", above) if apart[above].mean() > apart[~above].mean() else ("below", ~above)
-    )
-    if not (apart[rows].mean() > 0.9 and rows[apart].mean() > 0.5 and apart[~rows].mean() < 0.5):
-        return ""
-    return f"{names[tree.feature[0]]} is {side} {tree.threshold[0]:.3g}"
+    for values, wording in ((table, "{}"), (np.abs(table), "the size of {}")):
+        tree = DecisionTreeClassifier(max_depth=1, random_state=0).fit(values, apart).tree_
+        column, threshold = tree.feature[0], tree.threshold[0]
+        if column < 0:  # Every row is the same.
+            break
+        above = values[:, column] > threshold
+        for side, rows in (("above", above), ("below", ~above)):
+            if apart[rows].mean() > 0.9 and rows[apart].mean() > 0.6 and apart[~rows].mean() < 0.5:
+                return f"{wording.format(names[column])} is {side} {threshold:.3g}"
+    return ""

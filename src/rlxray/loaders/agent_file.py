@@ -70,7 +70,12 @@ def write_tensors(
     }
     metadata = {"rlxray": json.dumps({"version": VERSION, **header})}
     with replacing(path) as draft:
-        draft.write_bytes(safetensors.torch.save(packed, metadata))
+        mode = draft.stat().st_mode
+        try:
+            safetensors.torch.save_file(packed, draft, metadata)
+        except safetensors.SafetensorError as error:  # Such as a full disk.
+            raise OSError(str(error)) from error
+        draft.chmod(mode)  # It would be private to its owner.
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -37,7 +37,7 @@ DEFAULTS_ASSUMED = (
 
 class AgentFileLoader:
     description = "an rlxray agent file or checkpoint"
-    options: Collection[str] = ("agent",)
+    options: Collection[str] = ("agent", "activation")
 
     def knows(self, head: bytes) -> bool:
         # A safetensors file begins with the length of its JSON header.
@@ -47,9 +47,9 @@ class AgentFileLoader:
         """A checkpoint takes its name from its training, and what it scored there."""
         found = run_of_checkpoint(path)
         if found is None:
-            return open_agent_file(path, options.env, options.agent)
+            return open_agent_file(path, options)
         run, checkpoint = found
-        agent = open_agent_file(path, options.env, options.agent, run.env.time_limit)
+        agent = open_agent_file(path, options, run.env.time_limit)
         other_rewards = options.env is None and agent.env_spec and agent.env_spec.reward_wrappers
         logged = None if other_rewards else scores_at(run, checkpoint)
         # The last checkpoint stands one step after the last step that was played.
@@ -57,13 +57,9 @@ class AgentFileLoader:
         return replace(agent, name=f"{run.name} at step {step:,}", logged=logged)
 
 
-def open_agent_file(
-    path: Path, env: str | MakeEnv | None, supplied: Any = None, time_limit: int | None = None
-) -> Agent:
-    """`supplied` is the user's agent or module, for a checkpoint of a network of their own.
-
-    `time_limit` is its run's, since a version 1 checkpoint does not store its own.
-    """
+def open_agent_file(path: Path, options: LoadOptions, time_limit: int | None = None) -> Agent:
+    """`time_limit` is its run's, since a version 1 checkpoint does not store its own."""
+    env, supplied = options.env, options.agent
     spec, weights = read_agent_file(path)
     if isinstance(spec.network, Sb3Network):
         require_extra("sb3", "This checkpoint", "stable_baselines3")
@@ -73,8 +69,8 @@ def open_agent_file(
             return agent_from_checkpoint(spec, spec.network, weights, env, supplied)
     assumed = spec.env.wrappers is None and spec.env.id and not spec.screens and not env
     if assumed and time_limit:
-        options = {"max_episode_steps": time_limit, **spec.env.options}
-        spec = replace(spec, env=replace(spec.env, options=options))
+        limited = {"max_episode_steps": time_limit, **spec.env.options}
+        spec = replace(spec, env=replace(spec.env, options=limited))
     with blaming_agent_file(path):
         statistics = pop_statistics(weights)
         if supplied is not None:
@@ -82,7 +78,7 @@ def open_agent_file(
         elif isinstance(spec.network, LibraryNetwork):
             settings = Settings(spec.network.settings, "its run")
             agent = agent_from_weights(
-                Weights(weights, path), settings, None, _env_for(spec.env, env)
+                Weights(weights, path), settings, options.activation, _env_for(spec.env, env)
             )
         elif isinstance(spec.network, BuiltinNetwork):
             agent = agent_from_spec(spec, _built(spec.network, weights), path.stem, env)

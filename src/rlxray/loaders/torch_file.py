@@ -65,8 +65,8 @@ def _from_zip(file: IO[bytes], name: str) -> dict[str, Tensor]:
         if f"{folder}/constants.pkl" in members:
             raise InputError(
                 f"{name} is a TorchScript module, which holds code, so rlxray does not open it. "
-                "If you trust it, return rlxray.wrap(torch.jit.load(path), outputs='mean') from a "
-                "function, and pass that as file.py:function."
+                "Open its checkpoint or its ONNX export. Or, if you trust it, return rlxray.wrap "
+                "of torch.jit.load(path) from a function, and pass that as file.py:function."
             )
         layouts = _layouts(read_pickle(read_member(archive, f"{folder}/data.pkl")), name)
         return _tensors(layouts, lambda key: read_member(archive, f"{folder}/data/{key}"))

@@ -109,7 +109,7 @@ class Recorder:
                 of rsl_rl or skrl, whose environment, networks and losses are then all recorded.
 
         Returns:
-            The environment to step from now on. It behaves as `env` does. A runner comes back as it is.
+            The environment to step from now on, which behaves as `env` does; or the same runner.
 
         Example:
             >>> with rlxray.Recorder("run") as recorder:

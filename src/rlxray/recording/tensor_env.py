@@ -36,8 +36,9 @@ def action_space_of(env: Any) -> gym.Space[Any]:
     if space is None and hasattr(core, "num_actions"):
         return gym.spaces.Box(-np.inf, np.inf, (core.num_actions,))
     space = core.action_space if space is None else space
-    batched = isinstance(space, gym.spaces.Box) and len(space.shape) == 2
-    return gym.spaces.Box(space.low[0], space.high[0]) if batched else space
+    if isinstance(space, gym.spaces.Box) and len(space.shape) == 2:
+        return gym.spaces.Box(space.low[0], space.high[0])
+    return space
 
 
 def with_actor_group(agent: Agent) -> Agent:
@@ -56,7 +57,7 @@ def with_actor_group(agent: Agent) -> Agent:
 
 
 class WatchedTensors:
-    """It passes for the environment itself, since trainers test its class and set its attributes."""
+    """It passes for the environment, since trainers test its class and set its attributes."""
 
     _env: Any
     _guard: FaultGuard

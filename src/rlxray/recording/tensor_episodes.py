@@ -72,7 +72,7 @@ class TensorEpisodes:
         truncated: Tensor,
         extras: Mapping[str, Any],
     ) -> None:
-        """It makes new tensors only: the environment reuses its own, and may be in inference mode."""
+        """It makes new tensors only: the environment reuses its own, in inference mode."""
         entries = dict(self._entries(extras))
         if new := [key for key in entries if key not in self._keys][
             : MOST_ENTRIES - len(self._keys)
@@ -101,7 +101,7 @@ class TensorEpisodes:
             if leaf.ndim <= 2 and leaf.is_floating_point()
         }
         logged = {
-            key: value.detach().float().mean() if getattr(value, "ndim", 0) else value
+            key: value.float().mean() if isinstance(value, Tensor) and value.ndim else value
             for key, value in next(
                 (extras[k] for k in _LOGS if isinstance(extras.get(k), Mapping)), {}
             ).items()
@@ -133,7 +133,7 @@ class TensorEpisodes:
             if counts[part].any():
                 scalars["steps/episode_length"] = lived[part].sum() / counts[part].sum()
             for tag, values in logged.items():
-                # Isaac Lab logs means over the episodes just ended, and repeats them until the next.
+                # Isaac Lab logs means over the episodes just ended, and then repeats them.
                 weights = (counts[part] if tag.startswith("Episode") else 1.0) * ~np.isnan(
                     values[part]
                 )

@@ -25,6 +25,7 @@ from rlxray.envs.grey_screens import grey_screen, rendered
 from rlxray.envs.make import open_env
 from rlxray.loaders.agent_file import read_agent_file, write_agent_file
 from rlxray.loaders.agent_file_loader import open_agent_file
+from rlxray.loaders.loader import LoadOptions
 from rlxray.networks.catalogue import build_network
 from rlxray.networks.names import FEEDFORWARD_NETWORKS
 from rlxray.rollouts.evaluate import evaluate
@@ -126,7 +127,7 @@ def distill(
         credit=without_secrets(credit or f"Distilled from {teacher.name}."),
     )
     write_agent_file(target, spec, student.state_dict(), torch.float16)
-    agent = open_agent_file(target, None if env_spec.id else teacher.make_env)
+    agent = open_agent_file(target, LoadOptions(None if env_spec.id else teacher.make_env))
     return Distilled(agent, evaluate(agent, episodes, seed, progress=progress), *agreement)
 
 

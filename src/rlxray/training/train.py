@@ -22,6 +22,7 @@ from rlxray.envs.rebuild import obstacle
 from rlxray.envs.spec import EnvSpec, is_atari
 from rlxray.loaders.agent_file import write_agent_file
 from rlxray.loaders.agent_file_loader import agent_from_spec, open_agent_file
+from rlxray.loaders.loader import LoadOptions
 from rlxray.networks.catalogue import build_network
 from rlxray.networks.names import MASKING_NETWORKS
 from rlxray.networks.pixels import sharpening_epsilon
@@ -137,7 +138,7 @@ def train(
         if solved or first_step >= settings.total_steps:
             # A training that was cut short has none yet, or an earlier one.
             write_agent_file(path, spec, saved.weights)
-            agent = replace(open_agent_file(path, own_env), name=folder.name)
+            agent = replace(open_agent_file(path, LoadOptions(own_env)), name=folder.name)
             return Trained(agent, path, first_step, first_step, 0, solved, None)
 
     with (
@@ -181,7 +182,7 @@ def train(
             updates.finish()
         write_agent_file(path, spec, network.state_dict())
         save(trainer.step, trainer.solved)
-    agent = replace(open_agent_file(path, own_env), name=folder.name)
+    agent = replace(open_agent_file(path, LoadOptions(own_env)), name=folder.name)
     return Trained(
         agent, path, trainer.step, first_step, updates.count, trainer.solved, trainer.recent_return
     )

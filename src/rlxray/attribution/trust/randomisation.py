@@ -28,7 +28,7 @@ def randomisation_check(
 
     The result is by part of the observation.
     """
-    if any(isinstance(part, torch.jit.ScriptModule) for part in inputs.agent.module.modules()):
+    if any("ScriptModule" in type(part).__name__ for part in inputs.agent.module.modules()):
         raise NotApplicable("The layers of a TorchScript module cannot be watched or replaced.")
     with blaming("A copy of the network fails", "", raises=NotApplicable):
         randomised = replace(inputs.agent, module=with_own_weights(inputs.agent.module))

@@ -29,7 +29,7 @@ class Operation(nn.Module):
         asked = inspect.getfullargspec(function).kwonlyargs if inspect.isfunction(function) else []
         facts = {"opset": opset, "outputs": len(node.outputs)}
         self._options |= {name: value for name, value in facts.items() if name in asked}
-        self._asks_device = "device" in asked
+        self._of_call = [name for name in ("device", "batch") if name in asked]
         self._held: dict[int, str] = {}
         for place, name in enumerate(node.inputs):
             if (value := constants.get(name)) is None:
@@ -43,7 +43,7 @@ class Operation(nn.Module):
             else:  # Shapes stay on the host.
                 setattr(self, own, value)
 
-    def forward(self, values: Mapping[str, Tensor], device: torch.device) -> dict[str, Tensor]:
+    def forward(self, values: Mapping[str, Tensor], **call: Any) -> dict[str, Tensor]:
         inputs = [
             getattr(self, self._held[place])
             if place in self._held
@@ -52,7 +52,7 @@ class Operation(nn.Module):
             else None
             for place, name in enumerate(self.node.inputs)
         ]
-        options = self._options | {"device": device} if self._asks_device else self._options
+        options = self._options | {name: call[name] for name in self._of_call}
         results = OPERATORS[self.node.operator](*inputs, **options)
         results = results if isinstance(results, tuple) else (results,)
         return dict(zip(self.node.outputs, results, strict=False))
@@ -80,7 +80,7 @@ class Graph(nn.Module):
                 torch.no_grad(),
             ):
                 operation = Operation(node, constants, model.opset)
-                results = operation(values, torch.device("cpu"))
+                results = operation(values, device="cpu", batch=1)
                 if (
                     numbers := numbers + sum(map(Tensor.numel, results.values()))
                 ) > 4 * MAX_NUMBERS:
@@ -93,11 +93,11 @@ class Graph(nn.Module):
         self.examples = [values[name] for name in outputs]
         """What it gives for zeros."""
 
-    def forward(self, given: dict[str, Tensor]) -> tuple[Any, ...]:
+    def forward(self, given: dict[str, Tensor], batch: int = 1) -> tuple[Any, ...]:
         values = {name: given[name].to(port.dtype) for name, port in self.inputs.items()}
         device = next(iter(given.values())).device
         for operation in self.operations.values():
-            values |= operation(values, device)
+            values |= operation(values, device=device, batch=batch)
         return tuple(values[name] for name in self.outputs)
 
 

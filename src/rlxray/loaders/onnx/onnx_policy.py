@@ -10,7 +10,7 @@ import gymnasium as gym
 import torch
 from torch import Tensor, nn
 
-from rlxray._internal.errors import InputError
+from rlxray._internal.errors import InputError, blaming
 from rlxray.agents.agent import Agent
 from rlxray.agents.wrap import wrap
 from rlxray.envs.make import env_maker, open_env
@@ -55,7 +55,7 @@ class OnnxPolicy(nn.Module):
             name: first.new_ones(batch, *self.graph.inputs[name].shape[1:]) for name in self.masks
         }
         given |= dict(zip(self.states, memory or (), strict=True))
-        values = torch.vmap(self._one_row)(given) if self.row_by_row else self.graph(given)
+        values = torch.vmap(self._one_row)(given) if self.row_by_row else self.graph(given, batch)
         left = list(values)
         outputs = [
             torch.cat([left.pop(0).reshape(batch, -1).to(first.dtype) for _ in range(count)], 1)
@@ -97,8 +97,9 @@ def open_onnx(path: Path, options: LoadOptions) -> Agent:
         raise InputError(
             f"Only the batch of the input {loose[0]} may vary. Export it with a shape."
         )
-    roles = roles_in(model, options.outputs, discrete)
-    policy = OnnxPolicy(model, roles).eval()
+    with blaming(f"{path} is damaged, or is no policy", "Copy or export it again."):
+        roles = roles_in(model, options.outputs, discrete)
+        policy = OnnxPolicy(model, roles).eval()
     agent = wrap(
         policy,
         (*roles.outputs, *["memory"] * bool(roles.memory)),

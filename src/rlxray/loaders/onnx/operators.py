@@ -80,8 +80,12 @@ def _constant_of_shape(shape: Tensor, value: Tensor | None = None, *, device: An
     return value.to(device if value.is_floating_point() else "cpu").expand(_sized(shape))
 
 
-def _reshape(x: Tensor, shape: Any, allowzero: int = 0) -> Tensor:
-    return x.reshape([n if n or allowzero else x.shape[k] for k, n in enumerate(_ints(shape))])
+def _reshape(x: Tensor, shape: Any, allowzero: int = 0, *, batch: int) -> Tensor:
+    sizes = [n if n or allowzero else x.shape[k] for k, n in enumerate(_ints(shape))]
+    # An export often has its batch of one built in here.
+    if batch > 1 and x.shape[:1] == (batch,) and sizes[:1] == [1]:
+        sizes[0] = batch
+    return x.reshape(sizes)
 
 
 def _unsqueeze(x: Tensor, axes: Any) -> Tensor:
@@ -94,6 +98,8 @@ def _slice(x: Tensor, starts: Any, ends: Any, axes: Any = None, steps: Any = Non
     axes = range(count) if axes is None else _ints(axes)
     steps = [1] * count if steps is None else _ints(steps)
     for axis, *bounds in zip(axes, starts, _ints(ends), steps, strict=True):
+        # Going backwards, ONNX clamps a start that Python would find outside.
+        bounds[0] = max(bounds[0], -x.shape[axis])
         kept = range(x.shape[axis])[slice(*bounds)]
         if kept.step == 1 and kept:
             x = x.narrow(axis, kept.start, len(kept))

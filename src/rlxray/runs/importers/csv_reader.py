@@ -22,6 +22,8 @@ _HEAD_BYTES = 1 << 20
 _NOT_CSV = (csv.Error, pa.ArrowInvalid)
 _NOT_BLANK, _FIRST_LINE = re.compile(rb"\S"), re.compile(rb"[^\r\n]+")
 _PLAIN_NUMBERS = re.compile(rb"[-+.,;|\t\deEnaif]+")
+_OTHER_SEPARATOR = re.compile(r"^\d+[;\t|]-?\d+$")
+"""What splitting "1,5;2,5" at its decimal commas leaves."""
 _UNIT = re.compile(r"-|[(\[]\D*[)\]]")
 _LABEL = re.compile(
     r"(?i)(run|exp(eriment)?|algo(rithm)?|method|agent|group|variant|env)([ _]?(name|id))?"
@@ -112,7 +114,7 @@ def _split_at_header(data: bytes, name: str, usual: Sequence[str]) -> tuple[str,
         rows = [(end, row) for end, row in rows if not (row[0].startswith("#{") or _is_units(row))]
         for (end, row), (_, following) in pairwise([*rows, (0, [])]):
             filled = [cell for cell in row if cell]
-            if len(filled) < 2:
+            if len(filled) < 2 or any(map(_OTHER_SEPARATOR.search, filled)):
                 continue
             numeric = sum(map(looks_numeric, filled))
             if numeric == len(filled) == len(usual):
