@@ -23,13 +23,14 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CATCH = "rlxray/Catch-v0"
 SMALL = {
+    "audit": "--steps 1000",
     "evaluate": "--episodes 3",
     "train": "--steps 32 --set centre=false",
     "distill": "--rounds 1 --frames 16 --episodes 1",
     "hints": "--rounds 1 --frames 16 runs/catch",
 }
 # They wait for ever, need a network or take minutes, so only their options are checked.
-ONLY_PARSED = re.compile(r"^view |^demo|hf://|--stress|--ray|NoFrameskip")
+ONLY_PARSED = re.compile(r"^view |^demo|hf://|--stress|--ray|NoFrameskip|\.onnx|\.pt\b|logs/rsl_rl")
 STAND_INS = {"AGENT": "a.zip", "A": "a.zip", "B": "b.zip"}
 STAND_INS["--true-measure=-info/crashes"] = "--true-measure=-length"
 OWN_NETWORK = """
@@ -87,7 +88,10 @@ def test_the_commands_run(page, cli, workplace, monkeypatch):
         if words[0] == "train":
             shutil.rmtree(words[words.index("-o") + 1], ignore_errors=True)
         result = cli(*words, *SMALL.get(words[0], "").split())
-        assert result.exit_code in ((0, 1) if words[0] == "check" else (0,)), (line, result.stderr)
+        assert result.exit_code in ((0, 1) if words[0] in ("check", "audit") else (0,)), (
+            line,
+            result.stderr,
+        )
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)

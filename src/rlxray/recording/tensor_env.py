@@ -4,6 +4,7 @@ That is rsl_rl's `VecEnv`, Isaac Lab's kind of Gymnasium environment, and skrl's
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -105,9 +106,9 @@ class WatchedTensors:
             session.tensor_episodes.restart(getattr(self._env, "episode_length_buf", None))
         if (observations := self._last.get("observations")) is not None and session.wants_states:
             # skrl hands out what only the critic sees by a call of its own.
-            state = getattr(self._env, "state", None) if hasattr(self._env, "_unwrapped") else None
-            if state and (states := state()) is not None:
-                observations = {"policy": observations, "critic": states}
+            with suppress(NotImplementedError):
+                if hasattr(self._env, "_unwrapped") and (states := self._env.state()) is not None:
+                    observations = {"policy": observations, "critic": states}
             session.sample_on_device(observations, actions)
 
     def _after_step(self, session: RunRecording, result: tuple[Any, ...]) -> None:
