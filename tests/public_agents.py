@@ -7,7 +7,7 @@ import importlib.util
 import os
 from pathlib import Path
 
-from rlxray.loaders.sb3.legacy_weights import read_legacy_weights
+from rlxray.loaders.torch_file import read_tensors_in
 
 DATA = Path(os.environ.get("RLXRAY_TEST_DATA", Path(__file__).parents[2] / "shared"))
 spec = importlib.util.spec_from_file_location("their_agents", DATA / "public_agents.py")
@@ -16,7 +16,7 @@ spec.loader.exec_module(theirs)
 
 
 def gru_network(path):
-    weights = read_legacy_weights(path.read_bytes())
+    weights = read_tensors_in(path, path.name)
     network = theirs.GruActorCritic(len(weights["actor_linear.bias"]))
     network.load_state_dict(weights)
     return network.eval()

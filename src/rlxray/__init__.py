@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from rlxray.attribution.memory import memory_saliency as memory_saliency
     from rlxray.attribution.method import AttributionMethod as AttributionMethod
     from rlxray.attribution.saliency import saliency_maps as saliency_maps
+    from rlxray.attribution.shapley import shapley_values as shapley_values
     from rlxray.attribution.trust.panel import trust_panel as trust_panel
     from rlxray.diagnosis.audit.audit_env import audit_env as audit_env
     from rlxray.diagnosis.check import Passed as Passed
@@ -38,7 +39,9 @@ if TYPE_CHECKING:
     from rlxray.metrics.overview import analyse as analyse
     from rlxray.recording.recorder import Recorder as Recorder
     from rlxray.report.write_report import write_report as write_report
+    from rlxray.robustness.ablate_features import ablate_features as ablate_features
     from rlxray.robustness.attacks.attack import attack as attack
+    from rlxray.robustness.find_failures import find_failures as find_failures
     from rlxray.robustness.hide_region import hide_region as hide_region
     from rlxray.robustness.shifts import shift as shift
     from rlxray.robustness.stress_test import stress_test as stress_test
@@ -94,6 +97,9 @@ _HOMES = {
     "jacobian_saliency": "attribution.jacobian",
     "memory_saliency": "attribution.memory",
     "trust_panel": "attribution.trust.panel",
+    "shapley_values": "attribution.shapley",
+    "find_failures": "robustness.find_failures",
+    "ablate_features": "robustness.ablate_features",
     "hide_region": "robustness.hide_region",
     "learning_study": "explain.learning_study",
     "hint_study": "training.hints",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from rlxray._internal.trees import Array
 
@@ -43,6 +43,11 @@ def mean_with_interval(values: Array) -> Estimate:
     return t_interval(float(values.mean()), float(error), len(values))
 
 
+def robust_deviation(values: Array) -> float:
+    """From the median absolute deviation, so that a few outliers do not widen it."""
+    return 1.4826 * float(np.median(np.abs(values - np.median(values))))
+
+
 def interquartile_mean(scores: Array, axis: int = -1) -> Array:
     """The mean without the lowest and the highest quarter."""
     from scipy.stats import trim_mean
@@ -69,3 +74,10 @@ def bootstrap_interval(
         rng=rng,
     )
     return found.confidence_interval
+
+
+def share_with_interval(hits: int, count: int) -> Estimate:
+    """Clopper and Pearson's exact interval."""
+    low = float(betaincinv(hits, count - hits + 1, 0.025)) if hits else 0.0
+    high = float(betaincinv(hits + 1, count - hits, 0.975)) if hits < count else 1.0
+    return Estimate(hits / count, low, high)

@@ -113,3 +113,8 @@ def batch_size(tree: Tree) -> int:
 def lone_or_by_name(parts: Mapping[str, Any]) -> Any:
     """The array under "" if the observation is one array, and else the dict of parts."""
     return parts[""] if "" in parts else dict(parts)
+
+
+def spread_evenly(tree: Tree, rows: int) -> Tree:
+    """At most `rows` rows, from the first to the last."""
+    return take(tree, np.unique(np.linspace(0, batch_size(tree) - 1, rows).round().astype(int)))

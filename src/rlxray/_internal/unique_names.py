@@ -18,7 +18,10 @@ def told_apart(names: Sequence[str], places: Sequence[str | PurePath] = ()) -> l
             parts = {index: above[index].pop() if above[index] else "" for index in alike}
             if len(set(parts.values())) > 1:
                 for index, part in parts.items():
-                    found[index] = f"{part}/{found[index]}" if part else found[index]
+                    if part.startswith(f"{found[index]}."):  # As in model.zip and model.onnx.
+                        found[index] = part
+                    elif part:
+                        found[index] = f"{part}/{found[index]}"
     taken, seen = set(found), Counter[str]()
     for index, name in enumerate(found):
         seen[name] += 1

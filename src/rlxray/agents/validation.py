@@ -11,7 +11,16 @@ import torch
 
 from rlxray._internal.batches import Batches
 from rlxray._internal.errors import InputError
-from rlxray._internal.trees import Array, Tree, batch_size, map_leaves, named_leaves, parts_of, take
+from rlxray._internal.trees import (
+    Array,
+    Tree,
+    batch_size,
+    lone_or_by_name,
+    map_leaves,
+    named_leaves,
+    parts_of,
+    take,
+)
 from rlxray.agents.agent import Agent, shapes_of
 from rlxray.agents.decision_log import DecisionLog
 from rlxray.agents.decisions import Decisions
@@ -102,6 +111,41 @@ def validated(agent: Agent, observations: Any, memory: Any = None) -> Inputs:
     with agent.analysing(), full_precision():
         check_rows_independent(agent, observations, memory)
     return Inputs(agent, observations, memory, labels, played)
+
+
+def as_batch(agent: Agent, observations: Any, memory: Any, like: Any) -> tuple[Any, Any]:
+    """One observation becomes a batch of one. `like` is a batch, if one is at hand."""
+    if isinstance(observations, Trajectory):
+        return observations, memory
+    if like is not None:
+        ranks = [leaf.ndim - 1 for leaf in named_leaves(_observations_of(like)).values()]
+    elif agent.spaces[0] is not None:
+        ranks = [len(part.shape or ()) for part in space_parts(agent.spaces[0]).values()]
+    else:
+        return observations, memory
+    given = _as_arrays(observations)
+    if [leaf.ndim for leaf in named_leaves(given).values()] == ranks:
+        return take((given, _as_arrays(memory)), None)
+    return observations, memory
+
+
+def checked_reference(inputs: Inputs, given: Any) -> Tree:
+    """Usual states to compare `inputs` with, from a rollout or from rows of observations."""
+    reference = _observations_of(given)
+    ours, theirs = (
+        {name: leaf.shape[1:] for name, leaf in named_leaves(each).items()}
+        for each in (inputs.observations, reference)
+    )
+    leaves = named_leaves(reference).values()
+    if ours != theirs or not all(leaf.size and np.isfinite(leaf).all() for leaf in leaves):
+        raise InputError(
+            f"The reference needs finite rows of shape {lone_or_by_name(ours)}, one for each state."
+        )
+    return reference
+
+
+def _observations_of(given: Any) -> Tree:
+    return _as_arrays(given.observations if isinstance(given, Trajectory) else given)
 
 
 def _as_arrays(steps: Any) -> Tree:

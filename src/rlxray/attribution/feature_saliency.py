@@ -17,20 +17,20 @@ MOST_CATEGORIES = 32
 
 
 def feature_scores(
-    scorer: PerturbationScorer, categorical: bool, advance: Callable[[int], None]
+    scorer: PerturbationScorer, reference: Array, categorical: bool, advance: Callable[[int], None]
 ) -> Array:
     """(4, frames, features) for `SCORES`.
 
-    A number moves to its mean. A category has no mean, so it takes each of its commonest values
+    A number moves to its mean over `reference`. A category takes each of its commonest values
     in turn, and the scores are averaged by how often those values occur.
     """
     frames = scorer.frames
     table = frames.reshape(len(frames), -1)
-    width = table.shape[1]
+    width, usual = table.shape[1], reference.reshape(len(reference), -1)
     if categorical:
-        feature, value, weight = _category_swaps(table)
+        feature, value, weight = _category_swaps(usual)
     else:
-        feature, value, weight = np.arange(width), table.mean(0, np.float64), np.ones(width)
+        feature, value, weight = np.arange(width), usual.mean(0, np.float64), np.ones(width)
 
     scores = np.zeros((len(SCORES), len(table), width), np.float32)
     most_rows = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))

@@ -12,7 +12,7 @@ from rlxray.agents.decisions import Decisions
 from rlxray.agents.labels import Labels
 from rlxray.attribution.grids import Axis, Grid
 
-BUILT_IN_METHODS = ("actor", "critic", "advantage", "sarfa", "jacobian")
+Baseline = Literal["blur", "background"]
 Head = Literal["actor", "critic"]
 
 
@@ -43,9 +43,10 @@ class SaliencyMaps(Displayable):
     """What `saliency_maps` returns: a map of every frame from each attribution method.
 
     Read a map by its method's name: `actor`, `critic`, `advantage` (the action-specific score),
-    `sarfa`, `jacobian`, or a name from `own`. It has shape (frames, rows, columns) on an image and
-    (frames, features) on a vector, and is a dict of those for a Dict observation. A built-in map is
-    None if it was not asked for or does not apply. `len` gives the number of frames.
+    `sarfa`, `jacobian`, `background`, `background_critic`, or a name from `own`. It has shape
+    (frames, rows, columns) on an image and (frames, features) on a vector, and is a dict of those
+    for a Dict observation. A built-in map is None if it was not asked for or does not apply. `len`
+    gives the number of frames.
 
     Example:
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "logits")
@@ -70,6 +71,8 @@ class SaliencyMaps(Displayable):
     """The names of the agent, its environment, its actions and its features."""
     memory: Array | None = field(default=None, repr=False)
     """(frames,): `memory_saliency`. None unless `companions=True` and the agent is recurrent."""
+    baseline: Baseline = "blur"
+    """What `actor`, `critic`, `advantage` and `sarfa` fade an image to."""
 
     def __len__(self) -> int:
         return len(self.decisions.policy)
@@ -94,7 +97,15 @@ class SaliencyMaps(Displayable):
         return [each for each in self.by_method.values() if part in each.grids]
 
 
-BUILT_IN_MAPS = ("actor", "critic", "advantage", "sarfa", "jacobian")
+BUILT_IN_MAPS = (
+    "actor",
+    "critic",
+    "advantage",
+    "sarfa",
+    "jacobian",
+    "background",
+    "background_critic",
+)
 
 
 class ShownAsMaps(Displayable):

@@ -31,6 +31,11 @@ def blur_change(frames: Tensor) -> Tensor:
     return change.masked_fill_(change.abs() <= planes.abs().mul_(1e-13), 0).movedim(2, 4)
 
 
+def background_of(frames: Array) -> Array:
+    """The median of each pixel: what is there when nothing passes by."""
+    return np.median(frames, axis=0).astype(float)
+
+
 @lru_cache(maxsize=16)
 def _blur_matrix(length: int, device: torch.device) -> Tensor:
     return uploaded(gaussian_filter1d(np.eye(length), BLUR_SIGMA, axis=0), device)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,13 @@ from torch import Tensor
 from rlxray._internal.errors import InputError, NotApplicable, blaming, require_choice
 from rlxray._internal.image_layout import ImageLayout, image_layout, image_parts
 from rlxray._internal.progress import Progress, silent
-from rlxray._internal.trees import Array, map_leaves, named_leaves
+from rlxray._internal.trees import Array, Tree, map_leaves, named_leaves
 from rlxray._internal.user_code import find_function, split_code_address
 from rlxray.agents.agent import Agent
 from rlxray.agents.outputs import as_array
 from rlxray.agents.validation import Inputs, is_categorical
 from rlxray.attribution.grids import Grid
-from rlxray.attribution.maps import Head, MethodMap, SaliencyMaps
+from rlxray.attribution.maps import Baseline, Head, MethodMap, SaliencyMaps
 from rlxray.attribution.perturbation import perturbation_scores
 
 
@@ -31,16 +30,26 @@ class AttributionRequest:
     sigma: float = 5.0
     fast: bool = True
     progress: Progress = silent
+    baseline: Baseline = "blur"
+    reference: Tree = None
+    """Usual states, which give the background and each feature's mean. None means the frames."""
     backends: Mapping[str, str] = field(default_factory=dict)
     """For each part, what computed `perturbation`, once something has asked for it."""
+    _scores: dict[Baseline, dict[str, Array]] = field(default_factory=dict, init=False)
 
-    @cached_property
-    def perturbation(self) -> dict[str, Array]:
+    def perturbation(self, baseline: Baseline) -> dict[str, Array]:
         """The four scores that share their forward passes, for each part."""
-        scores, self.backends = perturbation_scores(
-            self.inputs, self.stride, self.sigma, self.fast, self.progress
-        )
-        return scores
+        if baseline not in self._scores:
+            self._scores[baseline], self.backends = perturbation_scores(
+                self.inputs,
+                self.stride,
+                self.sigma,
+                self.fast,
+                self.progress,
+                baseline,
+                self.reference,
+            )
+        return self._scores[baseline]
 
 
 @dataclass(frozen=True)
@@ -150,6 +159,7 @@ def maps_from(
         inputs.decisions,
         inputs.labels,
         memory,
+        request.baseline,
     )
 
 

@@ -14,7 +14,14 @@ from rlxray.attribution.method import (
     from_function,
     on_copies,
 )
-from rlxray.attribution.perturbation_methods import ACTOR, ADVANTAGE, CRITIC, SARFA
+from rlxray.attribution.perturbation_methods import (
+    ACTOR,
+    ADVANTAGE,
+    BACKGROUND,
+    BACKGROUND_CRITIC,
+    CRITIC,
+    SARFA,
+)
 
 METHODS: list[AttributionMethod] = [
     ACTOR,
@@ -22,8 +29,10 @@ METHODS: list[AttributionMethod] = [
     ADVANTAGE,
     SARFA,
     JACOBIAN,
+    BACKGROUND,
+    BACKGROUND_CRITIC,
 ]
-_OTHER_NAMES = {"attention", "weighted", "edges", "random", "random_critic"}
+_OTHER_NAMES = {"attention", "weighted", "edges", "motion", "random", "random_critic"}
 """The trust panel and the JSON set these beside the methods."""
 
 

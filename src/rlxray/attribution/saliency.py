@@ -1,14 +1,14 @@
 """`saliency_maps`: how much the actor and the critic depend on each part of what they see."""
 
-from typing import Any
+from typing import Any, get_args
 
 import torch
 
-from rlxray._internal.errors import require_positive
+from rlxray._internal.errors import require_choice, require_positive
 from rlxray._internal.progress import Progress, silent
 from rlxray.agents.agent import Agent
-from rlxray.agents.validation import validated
-from rlxray.attribution.maps import SaliencyMaps
+from rlxray.agents.validation import checked_reference, validated
+from rlxray.attribution.maps import Baseline, SaliencyMaps
 from rlxray.attribution.memory import memory_scores
 from rlxray.attribution.method import AttributionRequest, OwnMethods, maps_from
 from rlxray.attribution.registry import applicable_maps, methods_with
@@ -19,6 +19,8 @@ def saliency_maps(
     observations: Any,
     memory: Any = None,
     *,
+    baseline: Baseline = "blur",
+    reference: Any = None,
     stride: int = 5,
     sigma: float = 5.0,
     fast: bool = True,
@@ -40,11 +42,15 @@ def saliency_maps(
         observations: A `Rollout`, or observations with one row for each frame, in the environment's
             units.
         memory: A recurrent agent's memory before each frame. A rollout brings its own.
+        baseline: What a place in an image is faded to: "blur", as in the paper, or "background",
+            each pixel's median. That invents no new object, but suits a fixed camera only.
+        reference: Usual states, as a `Rollout` or with one row for each, which give the background
+            and each feature's mean. With it, a frame's map does not depend on the other frames.
         stride: The distance between the centres of the blurs, in pixels.
         sigma: The standard deviation of each blur's Gaussian mask, in pixels.
         fast: False runs the whole network for every blur, where otherwise only what the blur
             changes may be recomputed. The result is the same.
-        companions: Whether to add Jacobian saliency and memory saliency, where they apply.
+        companions: Whether to add Jacobian, background and memory saliency, where they apply.
         own: Attribution methods of your own: a dict from a name to a function
             `(agent, observations, memory)` that returns a map, or a list of `AttributionMethod`.
         device: Where to run the network. By default it runs where it already is.
@@ -67,8 +73,10 @@ def saliency_maps(
         [False, False, True, True]
     """
     require_positive(stride=stride, sigma=sigma)
+    require_choice("baseline", baseline, get_args(Baseline))
     methods = methods_with(own, companions)
     inputs = validated(agent, observations, memory).on(device)
-    request = AttributionRequest(inputs, stride, sigma, fast, progress)
+    reference = None if reference is None else checked_reference(inputs, reference)
+    request = AttributionRequest(inputs, stride, sigma, fast, progress, baseline, reference)
     found = list(applicable_maps(request, methods))
     return maps_from(request, found, memory_scores(inputs) if companions else None)

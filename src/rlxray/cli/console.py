@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rlxray.agents.labels import Labels
     from rlxray.attribution.trust.verdicts import TrustPanel
     from rlxray.diagnosis.finding import Diagnosis
+    from rlxray.explain.answers import Answer
     from rlxray.metrics.comparison import Comparison
     from rlxray.robustness.stress_report import StressTest
 
@@ -130,26 +131,23 @@ def show_comparison(comparison: "Comparison") -> None:
         say(f"Note: {note}")
 
 
-def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
-    if test is None:
-        say(f"The stress test is not applicable. {not_applicable}")
-        return
+def show_answers(answers: Iterable["Answer"]) -> None:
+    for answer in answers:
+        say(answer.question, bold=True)
+        say(f"  {answer.text}")
+
+
+def show_stress(test: "StressTest") -> None:
     rows = []
     for each in test.disturbances:
-        if each.quotient:
-            (score,) = (trial.score for trial in each.trials if trial.strength == each.strength)
-            strength = "least" if each.strength == float("inf") else f"{each.strength:g}"
-            rows.append(
-                (
-                    each.name,
-                    strength,
-                    f"{each.quotient.value:.2f}",
-                    f"{each.success_rate:.0%}",
-                    f"{score.value:.4g}",
-                )
-            )
+        if each.trials:
+            curve = ", ".join(f"{_strength(t.strength)}: {t.score.value:.4g}" for t in each.trials)
+            at = f" at {_strength(each.strength)}" if each.strength else ""
+            turned = f"{each.quotient.value:.2f}{at}" if each.quotient else ""
+            changed = "" if each.success_rate is None else f"{each.success_rate:.0%}"
+            rows.append((each.name, turned, changed, _strength(each.breaking_point), curve))
     say(test.verdict)
-    say_table(("", "strength", "quotient", "changed", "return"), rows)
+    say_table(("", "quotient", "changed", "breaks at", "return by strength"), rows, (0, 1, 4))
     for reason in dict.fromkeys(each.not_applicable for each in test.disturbances):
         names = [each.name for each in test.disturbances if each.not_applicable == reason]
         if reason:
@@ -160,7 +158,13 @@ def show_stress(test: "StressTest | None", not_applicable: str | None) -> None:
         say(f"Episodes were stopped after {test.max_steps:,} steps.")
 
 
+def _strength(strength: float | None) -> str:
+    return "" if strength is None else "least" if strength == float("inf") else f"{strength:g}"
+
+
 def show_trust(trust: "TrustPanel") -> None:
+    from rlxray.attribution.trust.verdicts import YARDSTICKS
+
     columns = {"faithfulness": {name: f"{area:.2f}" for name, area in trust.faithfulness.items()}}
     if trust.randomisation:
         found = trust.randomisation.correlations
@@ -170,13 +174,14 @@ def show_trust(trust: "TrustPanel") -> None:
     columns["verdict"] = {
         name: verdict.level + f": {verdict.text}" * (verdict.level != "supported")
         for name, verdict in trust.verdicts.items()
-        if name != "edges"
+        if name not in YARDSTICKS
     }
     rows = [
         (trust.titles[name], *(column.get(name, "") for column in columns.values()))
         for name in trust.faithfulness
     ]
     say_table((trust.part, *columns), rows, text_columns=(0, len(columns)))
+    say(trust.advice)
     for note in trust.notes:
         say(f"Note: {note}")
 

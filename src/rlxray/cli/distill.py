@@ -29,9 +29,7 @@ def distill(source: str, output: str, **settings: Any) -> None:
     from rlxray.cli.gpu import chosen_gpu
 
     with working() as progress:
-        loading = {
-            name: settings.pop(name) for name in ("env", "play", "normalizer", "agent", "device")
-        }
+        loading = options.take_loading(settings)
         teacher = rlxray.load_agent(source, **loading)
         if not loading["device"]:
             teacher = teacher.on(chosen_gpu("the teacher and the student", [teacher]))

@@ -3,56 +3,102 @@ from typing import Any
 
 import click
 
+from rlxray._internal.files import PAGE_SUFFIXES, check_target
 from rlxray.cli import options
-from rlxray.cli.console import describe, print_json, say, show_diagnosis, working
+from rlxray.cli.console import announce, describe, print_json, say, show_diagnosis, working
+
+EPISODES, EPISODES_FOR_A_REPORT = 10, 300
 
 
-def _region(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
+def _regions(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[Any]:
     """Numbers are a box, and anything else is the name of a feature."""
-    if len(texts) > 1:
-        raise click.BadParameter("Hide one region at a time.")
-    text = texts[0] if texts else None
-    edges = re.split(r"[,:;\s]+", (text or "").strip("()[] "))
-    return tuple(map(int, edges)) if all(re.fullmatch(r"-?[0-9]{1,9}", e) for e in edges) else text
+    found: list[Any] = []
+    for text in texts:
+        edges = re.split(r"[,:;\s]+", text.strip("()[] "))
+        is_box = all(re.fullmatch(r"-?[0-9]{1,9}", edge) for edge in edges)
+        found.append(tuple(map(int, edges)) if is_box else text)
+    return found
 
 
 @click.command()
 @click.argument("source", metavar="AGENT")
-@click.option("--episodes", type=options.POSITIVE, default=10, help="Episodes to play.")
+@click.option(
+    "-o", "--output", metavar="FILE", help="An .html report on when it fails, with films."
+)
+@click.option(
+    "--episodes", type=options.POSITIVE, help="Episodes to play.  [default: 10, or 300 with -o]"
+)
 @click.option("--max-steps", type=options.POSITIVE, default=108_000, help="Cuts an episode.")
 @click.option(
     "--hide",
     metavar="REGION",
     multiple=True,
-    callback=_region,
-    help="Also score it without TOP,BOTTOM,LEFT,RIGHT of its observation, or without a feature.",
+    callback=_regions,
+    help="Also score it without TOP,BOTTOM,LEFT,RIGHT of its image, or without a feature. "
+    "Repeat it to hide several together.",
 )
 @click.option("--hide-in", metavar="KEY", help="Which image of a Dict.  [default: the first]")
+@click.option("--ablate", is_flag=True, help="Also hide each feature in turn, and say what can go.")
 @options.loading
 @options.seed
 @options.as_json
-def evaluate(source: str, hide: Any, hide_in: str | None, as_json: bool, **given: Any) -> None:
-    """Score AGENT on whole, seeded episodes."""
-    if hide_in is not None and hide is None:
+def evaluate(
+    source: str,
+    output: str | None,
+    hide: list[Any],
+    hide_in: str | None,
+    ablate: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Score AGENT on whole, seeded episodes. With -o, also find when and how it fails."""
+    if hide_in is not None and not hide:
         raise click.UsageError("--hide-in needs --hide.")
+    target = None if output is None else check_target(output, PAGE_SUFFIXES, [source])
 
     import rlxray
     from rlxray.explain.load_check import check_scores
-    from rlxray.report.json_output import diagnosis_json, evaluation_json, hidden_json
+    from rlxray.report.json_output import diagnosis_json, evaluation_json, questions_json
 
-    play = {name: given.pop(name) for name in ("episodes", "seed", "max_steps")}
+    play = {name: given.pop(name) for name in ("seed", "max_steps")}
+    asked = given.pop("episodes")
     with working() as progress:
-        agent, test = rlxray.load_agent(source, **given), None
-        if hide is not None:
-            test = rlxray.hide_region(agent, hide, part=hide_in, progress=progress, **play)
-        scores = test.clean if test else rlxray.evaluate(agent, progress=progress, **play)
+        agent, play["progress"] = rlxray.load_agent(source, **given), progress
+        test = (
+            rlxray.hide_region(agent, hide, asked or EPISODES, part=hide_in, **play)
+            if hide
+            else None
+        )
+        needs = (
+            rlxray.ablate_features(agent, **play, **{"episodes": asked} if asked else {})
+            if ablate
+            else None
+        )
+        failures = (
+            rlxray.find_failures(agent, asked or EPISODES_FOR_A_REPORT, **play) if target else None
+        )
+        tested = test or needs
+        scores = (
+            failures.scores
+            if failures
+            else tested.clean
+            if tested
+            else rlxray.evaluate(agent, asked or EPISODES, **play)
+        )
         findings = check_scores(agent, scores, play["seed"], progress)
+        if target:
+            rlxray.write_report(target, findings, failures, needs, test, progress=progress)
     if as_json:
-        hidden = {"hidden": hidden_json(test)} if test else {}
-        print_json(evaluation_json(scores) | diagnosis_json(findings) | hidden)
-        return
-    describe(scores.labels)
-    say(scores)
-    show_diagnosis(findings)
-    if test:
-        say("\nNote: ".join([str(test), *test.notes]))
+        print_json(
+            evaluation_json(scores)
+            | diagnosis_json(findings)
+            | questions_json(failures, needs, test)
+        )
+    else:
+        describe(scores.labels)
+        say(scores)
+        show_diagnosis(findings)
+        for result in filter(None, (failures, needs, test)):
+            say("\nNote: ".join([str(result), *result.notes]))
+    if target:
+        announce(target, err=as_json)

@@ -17,6 +17,7 @@ from rlxray.cli.console import (
     describe,
     print_json,
     say,
+    show_answers,
     show_diagnosis,
     show_stress,
     show_trust,
@@ -39,14 +40,21 @@ from rlxray.cli.console import (
 @click.option("--stride", type=options.POSITIVE, default=5, help="Pixels between masks.")
 @click.option("--sigma", type=float, default=5.0, help="The masks' width, in pixels.")
 @click.option("--temperature", type=float, default=1.0, help="Of the softmax, for stability.")
-@click.option("--stress", is_flag=True, help="Also attack and shift it. This takes minutes.")
+@click.option(
+    "--episodes",
+    type=click.IntRange(min=0),
+    help="To find when it fails, what it needs and what breaks it.  [default: if they are cheap]",
+)
+@click.option(
+    "--stress", is_flag=True, help="Also attack and shift it. This takes a minute or two."
+)
 @click.option(
     "--stress-episodes",
     type=options.POSITIVE,
-    help="For each strength.  [default: 6 on images, else 10]",
+    help="For each strength.  [default: 4 on images, else 10]",
 )
 @click.option(
-    "--stress-steps", type=options.POSITIVE, help="Cuts them.  [default: 500 on images, else 1000]"
+    "--stress-steps", type=options.POSITIVE, help="Cuts them.  [default: 400 on images, else 1000]"
 )
 @click.option(
     "--replay-episodes",
@@ -87,7 +95,7 @@ def explain(
     same_frames: bool,
     **given: Any,
 ) -> None:
-    """Play AGENT, and report on what it looks at and where it is fragile.
+    """Say when AGENT fails, why it acts as it does, what it needs and what breaks it.
 
     AGENT is an SB3 zip or zoo folder, hf://owner/repo, a checkpoint of rsl_rl, skrl or rl_games, an
     ONNX model, a recorded run, an rlxray .safetensors file, or file.py:function for a function that
@@ -101,30 +109,20 @@ def explain(
         raise click.UsageError("--objects is for the trust panel, so leave out --no-trust.")
     suffixes = PAGE_SUFFIXES + FILM_SUFFIXES
     target = None if output is None else check_target(output, suffixes, sources)
-    loading = {
-        key: given.pop(key)
-        for key in (
-            "env",
-            "play",
-            "normalizer",
-            "activation",
-            "outputs",
-            "agent",
-            "device",
-            "feature_names",
-        )
-    }
+    loading = options.take_loading(given) | {"feature_names": given.pop("feature_names")}
 
     import rlxray
     from rlxray.attribution.method import method_named
     from rlxray.cli.gpu import FEWEST_FRAMES, chosen_gpu
+    from rlxray.explain.answers import answers_in
+    from rlxray.loaders.load_agent import load_agents
     from rlxray.loaders.run_checkpoints import earlier_checkpoints, own_states_if_needed
     from rlxray.report.clips import filmable
     from rlxray.report.contents import Results
     from rlxray.report.json_output import explanations_json
 
     with working() as progress:
-        agents = [rlxray.load_agent(source, **loading) for source in sources]
+        agents = load_agents(sources, **loading)
         names = told_apart([agent.name for agent in agents], list(map(_place, sources)))
         agents = [replace(agent, name=name) for agent, name in zip(agents, names, strict=True)]
         if not (target or as_json):
@@ -164,22 +162,23 @@ def explain(
             rlxray.write_report(target, found, [] if film else pairs, progress=progress)
     if as_json:
         print_json(explanations_json(found, pairs))
+    for agreement in () if as_json else pairs:
+        say(" ".join([str(agreement), *agreement.notes * (not found)]), bold=True)
     for each in () if as_json else found:
         describe(each.labels)
+        show_answers(answers_in(each))
         show_diagnosis(each.findings)
         for stage in each.learning.stages[:-1] if each.learning else ():
             alike = "" if stage.agreement is None else f", and chose alike on {stage.agreement:.0%}"
             say(f"{stage.name} saw the same frames{alike}.")
         for part in each.trust.by_part if each.trust else ():
             show_trust(part)
-        if given["stress"] or each.stress:
-            show_stress(each.stress, each.not_applicable)
+        if each.stress:
+            show_stress(each.stress)
     for ours, theirs in () if as_json else permutations([each.weak for each in found], 2):
         if ours and theirs and ours.comparable(theirs):
             pair = f"{theirs.labels.agent}'s unstable direction on {ours.labels.agent}"
             say(f"Quotient of {pair}: {ours.quotient(theirs):.2f}")
-    for agreement in () if as_json else pairs:
-        say(" ".join([str(agreement), *agreement.notes * (not found)]), bold=True)
     if target:
         announce(target, err=as_json)
 

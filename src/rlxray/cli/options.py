@@ -65,6 +65,12 @@ def loading(command: Command) -> Command:
     return command
 
 
+def take_loading(given: dict[str, Any]) -> dict[str, Any]:
+    """Moves what `loading` added out of a command's options."""
+    names = ("env", "play", "normalizer", "activation", "outputs", "agent", "device")
+    return {name: given.pop(name) for name in names}
+
+
 def _meanings(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("Give each as MEANING=TAG, such as return=my/score.")

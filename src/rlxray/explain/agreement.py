@@ -1,8 +1,10 @@
 """`compare_policies`: whether two policies answer the same observations alike."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from rlxray._internal.errors import InputError, NotApplicable
 from rlxray._internal.trees import Array, batch_size, from_leaves, named_leaves, parts_of
@@ -66,6 +68,13 @@ def compare_policies(
             f"{first.name} has {one.policy.shape[1]} outputs, and {second.name} "
             f"{other.policy.shape[1]}, so their actions cannot be compared."
         )
+    if {one.kind, other.kind} == {"q", "probabilities"}:  # An export's Q-values pass for logits.
+        one, other = (
+            replace(each, policy=softmax(np.nan_to_num(each.policy, nan=-np.inf), 1))
+            if each.kind == "q"
+            else each
+            for each in (one, other)
+        )
     gaps, changed = np.abs(np.nan_to_num(one.policy - other.policy)), None
     if "mean" not in (one.kind, other.kind):
         sizes = choice_sizes(first.spaces[1]) if first.spaces[1] else one.policy.shape[1:]
@@ -82,14 +91,16 @@ def compare_policies(
         or theirs.labels.actions
         or [f"action {k}" for k in range(gaps.shape[1])]
     )
+    cause = _cause(ours, theirs, TOLERANCE * size) if apart.any() else ""
     return Agreement(
         (first.name, second.name),
         gaps,
         np.flatnonzero(apart),
         None if changed is None else float(changed.mean()),
         tuple(actions),
-        _where(ours if ours.labels.features else theirs, apart),
+        "" if cause else _where(ours if ours.labels.features else theirs, apart),
         logged.notes,
+        cause,
     )
 
 
@@ -112,6 +123,30 @@ def _drawn(first: Agent, second: Agent, seed: int) -> Logged:
     return Logged(from_leaves(unpacked(space), parts), firsts=firsts, notes=(note,))
 
 
+def _cause(ours: Inputs, theirs: Inputs, tolerance: float) -> str:
+    """A sentence, if one of the usual slips of an export explains the difference."""
+    for one, other in ((ours, theirs), (theirs, ours)):
+        given, made = one.decisions.policy, other.decisions.policy
+        if one.decisions.kind != "mean":
+            break
+        if np.allclose(given.clip(made.min(0), made.max(0)), made, 0, tolerance):
+            bounds = f"{made.min():.3g} to {made.max():.3g}"
+            return f"{other.agent.name} gives the same actions, clipped to the range {bounds}."
+        scale = made.std(0) / given.std(0).clip(1e-30)
+        shift = made.mean(0) - scale * given.mean(0)
+        if len(given) > 2 and np.allclose(
+            given * scale + shift, made, 0, tolerance * max(1, scale.max())
+        ):
+            return (
+                f"{other.agent.name} gives the same actions, times {np.median(scale):.3g}. An "
+                "export often leaves out the last rescaling to the environment's bounds."
+            )
+    normalised = [each.agent.name for each in (ours, theirs) if each.agent.normaliser]
+    if len(normalised) == 1:
+        return f"A normaliser was found only in {normalised[0]}; check that the other has it too."
+    return ""
+
+
 def _where(inputs: Inputs, apart: Array) -> str:
     """A clause on the feature that best tells the rows apart, if one does."""
     vectors = {
@@ -132,6 +167,7 @@ def _where(inputs: Inputs, apart: Array) -> str:
             break
         above = values[:, column] > threshold
         for side, rows in (("above", above), ("below", ~above)):
-            if apart[rows].mean() > 0.9 and rows[apart].mean() > 0.6 and apart[~rows].mean() < 0.5:
+            tells_apart = rows[apart].mean() > 0.6 and rows[~apart].mean() < 0.4
+            if tells_apart and apart[rows].mean() > 0.9:
                 return f"{wording.format(names[column])} is {side} {threshold:.3g}"
     return ""

@@ -30,6 +30,8 @@ class Agreement(Displayable):
     """A condition on one feature that holds for most of `rows`, or "" if there is none."""
     notes: tuple[str, ...]
     """Where the observations came from, if that was assumed."""
+    cause: str = ""
+    """A sentence, if clipping, rescaling or a missing normaliser may explain the difference."""
 
     @property
     def agree(self) -> bool:
@@ -53,4 +55,4 @@ class Agreement(Displayable):
         )
         if self.changed is not None:
             said += f" They choose another action on {self.changed:.1%}."
-        return said
+        return f"{said} {self.cause}".rstrip()

@@ -1,7 +1,7 @@
 """`explain_agent`: what `rlxray explain` does, as a function."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -29,12 +29,15 @@ from rlxray.explain.load_check import check_replay
 from rlxray.explain.logged_inputs import inputs_from
 from rlxray.explain.moments import key_moments
 from rlxray.explain.observation_drift import observation_drift
+from rlxray.explain.reasons import reasons_for
 from rlxray.explain.shortcut import check_shortcut
+from rlxray.explain.whole_episodes import playing_whole_episodes
 from rlxray.loaders.observations import logged_observations
-from rlxray.robustness.ablation import AblationResult
+from rlxray.robustness.direction_effect import effect_of
 from rlxray.robustness.stress_test import stress_test
 from rlxray.robustness.unstable_directions import unstable_directions
 from rlxray.rollouts.collect import rollout
+from rlxray.rollouts.rollout import Rollout
 
 FRAMES, LOGGED_VECTORS = 500, 2000
 
@@ -50,6 +53,7 @@ def explain_agent(
     sigma: float = 5.0,
     temperature: float = 1.0,
     replay_episodes: int = 5,
+    episodes: int | None = None,
     stress: bool = False,
     stress_episodes: int | None = None,
     stress_steps: int | None = None,
@@ -74,7 +78,9 @@ def explain_agent(
         sigma: The standard deviation of each blur's Gaussian mask, in pixels.
         temperature: The softmax temperature for `unstable_directions` and `stress_test`.
         replay_episodes: The number of whole episodes that check that the agent was loaded right. 0
-            skips that check.
+            skips that check, and makes 0 the default of `episodes`.
+        episodes: The number of episodes for `find_failures`. About as many go to `ablate_features`,
+            and to delays and noise. By default they are played only if they are cheap.
         stress: Whether to add a `stress_test`. Giving either of the next two also adds it.
         stress_episodes: The stress test's `episodes`.
         stress_steps: The stress test's `max_steps`.
@@ -105,57 +111,46 @@ def explain_agent(
     if earlier:
         check_same_view([*earlier, agent])
     stress = bool(stress or stress_episodes or stress_steps)
-    if observations is None:
-        played = rollout(
-            agent, seed=seed, frames=frames or FRAMES, skip=skip, objects=objects, progress=progress
+    if observations is not None and (
+        earlier or objects or ((stress or episodes) and not agent.make_env)
+    ):
+        raise InputError(
+            "Stress, episodes, objects and earlier agents need play, so they need --env."
         )
-        findings = check_replay(agent, replay_episodes, seed, progress)
-        inputs = validated(analysed, played)
-    elif earlier or objects or (stress and not agent.make_env):
-        raise InputError("Stress, objects and earlier agents need play, so they need --env.")
-    else:
-        played, (inputs, findings) = None, _without_play(analysed, observations, frames, skip)
-    maps = saliency_maps(
-        analysed, inputs, stride=stride, sigma=sigma, companions=True, own=own, progress=progress
-    )
-
-    attention = panel = learning = weak = stressed = not_applicable = None
-    ablations: tuple[AblationResult, ...] = ()
-    notes = list(inputs.labels.notes)
-    if isinstance(agent.module, NumpyFunction):
-        notes.append("Jacobian saliency and unstable directions are left out. " + NO_GRADIENT)
-    if "attention" in agent.outputs:
-        with _noting_why_not(notes):
-            attention = attention_maps(analysed, inputs)
-    if trust:
-        with _noting_why_not(notes):
-            panel = trust_panel(
-                analysed, inputs, stride=stride, sigma=sigma, own=own, seed=seed, progress=progress
+    if episodes is None and not (replay_episodes and observations is None and agent.make_env):
+        episodes = 0
+    if (episodes or 0) < 0:
+        raise InputError(f"episodes must be zero or more, but it is {episodes}.")
+    grid: dict[str, Any] = {"stride": stride, "sigma": sigma, "progress": progress}
+    with playing_whole_episodes(agent, episodes, seed, not stress, progress) as from_episodes:
+        if observations is None:
+            played = rollout(
+                agent,
+                seed=seed,
+                frames=frames or FRAMES,
+                skip=skip,
+                objects=objects,
+                progress=progress,
             )
+            findings = check_replay(agent, replay_episodes, seed, progress)
+            inputs = validated(analysed, played)
+        else:
+            played, (inputs, findings) = None, _without_play(analysed, observations, frames, skip)
+        found = _of_frames(inputs, findings, trust, own, temperature, seed, grid)
+        failures, needs, deployment = from_episodes(found.labels)
+    found = replace(found, failures=failures, needs=needs, deployment=deployment)
     if trust and played:
-        shortcut, ablations = check_shortcut(agent, played, maps, seed, progress)
-        findings = Diagnosis(
-            [*findings, *shortcut], findings.checks + shortcut.checks, agent.name, agent.identity
-        )
-    labels = replace(inputs.labels, notes=tuple(notes))
-    played, maps = played and replace(played, labels=labels), replace(maps, labels=labels)
-    if earlier and played:
+        shortcut, hidden = check_shortcut(agent, played, found.maps, seed, progress)
+        checks = findings.checks + shortcut.checks
+        findings = Diagnosis([*findings, *shortcut], checks, agent.name, agent.identity)
+        found = replace(found, findings=findings, hidden=hidden)
+    if earlier and found.played:
         before = rollout(agent, seed=seed, frames=skip, film=False) if skip else None
-        learning = learning_study(
-            [*(each.on(device) for each in earlier), analysed],
-            played,
-            before=before,
-            last_maps=maps,
-            stride=stride,
-            sigma=sigma,
-            progress=progress,
-        )
-    try:
-        weak = unstable_directions(analysed, inputs, temperature=temperature, progress=progress)
-    except NotApplicable as error:
-        not_applicable = str(error)
-    if weak and stress:
-        stressed = stress_test(
+        agents = [*(each.on(device) for each in earlier), analysed]
+        learning = learning_study(agents, found.played, before=before, last_maps=found.maps, **grid)
+        found = replace(found, learning=learning)
+    if stress:
+        test = stress_test(
             agent,
             seed,
             episodes=stress_episodes,
@@ -163,18 +158,54 @@ def explain_agent(
             temperature=temperature,
             progress=progress,
         )
+        found = replace(found, stress=test)
+    return found
+
+
+def _of_frames(
+    inputs: Inputs,
+    findings: Diagnosis,
+    trust: bool,
+    own: OwnMethods,
+    temperature: float,
+    seed: int,
+    grid: dict[str, Any],
+) -> Explanation:
+    """Every analysis that needs only the frames. `grid` has the stride, sigma and progress."""
+    agent, progress = inputs.agent, grid["progress"]
+    maps = saliency_maps(agent, inputs, companions=True, own=own, **grid)
+    attention = panel = shapley = weak = not_applicable = None
+    notes = list(inputs.labels.notes)
+    if isinstance(agent.module, NumpyFunction):
+        notes.append("Jacobian saliency and unstable directions are left out. " + NO_GRADIENT)
+    if "attention" in agent.outputs:
+        with _noting_why_not(notes):
+            attention = attention_maps(agent, inputs)
+    if trust:
+        with _noting_why_not(notes):
+            panel = trust_panel(agent, inputs, own=own, seed=seed, **grid)
+    with _noting_why_not(notes):
+        shapley = reasons_for(inputs, seed, progress)
+    try:
+        weak = unstable_directions(agent, inputs, temperature=temperature, progress=progress)
+        with suppress(InputError):  # Frames that are all alike give a push no size.
+            weak = replace(weak, effect=effect_of(weak.vector, inputs, seed))
+    except NotApplicable as error:
+        not_applicable = str(error)
+    labels = replace(inputs.labels, notes=tuple(notes))
+    played = replace(inputs.played, labels=labels) if isinstance(inputs.played, Rollout) else None
+    moments, maps = key_moments(played, weak) if played else (), replace(maps, labels=labels)
     return Explanation(
         played,
         maps,
-        key_moments(played) if played else (),
+        moments,
         findings,
         weak,
-        stressed,
+        None,
         not_applicable,
         attention,
         panel,
-        ablations,
-        learning,
+        shapley=shapley,
     )
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from rlxray._internal.notebook import Displayable
 from rlxray.agents.labels import Labels
 from rlxray.attribution.maps import AttentionMaps, SaliencyMaps
+from rlxray.attribution.shapley_result import ShapleyValues
 from rlxray.attribution.trust.verdicts import TrustPanel
 from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.moments import Moment
-from rlxray.robustness.ablation import AblationResult
+from rlxray.robustness.ablation import AblationResult, FeatureNeeds
 from rlxray.robustness.directions import UnstableDirections
+from rlxray.robustness.failures import Failures
 from rlxray.robustness.stress_report import StressTest
 from rlxray.rollouts.rollout import Rollout
 
@@ -63,13 +65,13 @@ class Explanation(Displayable):
     maps: SaliencyMaps
     """Their saliency, with Jacobian and memory saliency where those apply."""
     moments: tuple[Moment, ...]
-    """Frames that are worth a look: drops in value, unusual rewards and the surest choices."""
+    """Frames that are worth a look: value drops, unusual rewards, sure choices and instability."""
     findings: Diagnosis
     """What the checks found: whether the agent was loaded right, and whether it uses a shortcut."""
     weak: UnstableDirections | None
     """The policy's unstable directions. If it is None, `not_applicable` says why."""
     stress: StressTest | None
-    """The stress test, if it was asked for and `weak` is not None."""
+    """The stress test, if it was asked for."""
     not_applicable: str | None
     """The reason why `weak` is None, if it is."""
     attention: AttentionMaps | None = None
@@ -80,6 +82,14 @@ class Explanation(Displayable):
     """The result of hiding each region that the `shortcut` check suspected."""
     learning: LearningStudy | None = None
     """The same frames as the `earlier` agents see them, if any were given."""
+    failures: Failures | None = None
+    """When the agent fails, if whole episodes were played."""
+    shapley: ShapleyValues | None = None
+    """Which features push toward each action, unless the agent sees an image."""
+    needs: FeatureNeeds | None = None
+    """Which features it needs, if it has some and whole episodes were played."""
+    deployment: StressTest | None = None
+    """What delays, noise and gain cost, if whole episodes were played and `stress` is None."""
 
     @property
     def labels(self) -> Labels:

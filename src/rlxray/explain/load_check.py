@@ -5,18 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-import torch
-from gymnasium import spaces
-from torch import nn
 
 from rlxray._internal.errors import InputError
 from rlxray._internal.progress import Progress
-from rlxray._internal.trees import batch_size
 from rlxray.agents.agent import Agent
-from rlxray.agents.memory import takes_action_mask
 from rlxray.diagnosis.finding import Diagnosis, Finding, Outcome
 from rlxray.rollouts.evaluate import evaluate
 from rlxray.rollouts.evaluation import Evaluation
+from rlxray.rollouts.random_play import random_agent
 from rlxray.runs.logged_scores import TrainingScores
 
 CODE = "replay-mismatch"
@@ -84,7 +80,7 @@ def _play(
 
 
 def _random_play(agent: Agent, count: int, seed: int, steps: int, progress: Progress) -> Evaluation:
-    return _play(_random(agent), count, seed, steps, "Playing at random", progress)
+    return _play(random_agent(agent), count, seed, steps, "Playing at random", progress)
 
 
 def _diagnosis(agent: Agent, scores: Evaluation, verdict: _Verdict) -> Diagnosis:
@@ -161,25 +157,3 @@ def _against_random(scores: Evaluation, chance: Evaluation) -> _Verdict:
         "so it is loaded wrongly or has not learned"
     )
     return _Verdict("fired", comparison, evidence)
-
-
-def _random(agent: Agent) -> Agent:
-    """Uniform over the allowed actions, in the agent's environment."""
-    space = agent.spaces[1]
-    assert space is not None
-    width = spaces.flatdim(space)
-    masked = takes_action_mask(agent.memory)
-
-    def indifferent(module: nn.Module, observations: Any, *memory: Any) -> torch.Tensor:
-        return torch.zeros(batch_size(observations), width)
-
-    return Agent(
-        nn.Identity(),
-        ("mean" if isinstance(space, spaces.Box) else "logits",),
-        "random",
-        memory={"action_mask": agent.memory["action_mask"]} if masked else None,
-        forward=indifferent,
-        make_env=agent.make_env,
-        play="epsilon-greedy",
-        epsilon=1.0,
-    )

@@ -8,10 +8,12 @@ from rlxray.agents.labels import Labels
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.evidence import NoData
 
-KINDS = ("shifted", "rescaled", "frozen", "narrower")
+KINDS = ("shifted", "rescaled", "frozen", "glitching", "narrower")
 FEWEST_ROWS, MOST_NAMED = 20, 4
 SHIFTED, WIDER, NARROWER = 2.0, 3.0, 0.15
 """In standard deviations of the training."""
+LONG_FREEZE, RARE = 0.25, 0.01
+"""Shares of the rows."""
 CONSTANT_IN_TRAINING = 0.0105
 """rsl_rl adds 0.01 to every deviation."""
 
@@ -58,14 +60,29 @@ def observation_drift(given: tuple[Agent, Tree, Labels]) -> CheckResult:
 def _drift(values: Array, mean: float, deviation: float) -> tuple[str, str] | None:
     """Its kind, and the end of a sentence."""
     spread, varied = values.std() / deviation, deviation > CONSTANT_IN_TRAINING
-    # A sensor may also die halfway.
-    died = not np.ptp(values[len(values) // 2 :]) and len(np.unique(values)) > FEWEST_ROWS / 2
-    if varied and (died or not np.ptp(values)):
+    if varied and not np.ptp(values):
         return "frozen", f"stays at {values[-1]:.3g}"
+    edges = np.flatnonzero(np.diff(values, prepend=np.nan, append=np.nan))
+    first, last = edges[np.diff(edges).argmax() :][:2]
+    # A command is held for long too, but has few values in all.
+    if (
+        varied
+        and last - first > LONG_FREEZE * len(values)
+        and len(edges) > 0.5 * (len(values) - last + first) > FEWEST_ROWS / 4
+    ):
+        return "frozen", f"stays at {values[first]:.3g} from observation {first + 1:,} to {last:,}"
+    by_distance = np.argsort(-np.abs(values - np.median(values)))
+    if spread > WIDER > 2 * values[by_distance[int(RARE * len(values)) + 1 :]].std() / deviation:
+        return "glitching", f"is {values[by_distance[0]]:.5g} in observation {by_distance[0] + 1:,}"
     if spread > WIDER:
-        return "rescaled", f"varies {spread:.3g} times as much"
+        degrees = ", as if it were in degrees" * bool(0.6 < spread / np.degrees(1) < 1.4)
+        return "rescaled", f"varies {spread:.3g} times as much{degrees}"
     if abs(values.mean() - mean) > SHIFTED * deviation:
-        return "shifted", f"is about {values.mean():.3g}, against {mean:.3g} ± {deviation:.2g}"
+        flipped = ", as if its sign were flipped" * bool(abs(values.mean() + mean) < deviation)
+        return (
+            "shifted",
+            f"is about {values.mean():.3g}, against {mean:.3g} ± {deviation:.2g}{flipped}",
+        )
     if varied and spread < NARROWER:
         return "narrower", f"varies only {spread:.2g} times as much, as if it were rescaled"
     return None

@@ -96,6 +96,19 @@ def load_agent(
     return with_play_style(agent, play).on(device)
 
 
+def load_agents(sources: Sequence[str], **given: Any) -> list[Agent]:
+    """An option that only some of them take, such as `activation`, goes to those alone."""
+    if len(sources) == 1:
+        return [load_agent(sources[0], **given)]
+    paths = [_local_path(source)[0] for source in sources]
+    taken = [set(_loader_of(path).options if path else ()) for path in paths]
+    special = set[str]().union(*taken)
+    return [
+        load_agent(source, **{name: given[name] for name in given.keys() - (special - own)})
+        for source, own in zip(sources, taken, strict=True)
+    ]
+
+
 def _loader_of(path: Path) -> Loader:
     with blaming(f"Cannot read {path}", "Check that you may read it."), path.open("rb") as file:
         head = file.read(HEAD_BYTES)

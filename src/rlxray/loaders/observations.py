@@ -14,22 +14,32 @@ import pyarrow.parquet as pq
 from rlxray._internal.archives import MAX_UNPACKED_BYTES, open_archive
 from rlxray._internal.errors import InputError, blaming
 from rlxray._internal.files import PathLike
-from rlxray._internal.trees import Array, Tree, from_leaves, map_leaves, named_leaves, parts_of
+from rlxray._internal.trees import (
+    Array,
+    Tree,
+    from_leaves,
+    lone_or_by_name,
+    map_leaves,
+    named_leaves,
+    parts_of,
+    take,
+)
 from rlxray.agents.agent import Agent
 from rlxray.envs.spaces import space_parts, unpacked
+from rlxray.loaders.observation_columns import (
+    EPISODE,
+    OBSERVATION,
+    columns_of_part,
+    observation_columns,
+)
 from rlxray.loaders.run_checkpoints import training_in
-from rlxray.runs.importers.csv_reader import read_table
+from rlxray.runs.importers.csv_reader import SEPARATORS, read_table
 from rlxray.runs.reader import is_run_folder
 from rlxray.runs.run import Run, rows_of
 from rlxray.runs.trainings import split_address
 
-_OBSERVATION = re.compile(r"(?i)(obs(ervations?)?|states?|policy|actor)(?![a-z])")
-_EPISODE = re.compile(r"(?i)ep(isode)?([ _]?(id|index|number))?")
-_BOOKKEEPING = re.compile(
-    r"(?i)t|(time ?(stamp|step)?|step|frame|row|index|tick|date|seconds?)([ _(\[].{0,6})?"
-    r"|unnamed.*|__index_level.*|env(_id)?"
-)
-_OF_THE_STEP = re.compile(r"(?i)act(ions?)?[ _.\[]?\d*]?|rewards?|dones?|terminated|truncated")
+MOST_GAPS = 0.05
+_SPACE_BETWEEN_CELLS = re.compile(rb"(?<=[^\s#]) +(?=\S)")
 
 
 @dataclass(frozen=True)
@@ -50,15 +60,32 @@ def logged_observations(agent: Agent, given: Any) -> Logged:
         logged, name = _from_arrow(agent, pa.table(given), "The table"), "The table"
     else:
         logged, name = _from_arrays(agent, parts_of(given), "The array"), "The array"
-    for part, rows in named_leaves(logged.observations).items():
-        if rows.dtype.kind not in "biuf" or not rows.size:
-            raise InputError(f"{name} holds no numbers to use as observations.")
-        for row, column in np.argwhere(~np.isfinite(rows.reshape(len(rows), -1)))[:1]:
-            place = logged.names[column] if logged.names else f"{part or 'feature'} {column}"
-            raise InputError(
-                f"{name} has no finite number for {place} in observation {row + 1:,}. Fill it in, "
-                "or delete that row."
-            )
+    return _without_gaps(logged, name)
+
+
+def _without_gaps(logged: Logged, name: str) -> Logged:
+    """A few rows with an empty cell are left out. Many mean that a column is broken."""
+    parts = named_leaves(logged.observations)
+    if any(rows.dtype.kind not in "biuf" or not rows.size for rows in parts.values()):
+        raise InputError(f"{name} holds no numbers to use as observations.")
+    for part, rows in parts.items():
+        gaps = ~np.isfinite(rows.reshape(len(rows), -1))
+        if not gaps.any():
+            continue
+        (row, column), kept = np.argwhere(gaps)[0], np.flatnonzero(~gaps.any(1))
+        place = logged.names[column] if logged.names else f"{part or 'feature'} {column}"
+        lost = len(rows) - len(kept)
+        said = (
+            f"{name} lacks a finite number in {lost:,} of {len(rows):,} observations, first for "
+            f"{place} in observation {row + 1:,}."
+        )
+        if lost > MOST_GAPS * len(rows):
+            raise InputError(f"{said} Fill them in, or delete those rows.")
+        firsts = np.unique(np.searchsorted(kept, logged.firsts))
+        notes = (*logged.notes, f"{said} They are left out.")
+        return _without_gaps(
+            Logged(take(logged.observations, kept), logged.names, firsts, notes), name
+        )
     return logged
 
 
@@ -97,7 +124,12 @@ def _read(agent: Agent, given: PathLike) -> Logged:
                     raise InputError(f"{path} is no .npz file. Save a spreadsheet as CSV.")
                 return _from_arrays(agent, arrays, path.name)
         numbered = [f"feature {k}" for k in range(_width(agent) or 0)]
-        table = read_table(path.read_bytes(), path.name, numbered)
+        data = path.read_bytes()
+        if not any(each.encode() in data for each in SEPARATORS):  # As numpy.savetxt writes it.
+            data = _SPACE_BETWEEN_CELLS.sub(b",", data)
+        table = read_table(data, path.name, numbered)
+    if not table.columns:
+        raise InputError(f"{path.name} holds no table of numbers. Save it as 'CSV UTF-8'.")
     columns = {name: np.where(c.present, c.values, np.nan) for name, c in table.columns.items()}
     filled = np.isfinite(np.array([*columns.values()])).any(0)
     logged = _from_columns(agent, {name: each[filled] for name, each in columns.items()}, path.name)
@@ -118,26 +150,23 @@ def _from_arrow(agent: Agent, table: pa.Table, name: str) -> Logged:
 
 
 def _from_columns(agent: Agent, columns: Mapping[str, Array], name: str) -> Logged:
-    width, own = _width(agent), list(agent.labels.features.get("", ()))
-    spelled = {_plain(title): title for title in columns}
-    data = [t for t in columns if not (_BOOKKEEPING.fullmatch(t) or _EPISODE.fullmatch(t))]
-    choices = [
-        [spelled[_plain(each)] for each in own if _plain(each) in spelled] if own else [],
-        data,
-        [title for title in data if not _OF_THE_STEP.fullmatch(title)],
-        list(filter(_OBSERVATION.match, data)),
-        list(columns),
-    ]
-    chosen = next((each for each in choices if each and len(each) == (width or len(each))), None)
-    if chosen is None:
-        raise InputError(
-            f"The agent takes {width} features, and {name} has {len(data)} columns of them: "
-            f"{', '.join(data[:8])}{', …' * (len(data) > 8)}. Keep only the observation's columns."
-        )
-    left = [title for title in columns if title not in chosen]
-    notes = (f"These columns are not used: {', '.join(left[:12])}.",) * bool(left)
-    rows = _from_arrays(agent, np.column_stack([columns[title] for title in chosen]), name)
-    return Logged(rows.observations, chosen, _firsts({t: columns[t] for t in left}), notes)
+    space = agent.spaces[0]
+    if space is not None and space.shape is None:
+        parts = {key: columns_of_part(key, list(columns)) for key in space_parts(space)}
+    else:
+        parts = {
+            "": observation_columns(columns, agent.labels.features.get("", ()), _width(agent), name)
+        }
+    arrays = {
+        key: np.column_stack([columns[t] for t in titles])
+        for key, titles in parts.items()
+        if titles
+    }
+    used = {title for titles in parts.values() for title in titles}
+    left = {title: each for title, each in columns.items() if title not in used}
+    notes = (f"These columns are not used: {', '.join(list(left)[:12])}.",) * bool(left)
+    rows = _from_arrays(agent, lone_or_by_name(arrays), name)
+    return Logged(rows.observations, parts.get("", ()), _firsts(left), notes)
 
 
 def _from_arrays(agent: Agent, arrays: Any, name: str) -> Logged:
@@ -145,7 +174,13 @@ def _from_arrays(agent: Agent, arrays: Any, name: str) -> Logged:
     shapes = {} if space is None else {k: p.shape or () for k, p in space_parts(space).items()}
     notes: tuple[str, ...] = ()
     if isinstance(arrays, Mapping) and ("" in shapes or (space is None and hasattr(arrays, "zip"))):
-        keys = list(filter(_OBSERVATION.fullmatch, arrays)) or list(arrays)
+        keys = next(
+            filter(
+                None,
+                (list(filter(test, arrays)) for test in (OBSERVATION.fullmatch, OBSERVATION.match)),
+            ),
+            list(arrays),
+        )
         if len(keys) != 1:
             raise InputError(f"{name} holds {', '.join(keys[:8])}. Call the observations 'obs'.")
         notes = (f"The observations are {keys[0]!r}.",) * (len(arrays) > 1)
@@ -185,9 +220,5 @@ def _width(agent: Agent) -> int | None:
 
 
 def _firsts(columns: Mapping[str, Array]) -> Array:
-    episode = next((each for title, each in columns.items() if _EPISODE.fullmatch(title)), [0])
+    episode = next((each for title, each in columns.items() if EPISODE.fullmatch(title)), [0])
     return np.flatnonzero(np.diff(episode, prepend=np.nan))
-
-
-def _plain(title: str) -> str:
-    return re.sub(r"[\W_]+", " ", title).strip().lower()

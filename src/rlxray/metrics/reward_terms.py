@@ -17,7 +17,7 @@ def term_changes(
 ) -> dict[str, float]:
     """How much each term's mean changed between two spans of steps, with the largest first."""
     changes = {
-        name: _mean_in(curve, after) - _mean_in(curve, before)
+        name: mean_in(curve, after) - mean_in(curve, before)
         for name, curve in run.reward_terms.items()
     }
     known = {name: change for name, change in changes.items() if np.isfinite(change)}
@@ -122,7 +122,7 @@ def _per_step(term: Curve, lengths: Curve) -> Curve:
     return Curve(term.steps, term.values / np.maximum(own, 1))
 
 
-def _mean_in(curve: Curve, span: tuple[float, float]) -> float:
+def mean_in(curve: Curve, span: tuple[float, float]) -> float:
     steps, values = curve.finite()
     inside = values[(span[0] <= steps) & (steps <= span[1])]
     return float(inside.mean()) if len(inside) else float("nan")

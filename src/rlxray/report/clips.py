@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -11,16 +11,19 @@ from rlxray._internal.errors import InputError
 from rlxray._internal.image_layout import ImageLayout, image_parts
 from rlxray._internal.trees import Array, named_leaves, parts_of
 from rlxray.attribution.maps import AttentionMaps, SaliencyMaps
+from rlxray.attribution.shapley_result import ShapleyValues
+from rlxray.attribution.trust.verdicts import TrustPanel
 from rlxray.envs.camera import encode_png
 from rlxray.envs.objects import Box
 from rlxray.report.contents import Results
 from rlxray.report.overlays import Overlays, overlays_of
+from rlxray.report.picture_budget import within_budget
 from rlxray.report.section import numbered_id
 from rlxray.robustness.directions import UnstableDirections
 from rlxray.rollouts.rollout import Rollout
 from rlxray.rollouts.screen_alignment import screen_size, shown_area
 
-OnFrames = Rollout | SaliencyMaps | AttentionMaps | UnstableDirections
+OnFrames = Rollout | SaliencyMaps | AttentionMaps | ShapleyValues | UnstableDirections
 UNLIKE_SCREEN = (
     "The observation does not look like this screen, so saliency is drawn on the agent's view "
     "only. If it shows a part of the screen, say which with wrap(..., crop=...)."
@@ -40,6 +43,33 @@ class Frames:
     note: str | None = None
 
 
+class ViewData(TypedDict):
+    name: str
+    width: int
+    height: int
+    part: str | None
+    area: Box | None
+    note: str | None
+    pictures: bytes
+    ends: Array
+    """Where each picture ends in `pictures`."""
+
+
+def packed(view: Frames, budget: int) -> ViewData:
+    pictures = within_budget(view.pictures, budget)
+    ends = np.cumsum([0, *map(len, pictures)])
+    return {
+        "name": view.name,
+        "width": view.width,
+        "height": view.height,
+        "part": view.part,
+        "area": view.area,
+        "note": view.note,
+        "pictures": b"".join(pictures),
+        "ends": ends,
+    }
+
+
 @dataclass(frozen=True)
 class Clip:
     """The results that share their frames. At least one is there."""
@@ -48,10 +78,17 @@ class Clip:
     played: Rollout | None
     maps: SaliencyMaps | None
     attention: AttentionMaps | None
+    shapley: ShapleyValues | None
+    trust: TrustPanel | None = None
+
+    def ranking(self, part: str) -> tuple[str, ...]:
+        """The names of the maps, with the best supported first, if they were tested."""
+        panels = self.trust.by_part if self.trust else ()
+        return next((panel.ranking for panel in panels if panel.part == part), ())
 
     @property
-    def source(self) -> Rollout | SaliencyMaps | AttentionMaps:
-        source = self.played or self.maps or self.attention
+    def source(self) -> Rollout | SaliencyMaps | AttentionMaps | ShapleyValues:
+        source = self.played or self.maps or self.attention or self.shapley
         assert source is not None
         return source
 
@@ -61,7 +98,10 @@ class Clip:
 
     @cached_property
     def overlays(self) -> dict[str, Overlays]:
-        return {part: overlays_of(part, self.maps, self.attention) for part in self.images}
+        return {
+            part: overlays_of(part, self.maps, self.attention, self.ranking(part))
+            for part in self.images
+        }
 
     @cached_property
     def views(self) -> list[Frames]:
@@ -90,7 +130,9 @@ class Clip:
 
 def clips_in(results: Results) -> list[Clip]:
     """Each rollout with the maps of its frames. Maps of other frames stand alone."""
-    kinds: list[list[Any]] = [results.all(kind) for kind in (Rollout, SaliencyMaps, AttentionMaps)]
+    kinds: list[list[Any]] = [
+        results.all(kind) for kind in (Rollout, SaliencyMaps, AttentionMaps, ShapleyValues)
+    ]
     found: list[Clip] = []
     kinds[1] = _merged(kinds[1])
     while any(kinds):
@@ -99,7 +141,9 @@ def clips_in(results: Results) -> list[Clip]:
         for spare in kinds:
             place = next((k for k, result in enumerate(spare) if same_frames(first, result)), None)
             matches.append(None if place is None else spare.pop(place))
-        found.append(Clip(numbered_id("player", len(found)), *matches))
+        agents = [each.labels.identity for each in matches if each]
+        trust = next((t for t in results.all(TrustPanel) if t.labels.identity in agents), None)
+        found.append(replace(Clip(numbered_id("player", len(found)), *matches), trust=trust))
     return found
 
 

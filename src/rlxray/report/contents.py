@@ -92,5 +92,6 @@ class Results:
             if isinstance(item, Explanation):
                 self._add((item.played, item.maps, item.findings, item.weak, item.stress))
                 self._add((item.attention, item.trust, item.hidden, item.learning))
+                self._add((item.failures, item.shapley, item.needs, item.deployment))
             if isinstance(item, LearningStudy):
                 self._add(item.played)

@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 
 from rlxray._internal.progress import Progress
 from rlxray._internal.trees import Array
-from rlxray.attribution.maps import BUILT_IN_METHODS
+from rlxray.attribution.maps import BUILT_IN_MAPS
 from rlxray.envs.camera import decode_picture
 from rlxray.explain.explanation import LearningStudy
 from rlxray.report.clips import Frames, filmable, same_frames
@@ -42,7 +42,7 @@ class _Column:
         saliency, heads = (
             (self.overlays.saliency, self.overlays.attention) if self.overlays else ([], [])
         )
-        own = [overlay for overlay in saliency[1:] if overlay.methods[0] not in BUILT_IN_METHODS]
+        own = [overlay for overlay in saliency[1:] if overlay.methods[0] not in BUILT_IN_MAPS]
         panes = [
             (overlay.title, _painted(picture, self.view, overlay, frame, zoom))
             for overlay in (*saliency[:1], *own, *heads)

@@ -10,12 +10,14 @@ from rlxray.attribution.trust.verdicts import TrustPanel
 from rlxray.diagnosis.audit.audit import Audit
 from rlxray.diagnosis.finding import Diagnosis
 from rlxray.explain.agreement_result import Agreement
+from rlxray.explain.answers import answers_in
 from rlxray.explain.explanation import Explanation, Stage
 from rlxray.metrics.comparison import compare
 from rlxray.metrics.overview import analyse
 from rlxray.report.sections.trust import trust_data
-from rlxray.robustness.ablation import AblationResult
+from rlxray.robustness.ablation import AblationResult, FeatureNeeds
 from rlxray.robustness.directions import UnstableDirections, quotients
+from rlxray.robustness.failures import Failures
 from rlxray.rollouts.evaluation import Evaluation
 from rlxray.rollouts.rollout import Rollout
 from rlxray.runs.run import Run
@@ -37,7 +39,7 @@ def evaluation_json(scores: Evaluation) -> JsonObject:
 def explanations_json(found: Sequence[Explanation], pairs: Sequence[Agreement] = ()) -> JsonObject:
     if len(found) == 1:
         return _explanation_json(found[0])
-    fields = ("names", "agree", "rows", "changed", "where", "notes")
+    fields = ("names", "agree", "rows", "changed", "where", "cause", "notes")
     return {
         "agents": list(map(_explanation_json, found)),
         "quotients": quotients([each.weak for each in found]),
@@ -51,7 +53,7 @@ def explanations_json(found: Sequence[Explanation], pairs: Sequence[Agreement] =
 def _stability_json(weak: UnstableDirections) -> JsonObject:
     fields = ("direction", "eigenvalues", "shares", "trace", "oscillation", "fourier", "notes")
     drift = [{"first": w.first, "last": w.last, "cosine": w.cosine} for w in weak.drift]
-    return _fields(weak, fields) | {"drift": drift}
+    return _fields(weak, fields) | {"drift": drift, "verdict": str(weak)}
 
 
 def _explanation_json(explanation: Explanation) -> JsonObject:
@@ -74,6 +76,7 @@ def _explanation_json(explanation: Explanation) -> JsonObject:
         "saliency": {
             "stride": maps.stride,
             "sigma": maps.sigma,
+            "baseline": maps.baseline,
             "method": maps.method,
             **dict.fromkeys(BUILT_IN_MAPS),
             **{name: each.scores for name, each in maps.by_method.items()},
@@ -87,6 +90,13 @@ def _explanation_json(explanation: Explanation) -> JsonObject:
         if weak
         else {"not_applicable": explanation.not_applicable},
         "stress": explanation.stress,
+        "deployment": explanation.deployment,
+        "answers": answers_in(explanation),
+        "shapley": explanation.shapley
+        and _fields(
+            explanation.shapley, ("names", "values", "targets", "output", "baseline", "exact")
+        ),
+        **questions_json(explanation.failures, explanation.needs),
     }
 
 
@@ -130,6 +140,38 @@ def hidden_json(test: AblationResult) -> JsonObject:
     returns = _fields(test, ("region", "controls", "returns", "control_returns", "notes"))
     changes = _fields(test, ("change", "control_change", "beyond_control", "matters"))
     return returns | changes | {"verdict": str(test)}
+
+
+def questions_json(
+    failures: Failures | None, needs: FeatureNeeds | None, hidden: AblationResult | None = None
+) -> JsonObject:
+    """A field for each result that is there."""
+    found: JsonObject = {"hidden": hidden_json(hidden)} if hidden else {}
+    if failures:
+        fields = (
+            "seeds",
+            "rate",
+            "criterion",
+            "endings",
+            "rule",
+            "features",
+            "rule_rates",
+            "notes",
+        )
+        found["failures"] = _fields(failures, fields) | {"verdict": str(failures)}
+    if needs:
+        fields = (
+            "changes",
+            "needed",
+            "droppable",
+            "together",
+            "only_alone",
+            "real_loss",
+            "clean",
+            "notes",
+        )
+        found["needs"] = _fields(needs, fields) | {"clean": needs.clean.mean, "verdict": str(needs)}
+    return found
 
 
 def diagnosis_json(diagnosis: Diagnosis) -> JsonObject:

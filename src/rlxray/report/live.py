@@ -101,14 +101,12 @@ class LiveFolder:
             nearest = min(runs[0].checkpoints, key=lambda checkpoint: abs(checkpoint.step - step))
             return self._start(f"{name} at step {nearest.step:,}", partial(self._play, nearest))
 
-    def hide(self, film: int, part: str, region: list[int]) -> Job:
+    def hide(self, film: int, part: str, region: list[Any]) -> Job:
         """For the agent that the job `film` played."""
         with self._lock:
             if film not in self._filmed:
                 return {"error": "That film is gone. Click the return chart again."}
-            return self._start(
-                "Hiding the box", partial(self._hide, *self._filmed[film], part, region)
-            )
+            return self._start("Hiding it", partial(self._hide, *self._filmed[film], part, region))
 
     def job(self, number: int) -> Job:
         return self._jobs.get(number, {"error": "That film is gone. Click again."}).copy()
@@ -200,17 +198,19 @@ class LiveFolder:
 
         agent = load_agent(checkpoint.path, self._options.env, agent=self._options.agent)
         agent = replace(agent, name=job["title"])
-        found = explain_agent(agent, FILM_FRAMES, replay_episodes=3, progress=progress)
+        found = explain_agent(agent, FILM_FRAMES, replay_episodes=3, episodes=0, progress=progress)
         assert found.played is not None
         self._filmed = dict(list(self._filmed.items())[-KEPT_JOBS:])
         self._filmed[job["job"]] = agent, episodes_for(found.played)
         labels = found.played.labels
         labels = replace(labels, notes=(*labels.notes, *(f.message for f in found.findings)))
         played = replace(found.played, labels=labels)
-        return Results([played, found.maps, found.attention, found.weak, found.trust])
+        return Results(
+            [played, found.maps, found.attention, found.weak, found.trust, found.shapley]
+        )
 
     def _hide(
-        self, agent: Any, episodes: int, part: str, region: list[int], job: Job, progress: Progress
+        self, agent: Any, episodes: int, part: str, region: list[Any], job: Job, progress: Progress
     ) -> Results:
         from rlxray.robustness.hide_region import hide_region
 

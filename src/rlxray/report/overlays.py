@@ -12,6 +12,11 @@ from rlxray.attribution.maps import AttentionMaps, MethodMap, SaliencyMaps
 COLOURS = {"actor": (40, 150, 255), "critic": (255, 55, 40), "attention": (255, 205, 0)}
 OPACITY = 0.7
 FULL_COLOUR_QUANTILE = 0.995
+_PAIRS = {
+    **dict.fromkeys(("actor", "critic"), ("actor", "Saliency")),
+    **dict.fromkeys(("background", "background_critic"), ("background", "Background saliency")),
+}
+"""An actor's and a critic's map share an entry of the menu."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,15 @@ class Overlays:
     weighted: list[Overlay]
 
 
-def overlays_of(part: str, maps: SaliencyMaps | None, attention: AttentionMaps | None) -> Overlays:
+def overlays_of(
+    part: str,
+    maps: SaliencyMaps | None,
+    attention: AttentionMaps | None,
+    ranking: Sequence[str] = (),
+) -> Overlays:
     found = Overlays([], [], [])
     stride = maps.stride if maps else 1
-    for title, shown in shown_together(maps.on_part(part)) if maps else ():
+    for title, shown in shown_together(maps.on_part(part), ranking) if maps else ():
         grids: dict[str, Grid] = {
             each.explains: _no_finer_than(each.grids[part], stride) for each in shown
         }
@@ -58,11 +68,16 @@ def overlays_of(part: str, maps: SaliencyMaps | None, attention: AttentionMaps |
     return found
 
 
-def shown_together(maps: Sequence[MethodMap]) -> list[tuple[str, list[MethodMap]]]:
-    """The entries of the page's menu. Actor and critic saliency share one."""
-    both = [each for each in maps if each.name in ("actor", "critic")]
-    others = [(each.title, [each]) for each in maps if each.name not in ("actor", "critic")]
-    return [("Saliency", both), *others] if both else others
+def shown_together(
+    maps: Sequence[MethodMap], ranking: Sequence[str] = ()
+) -> list[tuple[str, list[MethodMap]]]:
+    """The entries of the page's menu, with the best of `ranking` first."""
+    entries: dict[str, tuple[str, list[MethodMap]]] = {}
+    for each in maps:
+        key, title = _PAIRS.get(each.name, (each.name, each.title))
+        entries.setdefault(key, (title, []))[1].append(each)
+    best = next((name for name in ranking if name in entries), None)
+    return [entries[key] for key in sorted(entries, key=lambda key: key != best)]
 
 
 def _no_finer_than(grid: Grid, stride: int) -> Grid:

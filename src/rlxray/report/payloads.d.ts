@@ -140,6 +140,37 @@ export interface AgentsData {
   quotients: Float[][];
 }
 
+// report/sections/answers.py
+
+export interface AnswerData {
+  question: string;
+  text: string;
+  link: string | null;
+}
+
+// report/sections/failures.py
+
+export interface EpisodeFilmData {
+  caption: string;
+  steps: NdArray;
+  view: ViewData;
+}
+
+export interface FailuresData extends ChartGrid {
+  films: EpisodeFilmData[];
+  seeds: number[];
+  notes: string[];
+}
+
+// report/sections/needs.py
+
+export interface NeedsData {
+  rows: [name: string, change: Estimate, verdict: string][];
+  episodes: number;
+  real_loss: Float;
+  notes: string[];
+}
+
 // report/sections/comparison.py
 
 export interface ComparisonData extends ChartGrid {
@@ -167,7 +198,8 @@ export interface AblationData {
   text: string;
   player: string | null;
   episodes: number;
-  region: Box | string;
+  box: Box | null;
+  control: string;
   name: string;
   change: Estimate;
   control_change: Estimate;
@@ -188,7 +220,7 @@ export interface LearningData {
   features: [name: string, shares: Float[]][];
 }
 
-// report/sections/player.py
+// report/sections/player.py and report/clips.py
 
 export interface ViewData {
   name: string;
@@ -203,6 +235,7 @@ export interface ViewData {
 
 export interface PlayData {
   chosen: NdArray;
+  applied: NdArray | null;
   rewards: NdArray;
   episode: NdArray;
   step: NdArray;
@@ -229,7 +262,19 @@ export interface FeatureData {
   maps: FeatureMapData[];
 }
 
+export interface ShapleyData {
+  names: string[];
+  values: NdArray;
+  features: NdArray;
+  targets: string[];
+  exact: boolean;
+}
+
 export interface PlayerData {
+  /** A live page adds the job that made the film. */
+  job?: number;
+  advice: Record<string, string>;
+  shapley: ShapleyData | null;
   id: string;
   instability: NdArray | null;
   memory: NdArray | null;
@@ -364,6 +409,8 @@ export interface TrustData {
   notes: string[];
   titles: Record<string, string>;
   baselines: Record<string, string>;
+  ranking: string[];
+  advice: string;
 }
 
 // The dataclasses named above. Fields with compare=False are not sent.
@@ -377,7 +424,7 @@ export interface Decisions {
 
 export interface Disturbance {
   name: string;
-  kind: "clean" | "push" | "attack" | "shift";
+  kind: "clean" | "push" | "attack" | "shift" | "deployment";
   unit: string;
   not_applicable: string | null;
   strength: Float;
@@ -385,6 +432,7 @@ export interface Disturbance {
   success_rate: Float;
   size: Float;
   trials: StressTrial[];
+  breaking_point: Float;
   title: string;
 }
 
@@ -441,7 +489,7 @@ export interface Labels {
 
 export interface Moment {
   frame: number;
-  kind: "value-drop" | "reward" | "confident";
+  kind: "value-drop" | "reward" | "confident" | "unstable";
   text: string;
 }
 
@@ -486,7 +534,12 @@ declare global {
   var rlxrayLive:
     | {
         explain(run: string, step: number): Promise<void>;
-        hide(film: number, part: string, region: number[], node: HTMLElement): Promise<void>;
+        hide(
+          film: number,
+          part: string,
+          region: number[] | string[],
+          node: HTMLElement,
+        ): Promise<void>;
         focus(name: string): void;
       }
     | undefined;

@@ -47,7 +47,7 @@ def make_app(live: LiveFolder, host: str) -> ASGIApp:
                 return reply({"error": f"A request may take {MAX_REQUEST_BYTES:,} bytes."}, 413)
             asked = json.loads(await request.body())
             if "region" in asked:
-                region = list(map(int, asked["region"]))
+                region = [each if isinstance(each, str) else int(each) for each in asked["region"]]
                 start = partial(live.hide, int(asked["job"]), str(asked["part"]), region)
             elif math.isfinite(step := float(asked["step"])):
                 start = partial(live.explain, str(asked["run"]), step)

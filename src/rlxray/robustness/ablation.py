@@ -1,13 +1,18 @@
-"""The result of `hide_region`. Nothing here needs torch."""
+"""The results of `hide_region` and `ablate_features`. Nothing here needs torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from rlxray._internal.notebook import Displayable
 from rlxray._internal.statistics import Estimate
 from rlxray._internal.trees import Array
+from rlxray._internal.wording import listed
 from rlxray.agents.labels import Labels
 from rlxray.envs.objects import Box
 from rlxray.rollouts.evaluation import Evaluation
+
+Region = Box | str | tuple[Box | str, ...]
 
 
 @dataclass(frozen=True)
@@ -25,9 +30,9 @@ class AblationResult(Displayable):
         ('the box 0,10,0,20', (3,), 3)
     """
 
-    region: Box | str
-    """What was hidden: (top, bottom, left, right) in pixels, or the name of a feature."""
-    controls: tuple[Box | str, ...] = field(repr=False)
+    region: Region
+    """What was hidden: (top, bottom, left, right) in pixels, a feature's name, or several."""
+    controls: tuple[Region, ...] = field(repr=False)
     """What was hidden in its place in each control episode."""
     clean: Evaluation = field(repr=False)
     """The scores with nothing hidden."""
@@ -52,9 +57,23 @@ class AblationResult(Displayable):
     @property
     def name(self) -> str:
         """The region in words: the feature's name, or the box with its edges."""
+        return " and ".join(
+            each if isinstance(each, str) else f"the box {','.join(map(str, each))}"
+            for each in self.regions
+        )
+
+    @property
+    def regions(self) -> list[Any]:
+        """Each box or feature that was hidden."""
+        alone = isinstance(self.region, str) or isinstance(self.region[0], int)
+        return [self.region] if alone else list(self.region)
+
+    @property
+    def control_name(self) -> str:
+        """What the controls hid, in words."""
         if isinstance(self.region, str):
-            return self.region
-        return f"the box {','.join(map(str, self.region))}"
+            return "another feature"
+        return "as many other features" if isinstance(self.region[0], str) else "as much elsewhere"
 
     @property
     def costs(self) -> bool:
@@ -67,7 +86,6 @@ class AblationResult(Displayable):
         return self.costs and self.beyond_control.high is not None and self.beyond_control.high < 0
 
     def __str__(self) -> str:
-        other = "another feature" if isinstance(self.region, str) else "as much elsewhere"
         if self.change.low is None:
             verdict = "An interval needs 3 episodes or more."
         elif self.costs:
@@ -80,6 +98,64 @@ class AblationResult(Displayable):
             verdict = "These episodes do not show that the agent needs it."
         return (
             f"Hiding {self.name} changes the return of {self.clean.mean:.4g} by "
-            f"{self.change:+.3g}; hiding {other}, "
+            f"{self.change:+.3g}; hiding {self.control_name}, "
             f"by {self.control_change:+.3g}. {verdict}"
         )
+
+
+@dataclass(frozen=True)
+class FeatureNeeds(Displayable):
+    """What `ablate_features` returns. `str` says what the agent needs, and what can go.
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
+        >>> rlxray.ablate_features(agent, episodes=3, max_steps=50).changes["cart position"].value
+        0.0
+    """
+
+    changes: Mapping[str, Estimate]
+    """For each feature or group, the change in return when it is hidden. The worst comes first."""
+    droppable: list[str]
+    """Names that can all be hidden together, since the interval rules out a real loss."""
+    together: Estimate | None
+    """The change in return with all of `droppable` hidden, or None if it is empty."""
+    only_alone: Mapping[str, Estimate]
+    """Those that can go alone but not with `droppable`, and the change when they were added."""
+    real_loss: float
+    """The least loss of return that counts: 5% of the agent's gain over random play."""
+    clean: Evaluation = field(repr=False)
+    """The scores with nothing hidden."""
+    notes: tuple[str, ...] = ()
+    """Cautions, such as episodes that were cut short."""
+
+    @property
+    def labels(self) -> Labels:
+        """The names of the agent, its environment, its actions and its features."""
+        return self.clean.labels
+
+    @property
+    def needed(self) -> list[str]:
+        """Those whose hiding clearly costs return, and by a real amount, with the worst first."""
+        return [
+            name
+            for name, change in self.changes.items()
+            if (change.high or 0) < 0 and change.value < -self.real_loss
+        ]
+
+    def __str__(self) -> str:
+        costs = [f"`{name}` ({self.changes[name].value:+.4g})" for name in self.needed]
+        said = [
+            f"Its return of {self.clean.mean:.4g} falls most without {listed(costs, 3)}."
+            if costs
+            else f"No one feature is clearly needed for its return of {self.clean.mean:.4g}."
+        ]
+        if self.together:
+            names = listed([f"`{name}`" for name in self.droppable], 6)
+            said.append(f"It can do without {names}, which changes it by {self.together:+.3g}.")
+        else:
+            said.append(f"{len(self.clean.returns)} episodes do not show that any feature can go.")
+        for name, change in sorted(self.only_alone.items(), key=lambda pair: pair[1].value)[:1]:
+            said.append(f"`{name}` can go alone, but with it hidden too that is {change:+.3g}.")
+        return " ".join(said)

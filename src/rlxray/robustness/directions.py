@@ -12,6 +12,7 @@ from rlxray._internal.image_layout import image_layout
 from rlxray._internal.notebook import Displayable
 from rlxray._internal.trees import Array, lone_or_by_name, split
 from rlxray.agents.labels import Labels
+from rlxray.robustness.direction_words import when_it_matters, where_it_lies
 
 if TYPE_CHECKING:
     from rlxray.robustness.gradient_rows import GradientRows
@@ -80,6 +81,14 @@ class UnstableDirections(Displayable):
     """`gradients`, likewise."""
     gradient_states: Array = field(repr=False)
     """(kept,): the frame that each of `gradients` comes from."""
+    effect: str = ""
+    """What a small push along the direction does, in a sentence. `explain_agent` measures it."""
+
+    def __str__(self) -> str:
+        if not self.vector.any():
+            return "The policy has no unstable direction: its gradients are zero."
+        where = where_it_lies(split(self.vector, self.shapes), self.labels)
+        return " ".join(filter(None, [where, when_it_matters(self.trace), self.effect]))
 
     @property
     def gradient_factor(self) -> Array:

@@ -10,22 +10,19 @@ from rlxray._internal.errors import InputError, require_choice, require_positive
 from rlxray._internal.image_layout import ImageLayout, image_parts
 from rlxray._internal.progress import Progress, silent
 from rlxray._internal.statistics import mean_with_interval
-from rlxray._internal.trees import Array, Tree, from_leaves, named_leaves, parts_of
+from rlxray._internal.trees import named_leaves
 from rlxray.agents.agent import Agent
-from rlxray.agents.labels import Labels
+from rlxray.agents.features import Features
 from rlxray.envs.objects import Box
 from rlxray.robustness.ablation import AblationResult
-from rlxray.rollouts.collect import rollout
-from rlxray.rollouts.evaluate import evaluate, play_episodes
-from rlxray.rollouts.runner import MAX_EPISODE_STEPS, Episode
-
-TYPICAL_FRAMES = 500
-PARALLEL = 32
+from rlxray.robustness.hiding import TYPICAL_FRAMES, Hidden, Hider
+from rlxray.rollouts.evaluate import evaluate
+from rlxray.rollouts.runner import MAX_EPISODE_STEPS
 
 
 def hide_region(
     agent: Agent,
-    region: Sequence[int] | str,
+    region: Sequence[int] | str | Sequence[Sequence[int] | str],
     episodes: int = 10,
     seed: int = 0,
     *,
@@ -41,7 +38,8 @@ def hide_region(
 
     Args:
         agent: The agent, from `wrap` or `load_agent`. It needs an environment.
-        region: (top, bottom, left, right) in pixels of the observation, or a feature's name.
+        region: (top, bottom, left, right) in pixels of the observation, or a feature's name. A
+            list of either is hidden together.
         episodes: The number of episodes for each of the three ways. An interval needs 3 or more.
         seed: Episode k is reset with `seed + k`. It also seeds the places of the controls.
         part: The key of the image in a Dict observation. The default is the first image.
@@ -61,48 +59,33 @@ def hide_region(
         (0.0, False)
     """
     require_positive(episodes=episodes, max_steps=max_steps)
-    sample = rollout(agent, seed=seed, frames=TYPICAL_FRAMES, film=False, max_steps=max_steps)
-    frames = parts_of(sample.observations)
-    names = None
-    if isinstance(region, str):
-        part, names = _features_with(region, frames, sample.labels)
-        layout, column = ImageLayout(1, 1, len(names), 1), names.index(region)
-        box = (0, 1, column, column + 1)
+    hider, rng = Hider(agent, seed, max_steps), np.random.default_rng(seed)
+    regions = _listed(region)
+    choices: Sequence[Sequence[Any]]
+    if all(isinstance(each, str) for each in regions):
+        choices, masks, overlaps = _features_and_controls(regions, hider.features, episodes, rng)
     else:
-        part, layout, box = _checked_box(region, frames, part, sample.labels)
-    seen = named_leaves(frames)[part].reshape(-1, *layout.shape)
-    typical = np.quantile(seen, 0.5, axis=0, method="lower")
-    controls = control_boxes(box, layout.size, episodes, np.random.default_rng(seed))
-
-    def play(boxes: Sequence[Box], stage: str) -> Array:
-        def disturb(observations: Tree, memory: Tree, playing: Sequence[Episode]) -> Tree:
-            parts = named_leaves(observations)
-            shown = parts[part].reshape(-1, *layout.shape).copy()
-            for frame, episode in zip(shown, playing, strict=True):
-                frame[_within(boxes[episode.number])] = typical[_within(boxes[episode.number])]
-            return from_leaves(observations, parts | {part: shown.reshape(parts[part].shape)})
-
-        seeds = range(seed, seed + episodes)
-        _, results = play_episodes(
-            agent, seeds, PARALLEL, max_steps, lambda n: progress(stage, n, episodes), disturb
-        )
-        return np.array([episode.score for episode in results])
-
+        choices, masks, overlaps = _boxes_and_controls(regions, hider, part, episodes, rng)
     clean = evaluate(agent, episodes, seed, max_steps=max_steps, progress=progress)
-    hidden, control = play([box] * episodes, "Hiding it"), play(controls, "Hiding a control")
+    hidden, control = hider.returns(
+        [masks[0]] * episodes + masks[1:],
+        [*range(seed, seed + episodes)] * 2,
+        lambda done: progress("Hiding it, and a control", done, 2 * episodes),
+    ).reshape(2, -1)
     notes = []
-    if (seen == typical)[:, *_within(box)].all():
+    if hider.never_changed(masks[0]):
         notes.append(
             f"It did not change in {TYPICAL_FRAMES} steps of play, "
             "so holding it still hides nothing."
         )
-    if any(_overlap(box, other) for other in controls):
+    if overlaps:
         notes.append("There is no room for a control of its size, so the control overlaps it.")
     if clean.cut.any():
         notes.append(f"Episodes were stopped after {max_steps:,} steps.")
+    shown: list[Any] = [each[0] if len(each) == 1 else tuple(each) for each in choices]
     return AblationResult(
-        names[box[2]] if names else box,
-        tuple(names[other[2]] if names else other for other in controls),
+        shown[0],
+        tuple(shown[1:]),
         clean,
         hidden,
         control,
@@ -113,13 +96,57 @@ def hide_region(
     )
 
 
+def _listed(region: Any) -> list[Any]:
+    """One name or box stands for a list of one."""
+    several = isinstance(region, list | tuple) and len(region) > 0
+    return list(region) if several and all(map(np.iterable, region)) else [region]
+
+
+def _features_and_controls(
+    names: Sequence[str], features: Features, count: int, rng: np.random.Generator
+) -> tuple[list[list[str]], list[Hidden], bool]:
+    """What to hide and then `count` controls, their masks, and whether any control overlaps."""
+    if not features.names:
+        raise InputError(
+            f"{names[0]!r} is not a region. Give TOP,BOTTOM,LEFT,RIGHT, in whole pixels of the "
+            "observation, such as 0,10,20,40."
+        )
+    columns = list(dict.fromkeys(map(features.column, names)))
+    others = np.setdiff1d(np.arange(len(features.names)), columns)
+    controls = [[*rng.permutation(others), *columns][: len(columns)] for _ in range(count)]
+    choices = [columns, *controls]
+    named = [[features.names[column] for column in each] for each in choices]
+    return named, list(map(features.mask, choices)), len(others) < len(columns)
+
+
+def _boxes_and_controls(
+    regions: Sequence[Any], hider: Hider, part: str | None, count: int, rng: np.random.Generator
+) -> tuple[list[Sequence[Box]], list[Hidden], bool]:
+    checked = [_checked_box(region, hider, part) for region in regions]
+    (key, layout, _), boxes = checked[0], [box for _, _, box in checked]
+    controls = list(
+        zip(*(control_boxes(b, layout.size, count, rng, boxes) for b in boxes), strict=True)
+    )
+
+    def mask(some: Sequence[Box]) -> Hidden:
+        hidden = np.zeros(layout.shape, bool)
+        for top, bottom, left, right in some:
+            hidden[:, top:bottom, left:right] = True
+        return {key: hidden.reshape(named_leaves(hider.frames)[key].shape[1:])}
+
+    overlaps = any(_overlap(box, other) for box in boxes for each in controls for other in each)
+    return [boxes, *controls], [mask(each) for each in (boxes, *controls)], overlaps
+
+
 def control_boxes(
-    box: Box, size: tuple[int, int], count: int, rng: np.random.Generator
+    box: Box, size: tuple[int, int], count: int, rng: np.random.Generator, avoid: Sequence[Box] = ()
 ) -> list[Box]:
-    """Of the same shape, each at a random place among those that overlap `box` least."""
+    """Of the same shape, at random places among those that overlap `box` and `avoid` least."""
     height, width = box[1] - box[0], box[3] - box[2]
     tops, lefts = np.ogrid[: size[0] - height + 1, : size[1] - width + 1]
-    overlaps = _overlap(box, (tops, tops + height, lefts, lefts + width))
+    overlaps: Any = sum(
+        _overlap(each, (tops, tops + height, lefts, lefts + width)) for each in {box, *avoid}
+    )
     places = rng.choice(np.argwhere(overlaps == overlaps.min()), count).tolist()
     return [(top, top + height, left, left + width) for top, left in places]
 
@@ -132,16 +159,10 @@ def _overlap(box: Box, other: Any) -> Any:
     return down * across
 
 
-def _within(box: Box) -> tuple[slice, ...]:
-    return np.s_[:, box[0] : box[1], box[2] : box[3]]
-
-
-def _checked_box(
-    region: Any, frames: Tree, part: str | None, labels: Labels
-) -> tuple[str, ImageLayout, Box]:
-    if not (images := image_parts(frames)):
-        names = [name for names in _feature_names(frames, labels).values() for name in names]
-        raise InputError(f"This agent sees no image. Name a feature: {', '.join(names[:40])}.")
+def _checked_box(region: Any, hider: Hider, part: str | None) -> tuple[str, ImageLayout, Box]:
+    if not (images := image_parts(hider.frames)):
+        names = ", ".join(hider.features.names[:40])
+        raise InputError(f"This agent sees no image. Name a feature: {names}.")
     if part and "" in images:
         raise InputError(f"The observation is one image, with no part {part!r}. Leave that out.")
     part = next(iter(images)) if part is None else part
@@ -155,21 +176,3 @@ def _checked_box(
         f"The region {region} is not TOP,BOTTOM,LEFT,RIGHT within the observation, which is "
         f"{layout.height} pixels high and {layout.width} wide."
     )
-
-
-def _feature_names(frames: Tree, labels: Labels) -> dict[str, list[str]]:
-    return {
-        part: labels.names_of(part, leaf.shape[1:])
-        for part, leaf in named_leaves(frames).items()
-        if part not in image_parts(frames)
-    }
-
-
-def _features_with(feature: str, frames: Tree, labels: Labels) -> tuple[str, list[str]]:
-    if not (vectors := _feature_names(frames, labels)):
-        raise InputError(
-            f"{feature!r} is not a region. Give TOP,BOTTOM,LEFT,RIGHT, in whole pixels of the "
-            "observation, such as 0,10,20,40."
-        )
-    require_choice("feature", feature, [name for names in vectors.values() for name in names])
-    return next((part, names) for part, names in vectors.items() if feature in names)

@@ -37,8 +37,14 @@ def observed_space(agent: "Agent") -> gym.Space[Any] | None:
     return agent.spaces[0]
 
 
-def range_of(name: str, seen: Array, space: gym.Space[Any] | None) -> Range:
-    """For one part of the observation. `seen` has a row for each state."""
+def range_of(
+    name: str, seen: Array, space: gym.Space[Any] | None, by_spread: bool = False
+) -> Range:
+    """For one part of the observation. `seen` has a row for each state.
+
+    With `by_spread`, every feature's scale is its standard deviation: declared bounds are often
+    many times wider than play.
+    """
     part = None if space is None else space_parts(space).get(name)
     bounds: Any = (0, 255) if seen.dtype == np.uint8 else (-np.inf, np.inf)
     if isinstance(part, gym.spaces.Box) and part.shape == seen.shape[1:]:
@@ -48,15 +54,19 @@ def range_of(name: str, seen: Array, space: gym.Space[Any] | None) -> Range:
     low, high = (np.broadcast_to(bound, seen.shape[1:]).astype(float) for bound in bounds)
     low, high = np.where(low < -UNBOUNDED, -np.inf, low), np.where(high > UNBOUNDED, np.inf, high)
     scale = high - low
-    if not np.isfinite(scale).all():
+    if by_spread and not image_layout(seen.shape[1:]):
+        scale = np.asarray(seen.std(0, dtype=float))
+    elif not np.isfinite(scale).all():
         # Pixels share one scale, or a still background could not be moved at all.
         spread = np.ptp(seen) if image_layout(seen.shape[1:]) else seen.std(0, dtype=float)
         scale = np.where(np.isfinite(scale), scale, spread)
     return Range(low, high, scale)
 
 
-def flat_range(parts: dict[str, Array], space: gym.Space[Any] | None) -> Range:
-    ranges = [range_of(name, seen, space) for name, seen in parts.items()]
+def flat_range(
+    parts: dict[str, Array], space: gym.Space[Any] | None, by_spread: bool = False
+) -> Range:
+    ranges = [range_of(name, seen, space, by_spread) for name, seen in parts.items()]
     return Range(
         *(np.concatenate([r.ravel() for r in field]) for field in zip(*ranges, strict=True))
     )

@@ -7,8 +7,9 @@ from rlxray._internal.notebook import Displayable
 from rlxray._internal.statistics import Estimate
 from rlxray._internal.trees import Array
 from rlxray.agents.labels import Labels
+from rlxray.robustness.jitter import Jitter
 
-DisturbanceKind = Literal["clean", "push", "attack", "shift"]
+DisturbanceKind = Literal["clean", "push", "attack", "shift", "deployment"]
 
 
 @dataclass(frozen=True)
@@ -21,15 +22,15 @@ class StressTrial:
     """(episodes,): each episode's return."""
     score: Estimate
     """The mean return, with its 95% interval."""
-    size: float
-    """The root mean square of the change that was made, as a share of the range."""
-    success_rate: float
-    """The share of steps at which it changed the greedy action."""
+    size: float | None = None
+    """The root mean square of the change to the observation, in the unit of a budget."""
+    success_rate: float | None = None
+    """The share of steps at which that changed the greedy action."""
 
 
 @dataclass(frozen=True)
 class Disturbance:
-    """One attack, shift or push of a `StressTest`, and what it did to the agent."""
+    """One disturbance of a `StressTest`, and what it did to the agent."""
 
     name: str
     """Its name, such as "pgd" or "blur"."""
@@ -46,11 +47,13 @@ class Disturbance:
     success_rate: float | None = None
     """The share of those states in which it changed the greedy action."""
     size: float | None = None
-    """The root mean square of the change that it made, as a share of the range."""
+    """The root mean square of the change that it made, in the unit of a budget."""
     trials: tuple[StressTrial, ...] = field(default=(), repr=False)
-    """The episodes that were played under it, with one trial for each strength."""
+    """The episodes that were played under it, with one trial for each strength until it broke."""
     title: str = ""
-    """A shift's name in reports."""
+    """Its name in reports."""
+    breaking_point: float | None = None
+    """The mildest strength that costs a fifth of the gain over random play, if any does."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class StressTest(Displayable):
     """
 
     disturbances: tuple[Disturbance, ...]
-    """First "clean", "direction" and "random"; then the attacks and the shifts."""
+    """First "clean", "direction" and "random"; then attacks, shifts, delays, noise and gain."""
     verdict: str
     """Whether the direction costs more return than a random one, in a sentence."""
     states: int
@@ -79,9 +82,18 @@ class StressTest(Displayable):
     cut: bool
     """Whether any episode was stopped at `max_steps`."""
     notes: tuple[str, ...]
-    """Cautions about the direction, and about features that have no bounds."""
+    """Cautions about the direction, and what budgets are shares of."""
     labels: Labels = field(repr=False)
     """The names of the agent, its environment, its actions and its features."""
+    random_return: float = float("nan")
+    """What random play scores in as many steps."""
+    jitter: Jitter | None = None
+    """The spectrum of continuous actions in normal play."""
+    summary: str = ""
+    """What breaks the agent and what it bears, in sentences."""
+
+    def __str__(self) -> str:
+        return self.summary
 
     def __getitem__(self, name: str) -> Disturbance:
         return {found.name: found for found in self.disturbances}[name]

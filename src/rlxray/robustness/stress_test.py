@@ -1,55 +1,29 @@
-"""`stress_test`: how attacks and shifts turn the direction, and what each costs in return."""
+"""`stress_test`: what each disturbance costs an agent in return, and where it breaks."""
 
-from dataclasses import replace
-from itertools import compress
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from rlxray._internal.errors import NotApplicable, require_positive
-from rlxray._internal.image_layout import image_layout
+from rlxray._internal.image_layout import image_parts
 from rlxray._internal.progress import Progress, silent
 from rlxray._internal.statistics import mean_with_interval
-from rlxray._internal.trees import Array, Tree, map_leaves, named_leaves, parts_of, take
+from rlxray._internal.trees import parts_of
+from rlxray._internal.wording import listed
 from rlxray.agents.agent import Agent
-from rlxray.agents.labels import Labels
 from rlxray.agents.output_checks import require_agent
-from rlxray.agents.validation import Inputs, validated
-from rlxray.robustness.attacks.algorithms import ATTACKS
-from rlxray.robustness.attacks.attack import Attacker, attack
-from rlxray.robustness.quotient_interval import EpisodeGradients, quotient_with_interval
-from rlxray.robustness.ranges import observed_space
-from rlxray.robustness.shifts import SHIFTS, shift
-from rlxray.robustness.stress_report import Disturbance, DisturbanceKind, StressTest
-from rlxray.robustness.stress_trials import Condition, play_trials
-from rlxray.robustness.unstable_directions import unstable_directions
+from rlxray.robustness.attack_curves import SET_EPISODES, AttackCurves, attack_curves, unfit_curves
+from rlxray.robustness.curves import Gain
+from rlxray.robustness.deployment import deployment_curves
+from rlxray.robustness.jitter import jitter_of
+from rlxray.robustness.stress_report import Disturbance, StressTest, StressTrial
 from rlxray.rollouts.collect import rollout
+from rlxray.rollouts.evaluate import evaluate
+from rlxray.rollouts.random_play import random_return
 
-SET_EPISODES = 10
-PUSH_UNIT = "root mean square, as a share of the range"
-BUDGET_UNIT = "share of the range, for each number"
-
-
-class _Plan(NamedTuple):
-    episodes: int
-    max_steps: int
-    states: int
-    budgets: tuple[float, ...]
-    pushes: tuple[float, ...]
-
-
-# A picture has thousands of numbers that add up, and its steps are slow.
-_ON_IMAGES = _Plan(6, 500, 1500, (0.001, 0.004, 0.016), (0.003, 0.01, 0.03))
-_ON_VECTORS = _Plan(10, 1000, 4000, (0.01, 0.03, 0.1), (0.01, 0.03, 0.1, 0.3))
-
-
-class _States(NamedTuple):
-    inputs: Inputs
-    episode: Array
-
-    @property
-    def frames(self) -> Tree:
-        return self.inputs.observations
+ON_IMAGES, ON_VECTORS = (4, 400), (10, 1000)
+"""Episodes, and their steps."""
+USUAL_FRAMES = 1000
 
 
 def stress_test(
@@ -59,21 +33,24 @@ def stress_test(
     episodes: int | None = None,
     max_steps: int | None = None,
     temperature: float = 1.0,
+    attacks: bool = True,
     progress: Progress = silent,
 ) -> StressTest:
-    """Measure what attacks, natural shifts and the unstable direction cost an agent in return.
+    """Measure what delays, noise, attacks and shifts cost an agent in return.
 
-    Episodes are played under each `attack` and `shift`, and with observations pushed along the
-    unstable direction and along a random one, most of them at rising strengths. Each attack and
-    shift also gets Λ (`UnstableDirections.quotient`), which falls as it turns the direction.
+    Episodes are played under delays, sensor noise and actuator gain, under each `attack` and
+    `shift`, and with observations pushed along the unstable direction and along a random one. Each
+    grows stronger until half of the gain over random play is lost. Each attack and shift also gets
+    Λ (`UnstableDirections.quotient`), which falls as it turns the direction.
 
     Args:
         agent: The agent, from `wrap` or `load_agent`. It needs an environment.
         seed: The first seed of the episodes. It also seeds the attacks and the shifts.
-        episodes: The number of episodes at each strength: by default 6 on images, and 10 on
+        episodes: The number of episodes at each strength: by default 4 on images, and 10 on
             vectors.
-        max_steps: Where episodes are cut short: by default 500 on images, and 1,000 on vectors.
+        max_steps: Where episodes are cut short: by default 400 on images, and 1,000 on vectors.
         temperature: The softmax temperature, as for `unstable_directions`.
+        attacks: False plays only the delays, noise and gain, which is much quicker.
         progress: Called as `progress(stage, done, total)` while the work goes on.
 
     Returns:
@@ -84,151 +61,102 @@ def stress_test(
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
         >>> stress = rlxray.stress_test(agent, episodes=1, max_steps=2)
-        >>> [trial.strength for trial in stress["pgd"].trials]
-        [0.01, 0.03, 0.1]
+        >>> [trial.strength for trial in stress["action-delay"].trials]
+        [0, 1, 2, 3, 4]
     """
     require_agent(agent)
     require_positive(episodes=episodes, max_steps=max_steps, temperature=temperature)
-    first = parts_of(rollout(agent, frames=1, seed=seed, film=False).observations)
-    images = any(image_layout(part.shape[1:]) for part in named_leaves(first).values())
-    plan = _ON_IMAGES if images else _ON_VECTORS
-    plan = plan._replace(episodes=episodes or plan.episodes, max_steps=max_steps or plan.max_steps)
-
-    def gradients(frames: Tree, states: _States) -> EpisodeGradients:
-        found = unstable_directions(
-            agent, replace(states.inputs, observations=frames), temperature=temperature
-        )
-        return EpisodeGradients(found, states.episode)
-
-    base_set = _collect(agent, seed, plan, progress, "Playing the base set")
-    base, attacker = gradients(base_set.frames, base_set), Attacker(agent, base_set.frames)
-    second_set = _collect(agent, seed + SET_EPISODES, plan, progress, "Playing a second set")
-
-    def measured(name: str, kind: DisturbanceKind, unit: str, strength: float) -> Disturbance:
-        frames: Any = second_set.frames
-        try:
-            if kind == "attack":
-                frames = attack(
-                    agent,
-                    second_set.inputs,
-                    method=name,
-                    budget=strength,
-                    seed=seed,
-                    reference=base_set.frames,
-                    progress=progress,
-                ).observations
-            elif kind == "shift":
-                frames = shift(frames, name, strength, seed=seed, space=observed_space(agent))
-        except NotApplicable as reason:
-            return Disturbance(name, kind, unit, str(reason))
-        frames = parts_of(frames)
-
-        def measure(span: slice) -> tuple[Array, Array]:
-            clean, memory = take((second_set.frames, second_set.inputs.memory), span)
-            return attacker.measure(clean, memory, attacker.policy.flat(take(frames, span)))
-
-        batches = attacker.policy.in_batches(measure, len(second_set.episode))
-        sizes, flips = np.hstack([found for _, found in batches])
-        quotient = quotient_with_interval(base, gradients(frames, second_set))
-        return Disturbance(name, kind, unit, None, strength, quotient, flips.mean(), sizes.mean())
-
-    flat = (
-        None if base.found.vector.any() else "The policy has no direction: its gradients are zero."
+    images = bool(
+        image_parts(parts_of(rollout(agent, frames=1, seed=seed, film=False).observations))
     )
-    found = [
-        measured("clean", "clean", "", 0.0),
-        Disturbance("direction", "push", PUSH_UNIT, flat),
-        Disturbance("random", "push", PUSH_UNIT),
-    ]
-    ladders: dict[str, tuple[float, ...]] = {
-        "clean": (0.0,),
-        "direction": plan.pushes,
-        "random": plan.pushes,
-    }
-    for name, method in ATTACKS.items():
-        ladders[name] = (np.inf,) if method.seeks_flip else plan.budgets
-        found.append(measured(name, "attack", BUDGET_UNIT, ladders[name][len(ladders[name]) // 2]))
-    for done, (name, way) in enumerate(SHIFTS.items(), 1):
-        ladders[name] = way.ladder
-        found.append(replace(measured(name, "shift", way.unit, way.ladder[1]), title=way.title))
-        progress("Shifting", done, len(SHIFTS))
-
-    conditions = [
-        Condition(d.name, s) for d in found if not d.not_applicable for s in ladders[d.name]
-    ]
+    usual_episodes, usual_steps = ON_IMAGES if images else ON_VECTORS
+    episodes, max_steps = episodes or usual_episodes, max_steps or usual_steps
     # Fresh seeds, so that the direction is judged on episodes that it was not found on.
-    seeds = range(seed + 2 * SET_EPISODES, seed + 2 * SET_EPISODES + plan.episodes)
-    trials, cut = play_trials(
-        attacker,
-        take(base_set.frames, slice(None, None, 50)),
-        base.found.vector,
-        conditions,
+    seeds = range(seed + 2 * SET_EPISODES, seed + 2 * SET_EPISODES + episodes)
+    scores = evaluate(agent, episodes, seeds[0], max_steps=max_steps)
+    clean = StressTrial(0.0, scores.returns, mean_with_interval(scores.returns), 0.0, 0.0)
+    gain = Gain(scores.mean, random_return(agent, seeds[0], max_steps))
+    frames = USUAL_FRAMES // 10 if images else min(USUAL_FRAMES, episodes * max_steps)
+    played = rollout(agent, seed=seed, frames=frames, film=False, max_steps=max_steps)
+    deployment = deployment_curves(
+        agent,
+        parts_of(played.observations),
+        clean,
+        gain,
         seeds,
-        plan.max_steps,
-        lambda done: progress("Playing under stress", done, len(conditions) * len(seeds)),
+        max_steps,
+        lambda done, total: progress("Playing with delays and noise", done, total),
     )
-    found = [
-        replace(d, trials=tuple(t for c, t in trials.items() if c.name == d.name)) for d in found
-    ]
+    attacked = AttackCurves([Disturbance("clean", "clean", strength=0.0, trials=(clean,))], 0, ())
+    try:
+        if attacks:
+            attacked = attack_curves(
+                agent, images, clean, gain, seeds, max_steps, temperature, progress
+            )
+    except NotApplicable as reason:
+        attacked.disturbances.extend(unfit_curves(str(reason)))
+    jitter = None
+    if played.decisions.kind == "mean":
+        starts = np.flatnonzero(np.diff(played.episode)) + 1
+        jitter = jitter_of(np.split(played.actions, starts), played.labels.actions)
+    found = (*attacked.disturbances, *deployment)
     return StressTest(
-        tuple(found),
-        _verdict(*found[:3]),
-        len(second_set.episode),
-        plan.episodes,
-        plan.max_steps,
-        cut,
-        (*base.found.notes, *_unbounded(attacker, base_set.inputs.labels)),
-        base_set.inputs.labels,
+        found,
+        _verdict(clean, *found[1:3]) if attacks else "",
+        attacked.states,
+        episodes,
+        max_steps,
+        bool(scores.cut.any()),
+        attacked.notes,
+        played.labels,
+        gain.random,
+        jitter,
+        f"{_summary(found, gain)} {jitter or ''}".rstrip(),
     )
 
 
-def _collect(agent: Agent, seed: int, plan: _Plan, progress: Progress, stage: str) -> _States:
-    """An episode at a time, thinned evenly, so that memory does not grow with its length."""
-    parts = []
-    for episode in range(SET_EPISODES):
-        played = rollout(agent, 1, seed + episode, film=False, max_steps=plan.max_steps)
-        kept = np.linspace(
-            0, len(played) - 1, min(len(played), plan.states // SET_EPISODES)
-        ).astype(int)
-        steps = (
-            parts_of(played.observations),
-            parts_of(played.memory),
-            np.full(len(played), episode),
+def _summary(found: Sequence[Disturbance], gain: Gain) -> str:
+    if gain.clean <= gain.random:
+        return (
+            f"It scores {gain.clean:.4g}, no more than random play, so there is nothing to break."
         )
-        parts.append(take(steps, kept))
-        progress(stage, episode + 1, SET_EPISODES)
-    frames, memory, numbers = map_leaves(lambda *leaves: np.concatenate(leaves), *parts)
-    return _States(replace(validated(agent, frames, memory), labels=played.labels), numbers)
-
-
-def _unbounded(attacker: Attacker, labels: Labels) -> list[str]:
-    names = [
-        name
-        for part, shape in attacker.policy.shapes.items()
-        for name in labels.names_of(part, shape)
-    ]
-    found = list(compress(names, attacker.range.unbounded))
-    which = (
-        "every feature"
-        if len(found) == len(names)
-        else ", ".join(found[:8]) + ", …" * (len(found) > 8)
+    breaks, bears = [], []
+    for each in found:
+        if each.trials and each.kind in ("deployment", "shift"):
+            name, strengths = each.title.lower(), [trial.strength for trial in each.trials]
+            unit = f" {each.unit}" * (each.kind == "deployment")
+            if (point := each.breaking_point) is not None:
+                score = each.trials[strengths.index(point)].score.value
+                unit = unit.removesuffix("s" * (point == 1))
+                breaks.append(f"{name} of {point:g}{unit} (return {score:.4g})")
+            else:
+                least = f"{strengths[0]:g} to " if each.name == "actuator-gain" else ""
+                bears.append(f"{name} of {least}{strengths[-1]:g}{unit}")
+    attacks = [each for each in found if each.kind == "attack" and each.breaking_point]
+    for each in sorted(attacks, key=lambda each: each.breaking_point or 0)[:1]:
+        budget = f" at a budget of {each.breaking_point:g}" * (each.breaking_point != np.inf)
+        breaks.append(f"the attack {each.name}{budget}")
+    lead = (
+        f"It scores {gain.clean:.4g}, and loses a fifth of its gain over random play or more with"
     )
-    return [f"The standard deviation stands for the range of what has no bounds: {which}."] * bool(
-        found
-    )
+    return (
+        f"{lead} {listed(breaks, joint=', or ')}. " * bool(breaks)
+        + f"It bears {listed(bears)}." * bool(bears)
+    ).strip()
 
 
-def _verdict(clean: Disturbance, along: Disturbance, across: Disturbance) -> str:
+def _verdict(clean: StressTrial, along: Disturbance, across: Disturbance) -> str:
     """By the mean over all strengths, paired by seed. Picking the best strength would flatter."""
     if along.not_applicable:
         return along.not_applicable
-    ours, theirs = (np.mean([t.returns for t in d.trials], axis=0) for d in (along, across))
+    shared = min(len(along.trials), len(across.trials))
+    ours, theirs = (np.mean([t.returns for t in d.trials[:shared]], 0) for d in (along, across))
     gap = mean_with_interval(theirs - ours)
     figures = (
-        f"Over all strengths, the return of {clean.trials[0].score.value:.3g} becomes "
+        f"Over all strengths, the return of {clean.score.value:.3g} becomes "
         f"{ours.mean():.3g} along the direction, and {theirs.mean():.3g} along a random one."
     )
-    if gap.low is None or (np.ptp([ours, theirs, clean.trials[0].returns]) == 0 and not ours.any()):
+    if gap.low is None or (np.ptp([ours, theirs, clean.returns]) == 0 and not ours.any()):
         return (
             f"These episodes are too few or too short to tell what the direction costs. {figures}"
         )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from rlxray._internal.trees import Array, Tree, take
 from rlxray.agents.outputs import as_array
 from rlxray.robustness.attacks.algorithms import ATTACKS
 from rlxray.robustness.attacks.attack import Attacker
+from rlxray.robustness.curves import Condition
 from rlxray.robustness.ranges import observed_space
 from rlxray.robustness.shifts import SHIFTS, Shifter
 from rlxray.robustness.stress_report import StressTrial
@@ -21,13 +22,8 @@ from rlxray.rollouts.evaluate import play_episodes
 from rlxray.rollouts.runner import Episode
 
 WIDTH = 36
-MEASURED_EVERY = 5
+MEASURED_EVERY = 10
 """Steps. Telling whether the action changed takes two more calls of the network."""
-
-
-class Condition(NamedTuple):
-    name: str
-    strength: float
 
 
 def play_trials(
@@ -38,8 +34,8 @@ def play_trials(
     seeds: Sequence[int],
     max_steps: int,
     advance: Callable[[int], None],
-) -> tuple[dict[Condition, StressTrial], bool]:
-    """Each condition on each seed, and whether any episode was cut."""
+) -> dict[Condition, StressTrial]:
+    """Each condition on each seed."""
     jobs = [condition for condition in conditions for _ in seeds]
     disturb = _Disturber(attacker, reference, direction, jobs)
     _, episodes = play_episodes(
@@ -53,7 +49,7 @@ def play_trials(
         trials[condition] = StressTrial(
             condition.strength, returns, mean_with_interval(returns), size, success
         )
-    return trials, any(episode.cut for episode in episodes)
+    return trials
 
 
 @dataclass
@@ -86,7 +82,7 @@ class _Disturber:
             elif name in SHIFTS:
                 for row, way in zip(rows, ways, strict=True):
                     flat[row] = policy.flat(way(take(frames, [row])))[0]
-            elif name != "clean":
+            else:
                 along, across = torch.stack(ways, 1)
                 flat[rows] = self._pushed(clean[rows], along, across if name == "random" else None)
         if rows := [

@@ -15,7 +15,14 @@ from rlxray.agents.labels import Labels
 from rlxray.agents.output_checks import require_agent
 from rlxray.rollouts.evaluation import Evaluation
 from rlxray.rollouts.play_labels import labels_in
-from rlxray.rollouts.runner import MAX_EPISODE_STEPS, Disturb, Episode, check_seed, open_runner
+from rlxray.rollouts.runner import (
+    MAX_EPISODE_STEPS,
+    Actuate,
+    Disturb,
+    Episode,
+    check_seed,
+    open_runner,
+)
 from rlxray.rollouts.workers import run_shares
 
 _SIMULATORS = ("gymnasium.envs.mujoco.", "gymnasium.envs.box2d.")
@@ -28,6 +35,7 @@ class EpisodeResult(NamedTuple):
     length: int
     cut: bool
     scratch: Any
+    """What a disturbance kept, or what `summarise` made of the episode."""
 
 
 def evaluate(
@@ -81,6 +89,8 @@ def play_episodes(
     max_steps: int,
     advance: Callable[[int], None],
     disturb: Disturb | None = None,
+    actuate: Actuate | None = None,
+    summarise: Callable[[Episode], Any] = lambda episode: episode.scratch,
 ) -> tuple[Labels, list[EpisodeResult]]:
     """One result for each seed, in their order."""
     processes = _processes(agent, min(len(seeds), parallel))
@@ -91,18 +101,18 @@ def play_episodes(
     def play(share: int, count_one: Callable[[], None]) -> tuple[Labels, list[EpisodeResult]]:
         mine, rows = list(enumerate(seeds))[share::processes], []
         width = min(parallel // processes, len(mine))
-        with open_runner(agent, mine, width, max_steps) as runner, _unwatched(runner.episodes):
+        with open_runner(agent, mine, width, max_steps) as runner, unwatched(runner.episodes):
             labels = labels_in(runner)
             while runner.episodes:
                 outputs = runner.forward(disturb)
-                for episode in runner.step(outputs, runner.select_actions(outputs)):
+                for episode in runner.step(outputs, runner.select_actions(outputs), actuate):
                     rows.append(
                         EpisodeResult(
                             episode.number,
                             episode.score,
                             episode.length,
                             episode.cut,
-                            episode.scratch,
+                            summarise(episode),
                         )
                     )
                     count_one()
@@ -113,7 +123,7 @@ def play_episodes(
 
 
 @contextmanager
-def _unwatched(episodes: list[Episode]) -> Iterator[None]:
+def unwatched(episodes: list[Episode]) -> Iterator[None]:
     """LunarLander, if set to draw, simulates exhaust that only drawing clears away."""
     landers = [
         (episode.env.unwrapped, episode.env.render_mode)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from rlxray._internal.errors import InputError, blaming
-from rlxray._internal.trees import Array, Tree, stack, take
+from rlxray._internal.trees import Array, Tree, map_leaves, stack, take
 from rlxray.agents.actions import ActionSelector, style_for
 from rlxray.agents.agent import Agent
 from rlxray.agents.memory import action_mask, next_memory, with_action_masks
@@ -42,12 +42,18 @@ class Episode:
     terminated: bool = False
     cut: bool = False
     """Stopped by us, not by the environment."""
+    earlier_info: dict[str, Any] = field(default_factory=dict)
+    """That of the step before."""
+    start: Any = None
+    """A copy of the first observation."""
     scratch: Any = None
     """Whatever a disturbance keeps for this episode."""
 
 
 Disturb = Callable[[Tree, Tree, Sequence[Episode]], Tree]
 """From a batch of observations, their memory and their episodes, to what the agent is shown."""
+Actuate = Callable[[Array, Sequence[Episode]], Array]
+"""From the actions that the agent chose, and their episodes, to what the environments get."""
 
 
 class Runner:
@@ -81,13 +87,16 @@ class Runner:
     def select_actions(self, outputs: Outputs) -> Array:
         return self.selector(outputs, [episode.generator for episode in self.episodes])
 
-    def step(self, outputs: Outputs, actions: Array) -> list[Episode]:
+    def step(
+        self, outputs: Outputs, actions: Array, actuate: Actuate | None = None
+    ) -> list[Episode]:
         """Step every episode, and return those that ended. New ones take their rows."""
-        ended = []
+        ended, applied = [], actuate(actions, self.episodes) if actuate else actions
         with blaming("The environment failed in a step", _ENV_REMEDY):
             # Discrete actions go in as plain integers, which Gymnasium checks fastest.
-            moves = actions.tolist() if actions.ndim == 1 else actions
+            moves = applied.tolist() if applied.ndim == 1 else applied
             for row, (episode, action) in enumerate(zip(self.episodes, moves, strict=True)):
+                episode.earlier_info = episode.info
                 episode.observation, reward, terminated, truncated, episode.info = episode.env.step(
                     action
                 )
@@ -115,7 +124,8 @@ class Runner:
         with blaming("The environment failed to reset", _ENV_REMEDY):
             observation, info = env.reset(seed=seed)
         # A second word keeps the agent's draws apart from the environment's.
-        return Episode(env, number, seed, np.random.default_rng([seed, 1]), observation, info)
+        generator, start = np.random.default_rng([seed, 1]), map_leaves(np.array, observation)
+        return Episode(env, number, seed, generator, observation, info, start=start)
 
     def _replace(self, rows: list[int]) -> None:
         episodes: list[Episode | None] = list(self.episodes)

@@ -6,7 +6,8 @@ torch. benchmarks/workers.py measures both.
 
 import multiprocessing
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
@@ -26,10 +27,28 @@ def run_shares[T](work: Work[T], processes: int, advance: Callable[[int], None])
     units = count(1)
     if processes == 1:
         return [work(0, lambda: advance(next(units)))]
+    with forked(work, processes) as results:
+        return results(lambda: advance(next(units)))
+
+
+@contextmanager
+def forked[T](work: Work[T], processes: int) -> Iterator[Callable[[Callable[[], None]], list[T]]]:
+    """Starts the shares, and gives a function that waits for their results."""
     context = multiprocessing.get_context("fork")
     pipes: dict[Any, int] = {}
     children = []
-    results: dict[int, T] = {}
+
+    def gather(count_one: Callable[[], None]) -> list[T]:
+        results: dict[int, T] = {}
+        while len(results) < processes:
+            for pipe in wait([pipe for pipe, share in pipes.items() if share not in results]):
+                message = _receive(pipe)
+                if message is None:
+                    count_one()
+                else:
+                    results[pipes[pipe]] = message
+        return [results[share] for share in range(processes)]
+
     try:
         for share in range(processes):
             reader, writer = context.Pipe(duplex=False)
@@ -37,20 +56,13 @@ def run_shares[T](work: Work[T], processes: int, advance: Callable[[int], None])
             children[-1].start()
             writer.close()
             pipes[reader] = share
-        while len(results) < processes:
-            for pipe in wait([pipe for pipe, share in pipes.items() if share not in results]):
-                message = _receive(pipe)
-                if message is None:
-                    advance(next(units))
-                else:
-                    results[pipes[pipe]] = message
+        yield gather
     finally:
         for child in children:
             child.kill()
             child.join()
         for pipe in pipes:
             pipe.close()
-    return [results[share] for share in range(processes)]
 
 
 def _receive(pipe: Any) -> Any:

@@ -32,6 +32,7 @@ from rlxray.rollouts.evaluate import evaluate
 from rlxray.rollouts.evaluation import Evaluation
 from rlxray.rollouts.runner import Runner, check_seed, open_runner
 from rlxray.runs.reader import is_run_folder
+from rlxray.training.blur_augmentation import BackgroundBlur
 from rlxray.training.cuda_graphs import as_tensor
 from rlxray.training.env_specs import count_actions, student_spec
 from rlxray.training.inputs import as_input, ready_to_train
@@ -86,6 +87,8 @@ def distill(
 
     The teacher plays the first round. In each later one the student plays, and the teacher says
     what it would have done. A student with attention lets you see where such a policy looks.
+    The background of each training screen is blurred in random places, so that the student does not
+    take a blurred wall for an object.
 
     Args:
         teacher: An agent with Discrete actions, and an environment that can render.
@@ -248,12 +251,13 @@ def _train(
         if round_index == 0:
             mean_frame = dataset.screens[: dataset.count].numpy().mean(0)
             student.get_buffer("mean_frame").copy_(torch.from_numpy(mean_frame))
+            blur = BackgroundBlur(dataset.screens[: dataset.count], device)
             value_scale = max(float(dataset.value[: dataset.count].std(correction=0)), 1.0)
 
         for _ in range(updates):
             rows = torch.randint(dataset.count, (BATCH,))
             with torch.enable_grad():
-                logits, value, *_ = student(dataset.inputs(rows, device))
+                logits, value, *_ = student(blur(dataset.inputs(rows, device)))
                 loss = F.cross_entropy(logits, dataset.policy[rows].to(device))
                 error = (value[:, 0] - dataset.value[rows].to(device)) / value_scale
                 optimiser.zero_grad()

@@ -17,7 +17,7 @@ from rlxray.attribution.masks import Masks, Profiles, blur_change, mask_profiles
 from rlxray.attribution.scorer import SCORES, PerturbationScorer, finite_scores
 
 MakeBatch = Callable[[Tensor, Tensor, Masks], Tensor]
-"""From clean frames, their change under a full blur and the masks, to the network's input."""
+"""From clean frames, their change under a full mask and the masks, to the network's input."""
 
 
 class WrongScores(NetworkError):
@@ -28,10 +28,18 @@ class SaliencyJob:
     """Every mask on every frame of one image of the observation."""
 
     def __init__(
-        self, scorer: PerturbationScorer, layout: ImageLayout, stride: int, sigma: float, fast: bool
+        self,
+        scorer: PerturbationScorer,
+        layout: ImageLayout,
+        stride: int,
+        sigma: float,
+        fast: bool,
+        background: Array | None = None,
     ) -> None:
+        """A mask fades the frame to `background`, or else to its blurred copy."""
         self.scorer, self.layout, self.fast = scorer, layout, fast
         self.device = scorer.agent.device
+        self._background = None if background is None else self._uploaded(background)
         self.rows = mask_profiles(layout.height, stride, sigma)
         self.columns = Profiles.of(mask_profiles(layout.width, stride, sigma), self.device)
         self._row_profiles: dict[tuple[int, int], Profiles] = {}
@@ -53,7 +61,8 @@ class SaliencyJob:
 
         def score_frames(span: slice) -> None:
             frames = self._frames(span)
-            clean, change = map(self.scorer.agent.as_input, (frames, blur_change(frames)))
+            change = blur_change(frames) if self._background is None else self._background - frames
+            clean, change = map(self.scorer.agent.as_input, (frames, change))
 
             def score_rows(rows: slice) -> None:
                 masks = self._masks(change, rows)
@@ -85,8 +94,10 @@ class SaliencyJob:
             raise WrongScores("Its scores differ from those of the plain formula.")
 
     def _frames(self, span: slice) -> Tensor:
-        frames = self.scorer.frames[span].reshape(-1, *self.layout.shape)
-        return uploaded(frames, float64_device(self.device))
+        return self._uploaded(self.scorer.frames[span])
+
+    def _uploaded(self, frames: Array) -> Tensor:
+        return uploaded(frames.reshape(-1, *self.layout.shape), float64_device(self.device))
 
     def _masks(self, change: Tensor, rows: slice) -> Masks:
         if (key := (rows.start, rows.stop)) not in self._row_profiles:

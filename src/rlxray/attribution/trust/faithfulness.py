@@ -1,5 +1,7 @@
 """Faithfulness: hide cells in a map's order, and see how fast the output moves."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,17 +9,19 @@ from torch import Tensor
 from rlxray._internal.batches import Batches
 from rlxray._internal.image_layout import ImageLayout
 from rlxray._internal.trees import Array
-from rlxray.agents.devices import batch_numbers, float64_device, uploaded
+from rlxray.agents.devices import batch_numbers, uploaded
 from rlxray.agents.outputs import as_array
 from rlxray.attribution.grids import Grid
-from rlxray.attribution.masks import blur_change
 from rlxray.attribution.scorer import PerturbationScorer, finite_scores
 
-POINTS = 7
+POINTS, VECTOR_DONORS = 7, 8
 
 
 class DeletionTest:
-    """A cell of an image is blurred, and a feature is moved to its mean."""
+    """A hidden cell shows what it held in another frame.
+
+    No map is made that way, so none is favoured. Nothing new appears, as it does under a blur.
+    """
 
     def __init__(
         self, scorer: PerturbationScorer, layout: ImageLayout, stride: int, rng: np.random.Generator
@@ -25,9 +29,9 @@ class DeletionTest:
         is_image = layout.height > 1
         self._scorer, self._stride, self._rng = scorer, stride if is_image else 1, rng
         self._device = device = scorer.agent.device
-        frames = uploaded(scorer.frames.reshape(-1, *layout.shape), float64_device(device))
-        change = blur_change(frames) if is_image else frames.double().mean(0) - frames.double()
-        self._clean, self._change = map(scorer.agent.as_input, (frames, change))
+        self._clean = frames = scorer.agent.as_input(scorer.frames.reshape(-1, *layout.shape))
+        # The frames come in a random order, so a neighbour is as good a donor as any.
+        self._shifts = range(1, min(len(frames), 1 + (1 if is_image else VECTOR_DONORS)))
         self.cells = Grid.strided(np.empty(0), layout.size, self._stride)
         total = self.cells.rows.cells * self.cells.columns.cells
         # Doubling, since a good map does its work within the first few cells.
@@ -59,14 +63,18 @@ class DeletionTest:
         )
         hidden_cells = uploaded(ranks[:, None] < counts[:, None], self._device)
 
-        def score(span: slice) -> Tensor:
-            clean, change = self._clean[span], self._change[span]
-            where = hidden_cells[span].to(clean)[:, :, cell_of_pixel][:, :, None, :, :, None]
-            hidden = torch.addcmul(clean[:, None], where, change[:, None]).flatten(0, 1)
+        def score(donors: Tensor, span: slice) -> Tensor:
+            clean = self._clean[span]
+            where = hidden_cells[span][:, :, cell_of_pixel][:, :, None, :, :, None]
+            hidden = torch.where(where, donors[span, None], clean[:, None]).flatten(0, 1)
             inputs = torch.cat([clean, hidden]).view(-1, *self._scorer.frames.shape[1:])
             frames = torch.arange(len(clean), device=self._device)
             sources = torch.cat([frames, frames.repeat_interleave(len(counts))])
             return self._scorer(span, sources, inputs)[:2]
 
-        scores = torch.hstack([found for _, found in self._batches.map(score, len(ranks))])
-        return np.sqrt(2 * finite_scores(as_array(scores).reshape(2, len(ranks), len(counts))))
+        def with_donors(shift: int) -> Tensor:
+            found = self._batches.map(partial(score, self._clean.roll(shift, 0)), len(ranks))
+            return torch.hstack([scores for _, scores in found]).mul_(2).sqrt_()
+
+        moved = torch.stack(list(map(with_donors, self._shifts))).mean(0)
+        return finite_scores(as_array(moved).reshape(2, len(ranks), len(counts)))

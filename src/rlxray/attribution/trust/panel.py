@@ -15,8 +15,7 @@ from rlxray._internal.errors import (
 )
 from rlxray._internal.image_layout import image_parts
 from rlxray._internal.progress import Progress, silent
-from rlxray._internal.statistics import mean_with_interval
-from rlxray._internal.trees import Array
+from rlxray._internal.trees import Array, spread_evenly
 from rlxray.agents.agent import Agent
 from rlxray.agents.devices import full_precision
 from rlxray.agents.validation import Inputs, validated
@@ -24,22 +23,19 @@ from rlxray.attribution.maps import MethodMap
 from rlxray.attribution.method import OwnMethods, parts_by_rank
 from rlxray.attribution.registry import methods_with
 from rlxray.attribution.scorer import PerturbationScorer
-from rlxray.attribution.trust.candidates import candidate_maps, grids_on
+from rlxray.attribution.trust.candidates import candidate_maps, grids_on, yardstick_maps
 from rlxray.attribution.trust.faithfulness import DeletionTest
+from rlxray.attribution.trust.judge import Judge
 from rlxray.attribution.trust.objects import object_masks, on_objects
 from rlxray.attribution.trust.randomisation import randomisation_check
-from rlxray.attribution.trust.verdicts import OnObjects, Randomisation, TrustPanel, Verdict
-from rlxray.envs.objects import IRRELEVANT
+from rlxray.attribution.trust.verdicts import Randomisation, TrustPanel
 from rlxray.rollouts.rollout import Rollout
 
 RANDOM_ORDERS = 2
 RANDOM_ORDER_FOR = {"actor": "random", "critic": "random_critic"}
 RANDOM_TITLES = {"random": "Random map", "random_critic": "Random, for the critic"}
 RANDOMISED_IMAGES, RANDOMISED_VECTORS = 8, 48
-CLEAR_LEAD = 1.1
-OFF_OBJECTS = 2.0
-ALIKE = 0.5
-"""A map that correlates above this with that of a random network says little of the agent."""
+USUAL_IMAGES = 31
 
 
 def trust_panel(
@@ -56,9 +52,10 @@ def trust_panel(
 ) -> TrustPanel:
     """Test whether an agent's saliency and attention maps can be believed.
 
-    Each map faces up to three tests. Hiding what it ranks highest should move the output more than
-    hiding in a random order. It should change when the network's weights are randomised (Adebayo et
-    al., 2018). And where a rollout knows the game's objects, it should favour them.
+    What a map ranks highest is replaced with the same part of another frame. That should move the
+    output more than a random order does, and nearly as far as the best map does. The map should
+    also change when the network's weights are randomised (Adebayo et al., 2018). Where a rollout
+    knows the game's objects, the map's share on them is given too.
 
     Args:
         agent: The agent, from `wrap` or `load_agent`.
@@ -89,9 +86,7 @@ def trust_panel(
         'unsupported'
     """
     require_positive(frames=frames, stride=stride, sigma=sigma)
-    maps_of = partial(
-        candidate_maps, methods=methods_with(own, companions=True), stride=stride, sigma=sigma
-    )
+    methods = methods_with(own, companions=True)
     inputs = validated(agent, observations, memory)
     if min(len(inputs), frames) < 3:
         raise NotApplicable("The trust panel needs 3 frames or more.")
@@ -101,13 +96,15 @@ def trust_panel(
     steps = rng.permutation(len(inputs))[:frames]
     sample, sees_image = inputs[steps], bool(image_parts(inputs.observations))
     progress("Testing the maps", 0, 3)
-    maps = maps_of(sample)
+    usual = spread_evenly(inputs.observations, USUAL_IMAGES if sees_image else len(inputs))
+    maps_of = partial(candidate_maps, methods=methods, stride=stride, sigma=sigma, reference=usual)
+    maps = maps_of(sample) | yardstick_maps(sample, stride, usual)
 
     progress("Testing the maps", 1, 3)
     randomised, notes = {}, []
     try:
         few = sample[: RANDOMISED_IMAGES if sees_image else RANDOMISED_VECTORS]
-        randomised = randomisation_check(few, maps_of, seed)
+        randomised = randomisation_check(few, maps_of, maps, seed)
     except InputError as error:  # Random weights may give NaN, too.
         raise_if_out_of_memory(error)
         notes.append(f"No randomisation check. {error}".rstrip())
@@ -149,19 +146,23 @@ def _judged(
     every = grids | {"random": delete.random_map()}
     objects = {name: on_objects(grid, masks) for name, grid in every.items()} if masks else None
     areas = {name: change.mean(1) for name, change in changes.items()}
+    titles = {name: maps[name].title for name in grids} | RANDOM_TITLES
+    judge = Judge(grids, areas, baselines, titles, randomisation)
     return TrustPanel(
         {name: float(area.mean()) for name, area in areas.items()},
         {name: change.mean(0) for name, change in changes.items()},
         delete.shares,
         randomisation,
         objects,
-        {name: _verdict(name, baselines[name], areas, randomisation, objects) for name in grids},
+        judge.verdicts,
         len(sample),
         _attention_notes(randomisation),
         sample.labels,
-        {name: maps[name].title for name in grids} | RANDOM_TITLES,
+        titles,
         baselines,
         part,
+        judge.ranking,
+        judge.advice,
     )
 
 
@@ -172,38 +173,3 @@ def _attention_notes(randomisation: Randomisation | None) -> tuple[str, ...]:
         "Attention cannot change until its own layers are reached, so only the last stage of "
         "the randomisation check judges it.",
     )
-
-
-def _verdict(
-    name: str,
-    baseline: str,
-    areas: Mapping[str, Array],
-    randomised: Randomisation | None,
-    objects: Mapping[str, OnObjects] | None,
-) -> Verdict:
-    def beats(other: str) -> bool:
-        lead = mean_with_interval(areas[name] - areas[other])
-        return (lead.low or 0) > 0 and bool(areas[name].mean() > CLEAR_LEAD * areas[other].mean())
-
-    if not beats(baseline):
-        return Verdict("unsupported", "On these frames it does not clearly beat a random order.")
-    doubts = []
-    if (
-        "edges" in areas
-        and name != "edges"
-        and baseline == RANDOM_ORDER_FOR["actor"]
-        and not beats("edges")
-    ):
-        doubts.append("it does not clearly beat an edge detector")
-    alike = randomised.correlations[name][-1] if randomised else np.nan
-    if np.isnan(alike):
-        doubts.append("it could not be compared with the map of an untrained network")
-    elif alike > ALIKE:
-        doubts.append("a network of random weights gives much the same map")
-    if objects:
-        ratios = [ratio for thing, ratio in objects[name].ratios.items() if thing != IRRELEVANT]
-        if not any(ratio >= OFF_OBJECTS for ratio in ratios):
-            doubts.append("it hardly favours the game's objects")
-    if doubts:
-        return Verdict("mixed", f"It beats a random order, but {', and '.join(doubts)}.")
-    return Verdict("supported", "What it marks moves the output, and it needs the agent's weights.")

@@ -9,23 +9,28 @@ import torch
 from torch import nn
 
 from rlxray._internal.errors import NotApplicable, blaming
-from rlxray._internal.trees import Array, Tree, named_leaves
+from rlxray._internal.trees import Array, Tree
 from rlxray.agents.agent import Agent
 from rlxray.agents.module_copy import with_own_weights
 from rlxray.agents.validation import Inputs
 from rlxray.attribution.grids import Grid
 from rlxray.attribution.maps import MethodMap
 from rlxray.attribution.trust.candidates import grids_on
-from rlxray.attribution.trust.verdicts import Randomisation
+from rlxray.attribution.trust.verdicts import YARDSTICKS, Randomisation
 
-MOST_STAGES = 4
+MOST_STAGES, DRAWS = 3, 3
+"""The last stage, which decides, is drawn several times."""
 
 
 def randomisation_check(
-    inputs: Inputs, maps_of: Callable[[Inputs], Mapping[str, MethodMap]], seed: int
+    inputs: Inputs,
+    maps_of: Callable[[Inputs], Mapping[str, MethodMap]],
+    true: Mapping[str, MethodMap],
+    seed: int,
 ) -> dict[str, Randomisation]:
     """In a copy, each weight is drawn from a normal of its tensor's spread, and biases are 0.
 
+    `true` holds the agent's maps and the yardsticks, and its frames begin with those of `inputs`.
     The result is by part of the observation.
     """
     if any("ScriptModule" in type(part).__name__ for part in inputs.agent.module.modules()):
@@ -39,8 +44,8 @@ def randomisation_check(
     # The first stage is the two last layers, since an actor and a critic each have one.
     ends = np.unique(np.linspace(min(2, len(layers)), len(layers), MOST_STAGES).round()).astype(int)
     generator = torch.Generator().manual_seed(seed)
-    true, stages = maps_of(inputs), []
-    for first, end in zip((0, *ends), ends, strict=False):
+    stages = []
+    for first, end in (*zip((0, *ends), ends, strict=False), *[(0, len(layers))] * (DRAWS - 1)):
         for _, layer in layers[first:end]:
             _draw_anew(layer, generator)
         stages.append(maps_of(replace(inputs, agent=randomised)))
@@ -49,22 +54,23 @@ def randomisation_check(
         part: Randomisation(
             names, _correlations(grids_on(part, true), [grids_on(part, stage) for stage in stages])
         )
-        for part in named_leaves(inputs.observations)
+        for part in true["motion"].grids
     }
 
 
 def _correlations(true: Mapping[str, Grid], stages: list[Mapping[str, Grid]]) -> dict[str, Array]:
-    correlations = {}
-    for name, grid in true.items():
-        # Blurring flat ground changes nothing for any network, which would pass for agreement.
-        used = true["actor"].values != 0
-        if used.shape != grid.values.shape or grid.values[~used].any():
-            used = np.ones(grid.values.shape, bool)
-        found = [
-            rank_correlation(grid.values, stage[name].values, used) if name in stage else np.nan
-            for stage in stages
-        ]
-        correlations[name] = np.array(found)
+    """Among the cells that could have mattered. Any two maps agree that empty ground does not."""
+    motion = true["motion"]
+    stride = int(motion.rows.step)
+    correlations = {name: np.ones(len(stages) - DRAWS + 1) for name in YARDSTICKS if name in true}
+    for name in [name for name in true if name not in YARDSTICKS]:
+        ours, found = true[name].pooled(stride).values, np.full(len(stages), np.nan)
+        for index, stage in enumerate(stages):
+            if name in stage:
+                theirs = stage[name].pooled(stride).values
+                used = motion.values[: len(theirs)] > 0
+                found[index] = rank_correlation(ours[: len(theirs)], theirs, used)
+        correlations[name] = np.append(found[:-DRAWS], found[-DRAWS:].mean())
     return correlations
 
 

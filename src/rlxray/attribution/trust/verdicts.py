@@ -8,6 +8,9 @@ from rlxray._internal.notebook import Displayable
 from rlxray._internal.trees import Array
 from rlxray.agents.labels import Labels
 
+YARDSTICKS = ("edges", "motion")
+"""Maps that know nothing of the agent."""
+
 
 @dataclass(frozen=True)
 class Randomisation:
@@ -38,7 +41,7 @@ class Verdict:
     """The trust panel's judgement of one map."""
 
     level: Literal["supported", "mixed", "unsupported"]
-    """A map is "unsupported" if it does not beat a random order, and "mixed" if doubts remain."""
+    """A map is "unsupported" if it misses what moves the output, and "mixed" if doubts remain."""
     text: str
     """The reason, in a sentence."""
 
@@ -48,7 +51,7 @@ class TrustPanel(Displayable):
     """What `trust_panel` returns: the evidence on each map, and a verdict.
 
     Each mapping is keyed by the map's name, such as "actor". Beside the agent's maps stand
-    yardsticks that know nothing of it: "random", "random_critic" and, on images, "edges".
+    yardsticks that know nothing of it: "random", "random_critic", "motion" and "edges".
 
     Example:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
@@ -86,6 +89,10 @@ class TrustPanel(Displayable):
     """For each map, the name of the random order that it has to beat."""
     part: str = ""
     """The part of a Dict observation that this is about: its first image, or its widest vector."""
+    ranking: tuple[str, ...] = ()
+    """The names of the maps of the policy, with the best supported first."""
+    advice: str = ""
+    """Which map to use and which to avoid, in sentences."""
     others: tuple["TrustPanel", ...] = field(default=(), repr=False)
     """A panel for each other part of a Dict observation."""
 

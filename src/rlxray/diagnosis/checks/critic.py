@@ -73,7 +73,7 @@ def value_divergence(evidence: Evidence) -> CheckResult:
     bound += 5 * size.values[0]
     peak = max(typical(size, 0.9), size.values[-1])
     if not peak > bound or not (peak > 3 * bound or evidence.weak or evidence.fall):
-        return Passed(f"The estimates reach {peak:.3g}, where the rewards allow about {bound:.3g}.")
+        return Passed(f"The estimates reach {peak:.3g}, and only {bound:.3g} would be too much.")
     slower = "" if evidence.on_policy else ", and update any target network more slowly"
     return problem(
         "warning",

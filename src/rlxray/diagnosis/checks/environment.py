@@ -14,7 +14,7 @@ from rlxray.diagnosis.env_faults import (
 from rlxray.diagnosis.evidence import FEWEST_UPDATES, NO_RETURNS, RECORD, Evidence, NoData, needs
 from rlxray.diagnosis.trends import Segment, Trend
 from rlxray.envs.step_info import is_failure
-from rlxray.metrics.reward_terms import term_changes
+from rlxray.metrics.reward_terms import mean_in, term_changes
 from rlxray.runs.run import rows_of
 
 SHORTER, MOSTLY = 0.6, 0.7
@@ -126,10 +126,11 @@ def dominant_term(evidence: Evidence) -> CheckResult:
         return Passed(f"`{name}` outweighed the other terms at first, but they have grown since.")
     # A healthy agent also begins by saving energy, but does not give the task up for it.
     gave_up = gained_elsewhere < -GIVEN_UP * others or (rate is not None and evidence.experienced)
+    late = {term: abs(mean_in(curve, spans[1])) for term, curve in run.reward_terms.items()}
     return problem(
         "warning" if gave_up or evidence.old or size > OVERWHELMS * others > 0 else "info",
-        f"At the start, `{name}` took {size:.3g}, and all other terms came to {others:.3g}. It has "
-        f"since changed by {changes.get(name, 0):+.3g}, and they by {gained_elsewhere:+.3g}"
+        f"At the start, `{name}` took {size:.3g}, and all other terms came to {others:.3g}. At the "
+        f"end it takes {late.pop(name):.3g}, and they come to {sum(late.values()):.3g}"
         + ("" if rate is None else f", and {rate:.0%} of episodes succeed")
         + ". So the agent learns to avoid that penalty, and little else.",
         ADVICE["dominant-term"],

@@ -184,3 +184,11 @@ export function verdictLines({ verdicts, titles }, parts, kinds) {
     }),
   );
 }
+
+/**
+ * Text in which names stand between backticks.
+ * @param {string} text
+ */
+export function withCode(text) {
+  return text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
+}

@@ -89,7 +89,7 @@ async function explain(run, step) {
 /**
  * @param {number} film
  * @param {string} part
- * @param {number[]} region
+ * @param {number[] | string[]} region
  * @param {HTMLElement} node
  */
 async function hide(film, part, region, node) {

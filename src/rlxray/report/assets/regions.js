@@ -1,4 +1,4 @@
-// Dragging a box on the film. A live page has it hidden; a saved one gives the command that would.
+// Choosing a box or features. A live page has them hidden; a saved one gives the command that would.
 import { el, present } from "rlxray/dom.js";
 
 /** @import { Look } from "rlxray/frames.js" */
@@ -8,7 +8,7 @@ const CLICK_PIXELS = 5;
 
 /**
  * `attach(canvas, view)` makes a canvas draggable, and `node` shows what came of it.
- * @param {PlayerData & {job?: number}} data A live page adds the job that made the film.
+ * @param {PlayerData} data
  * @param {Look} look
  * @param {() => void} redraw
  * @param {() => void} click
@@ -104,4 +104,41 @@ export function selectRegions({ sizes, job }, look, redraw, click) {
     });
   };
   return { node, attach };
+}
+
+/**
+ * A choice of features to hide together.
+ * @param {string[]} names
+ * @param {number} [job]
+ */
+export function hideFeatures(names, job) {
+  const result = el("div", { class: "region", role: "status" });
+  const boxes = names.map(() => el("input", { type: "checkbox" }));
+  const hide = () => {
+    const chosen = names.filter((_, index) => boxes[index].checked);
+    if (!chosen.length) return result.replaceChildren("Tick a feature first.");
+    if (job) return present(globalThis.rlxrayLive).hide(job, "", chosen, result);
+    const options = chosen.map((name) => ` --hide '${name.replaceAll("'", "'\\''")}'`).join("");
+    result.replaceChildren(
+      el(
+        "p",
+        { class: "hint" },
+        "Run ",
+        el("code", {}, `rlxray evaluate AGENT${options}`),
+        " with your agent in place of AGENT.",
+      ),
+    );
+  };
+  return el(
+    "details",
+    { class: "hide-features" },
+    el("summary", {}, "Hide features, and score the agent without them"),
+    el(
+      "div",
+      { class: "row" },
+      names.map((name, index) => el("label", {}, boxes[index], name)),
+      el("button", { onclick: hide }, "Hide"),
+    ),
+    result,
+  );
 }

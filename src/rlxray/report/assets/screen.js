@@ -18,6 +18,7 @@ export function screen(data, playhead) {
   /** @type {{view: number, saliency: number, attention: "attention" | "weighted"}} */
   const chosen = { view: 0, saliency: 0, attention: "attention" };
   const [sides, note] = [el("div", { class: "sides" }), el("p", { class: "hint" })];
+  const advice = el("p", { class: "hint advice" });
   /** @type {ReturnType<typeof panes>[]} */
   let shown = [];
   const draw = () => shown.forEach((each) => each.draw(playhead.frame));
@@ -49,6 +50,7 @@ export function screen(data, playhead) {
     const scales = groups
       .flatMap((group) => Object.entries(group[0]?.full_scale ?? {}))
       .map(([head, scale]) => `${format(scale)} (${head})`);
+    advice.textContent = view.part === null ? "" : (data.advice[view.part] ?? "");
     note.textContent =
       view.note ??
       (scales.length
@@ -115,6 +117,7 @@ export function screen(data, playhead) {
         Array.from(used, (head) => fader(head, FADERS[head])),
         fader("picture", "Picture"),
       ),
+    advice,
     note,
     regions.node,
   );

@@ -1,5 +1,5 @@
 // Putting sections on the page. Showing them again updates each in place.
-import { el, present } from "rlxray/dom.js";
+import { el, present, withCode } from "rlxray/dom.js";
 import { unpack } from "rlxray/unpack.js";
 
 /** @import { PlacedSection } from "rlxray/payloads.js" */
@@ -52,7 +52,7 @@ export async function fill(node, { title, lead, module, data }) {
       unpack(data),
     ]);
     const opened = Array.from(node.querySelectorAll("details"), (details) => details.open);
-    node.replaceChildren(el("h2", {}, title), el("p", { class: "lead" }, lead), body);
+    node.replaceChildren(el("h2", {}, title), el("p", { class: "lead" }, withCode(lead)), body);
     render(body, unpacked);
     node
       .querySelectorAll("details")

@@ -1,4 +1,4 @@
-import { el, format } from "rlxray/dom.js";
+import { el, format, withCode } from "rlxray/dom.js";
 
 /** @import { DiagnosisData, Finding, Outcome } from "rlxray/payloads.js" */
 
@@ -74,11 +74,6 @@ function card({ code, severity, message, advice, steps, chart }, symptoms, chart
         symptoms.map((symptom) => card(symptom, [], charts, unit)),
       ),
   );
-}
-
-/** @param {string} text */
-function withCode(text) {
-  return text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
 }
 
 /** @param {Outcome[]} checks */

@@ -13,7 +13,17 @@ export function render(root, { tests }) {
 }
 
 /** @param {AblationData} test */
-function block({ text, player, region, name, change, control_change: control, episodes, notes }) {
+function block({
+  text,
+  player,
+  box,
+  name,
+  control: other,
+  change,
+  control_change: control,
+  episodes,
+  notes,
+}) {
   const range = extent([
     0,
     ...[change, control].flatMap(({ value, low, high }) => [value, low, high]),
@@ -33,26 +43,18 @@ function block({ text, player, region, name, change, control_change: control, ep
           `Change in return, ${episodes} episodes`,
           `95% interval, on a scale from ${format(range[0])} to ${format(range[1])}`,
         ],
-        [
-          row(name, change),
-          row(
-            Array.isArray(region)
-              ? "a box of that shape, placed anew each episode"
-              : "another feature",
-            control,
-          ),
-        ],
+        [row(name, change), row(`${other}, chosen anew each episode`, control)],
       ),
       notes.map((note) => el("p", { class: "hint" }, note)),
     ),
   );
-  if (player && Array.isArray(region)) {
+  if (player && box) {
     playerOf(player).promise.then((data) => {
       const view = present(data.views.find(({ area }) => area));
       const part = present(view.part);
       const look = {
         ...lookOf(data),
-        box: region.map((edge, index) => edge / data.sizes[part][index >> 1]),
+        box: box.map((edge, index) => edge / data.sizes[part][index >> 1]),
       };
       const picture = panes(view, data.overlays[part].saliency.slice(0, 1), look, 320);
       node.prepend(picture.node);

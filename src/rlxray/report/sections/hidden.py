@@ -17,7 +17,9 @@ class AblationData(TypedDict):
     text: str
     player: str | None
     episodes: int
-    region: Box | str
+    box: Box | None
+    """If it is one box, which the film can show."""
+    control: str
     name: str
     change: Estimate
     control_change: Estimate
@@ -33,7 +35,10 @@ def build(results: Results) -> Iterator[Section]:
             "text": f"{results.name_of(test.labels)}: {test}",
             "player": players.get(test.labels.identity),
             "episodes": len(test.returns),
-            "region": test.region,
+            "box": test.regions[0]
+            if len(test.regions) == 1 and not isinstance(test.region, str)
+            else None,
+            "control": test.control_name,
             "name": test.name,
             "change": test.change,
             "control_change": test.control_change,

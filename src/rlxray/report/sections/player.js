@@ -1,6 +1,8 @@
 import { el, extent, facts, format, menu, verdictLines } from "rlxray/dom.js";
 import { Playhead, bindKeys, transport } from "rlxray/playhead.js";
 import { drawFrame, lookOf, overlaysOn, playerOf } from "rlxray/frames.js";
+import { hideFeatures } from "rlxray/regions.js";
+import { pushes } from "rlxray/pushes.js";
 import { screen } from "rlxray/screen.js";
 import { band, curve, group, track } from "rlxray/tracks.js";
 import { rowOf } from "rlxray/unpack.js";
@@ -19,7 +21,7 @@ const POLICY_HEADINGS = {
     "Stronger colour is more likely. The dot marks the action taken.",
   ],
   q: ["Q-values", "Colour ranks the actions in each frame. The dot marks the action taken."],
-  mean: ["Mean action", "In the environment's units."],
+  mean: ["Mean action", "In the environment's units, before any clipping."],
 };
 
 /**
@@ -68,6 +70,7 @@ export function render(root, data) {
             "div",
             { class: "stack" },
             transport(playhead),
+            data.shapley && pushes(data.shapley, playhead),
             data.instability && instabilityTrack(data.instability, playhead),
             data.memory && memoryTrack(data.memory, playhead),
             data.features && featureTracks(data.features, data, playhead),
@@ -122,7 +125,10 @@ function instabilityTrack(values, playhead) {
 function policyTracks({ actions, decisions: { kind, policy }, play, colours, frames }, playhead) {
   /** @param {number} action */
   const column = (action) =>
-    Float64Array.from({ length: frames }, (_, frame) => rowOf(policy, frame)[action]);
+    Float64Array.from(
+      { length: frames },
+      (_, frame) => rowOf(play?.applied ?? policy, frame)[action],
+    );
   const ranges =
     kind === "q" && Array.from({ length: frames }, (_, frame) => extent(rowOf(policy, frame)));
   const tracks = actions.map((name, action) => {
@@ -150,7 +156,10 @@ function policyTracks({ actions, decisions: { kind, policy }, play, colours, fra
     });
     return line;
   });
-  return group(...POLICY_HEADINGS[kind], el("div", { class: "tracks policy" }, tracks));
+  const [title, hint] = play?.applied
+    ? ["Action", "As the environment got it, after any clipping."]
+    : POLICY_HEADINGS[kind];
+  return group(title, hint, el("div", { class: "tracks policy" }, tracks));
 }
 
 /**
@@ -175,7 +184,7 @@ function memoryTrack(values, playhead) {
  */
 function featureTracks(
   { names, total, parts, values, maps },
-  { colours, frames, verdicts, titles },
+  { colours, frames, verdicts, titles, job },
   playhead,
 ) {
   const order = total > names.length ? ` The ${names.length} strongest of ${total} are shown.` : "";
@@ -227,6 +236,7 @@ function featureTracks(
       ),
     ),
     body,
+    hideFeatures(names, job),
   );
 }
 
@@ -242,10 +252,8 @@ function outcomeTracks({ decisions: { value }, play }, playhead) {
   const hint = [
     value
       ? "Value is the return that the agent expects, in its training units."
-      : "This agent has no critic, so there is no value.",
-    play
-      ? "Reward and score are the environment's."
-      : "Pass the rollout to the report too, for rewards and the screen.",
+      : "This network gives no value.",
+    play ? "Reward and score are the environment's." : "Without play there are no rewards.",
   ];
   return group(
     "Value and reward",
@@ -304,7 +312,7 @@ function momentCards(moments, data, playhead) {
   });
   return group(
     "Key moments",
-    "The largest value drops, the most unusual rewards and the surest choices. Click one to go there.",
+    "Value drops, unusual rewards, sure choices and peaks of instability that stand out from the noise. Click one to go there.",
     el("div", { class: "moments" }, cards),
   );
 }
@@ -334,7 +342,7 @@ function help({ saliency, features, views }) {
           "p",
           { class: "hint" },
           views.some(({ area }) => area) &&
-            `Each spot of the observation is blurred under a Gaussian mask (σ = ${saliency.sigma} pixels, one every ${saliency.stride}), as in Greydanus et al. (2018). `,
+            `Each spot of the observation is blurred under a Gaussian mask (σ = ${saliency.sigma} pixels, one every ${saliency.stride}), as in Greydanus et al. (2018). Background saliency fades it to each pixel's median instead. `,
           features &&
             "Each feature is moved to its mean over these frames; a category takes its other values in turn. ",
           "The actor's score is half the squared change in the logits, Q-values or mean action, and the critic's is half the squared change in value. ",

@@ -11,13 +11,11 @@ from rlxray._internal.trees import Array, named_leaves
 from rlxray.agents.decisions import Decisions
 from rlxray.agents.labels import Labels
 from rlxray.attribution.maps import MethodMap, SaliencyMaps
-from rlxray.attribution.trust.verdicts import TrustPanel, Verdict
-from rlxray.envs.objects import Box
+from rlxray.attribution.trust.verdicts import Verdict
 from rlxray.explain.moments import Moment, key_moments
-from rlxray.report.clips import Clip, Frames, clips_in, same_frames
+from rlxray.report.clips import Clip, ViewData, clips_in, packed, same_frames
 from rlxray.report.contents import Results
 from rlxray.report.overlays import COLOURS, OPACITY, Overlays, full_scale, shown_together
-from rlxray.report.picture_budget import within_budget
 from rlxray.report.section import Section
 from rlxray.robustness.directions import UnstableDirections
 from rlxray.rollouts.rollout import Rollout
@@ -28,20 +26,10 @@ MAIN_VIEW_BYTES, OTHER_VIEW_BYTES = 6500, 2500
 MOST_FEATURES = 128
 
 
-class ViewData(TypedDict):
-    name: str
-    width: int
-    height: int
-    part: str | None
-    area: Box | None
-    note: str | None
-    pictures: bytes
-    ends: Array
-    """Where each picture ends in `pictures`."""
-
-
 class PlayData(TypedDict):
     chosen: Array
+    applied: Array | None
+    """Continuous actions as the environment got them."""
     rewards: Array
     episode: Array
     step: Array
@@ -68,6 +56,14 @@ class FeatureData(TypedDict):
     maps: list[FeatureMapData]
 
 
+class ShapleyData(TypedDict):
+    names: list[str]
+    values: Array
+    features: Array
+    targets: list[str]
+    exact: bool
+
+
 class PlayerData(TypedDict):
     id: str
     instability: Array | None
@@ -81,6 +77,8 @@ class PlayerData(TypedDict):
     sizes: dict[str, tuple[int, int]]
     verdicts: dict[str, Mapping[str, Verdict]]
     titles: dict[str, str]
+    advice: dict[str, str]
+    shapley: ShapleyData | None
     colours: dict[str, tuple[int, int, int]]
     opacity: float
     play: PlayData | None
@@ -97,8 +95,7 @@ def build(results: Results) -> Iterator[Section]:
         others = OTHER_VIEW_BYTES // max(1, len(views) - 1)
         width = decisions.policy.shape[1]
         weak = [w for w in results.all(UnstableDirections) if played and same_frames(played, w)]
-        agents = [each.labels.identity for each in (played, maps, clip.attention) if each]
-        trust = [t for t in results.all(TrustPanel) if t.labels.identity in agents]
+        panels, why = clip.trust.by_part if clip.trust else (), clip.shapley
         data: PlayerData = {
             "id": clip.id,
             "instability": weak[0].standardised_trace if weak else None,
@@ -107,16 +104,24 @@ def build(results: Results) -> Iterator[Section]:
             "labels": labels,
             "actions": labels.actions or [f"action {action}" for action in range(width)],
             "decisions": decisions,
-            "views": [_packed(r, others if k else MAIN_VIEW_BYTES) for k, r in enumerate(views)],
+            "views": [packed(r, others if k else MAIN_VIEW_BYTES) for k, r in enumerate(views)],
             "overlays": clip.overlays,
             "sizes": {part: layout.size for part, (_, layout) in clip.images.items()},
-            "verdicts": {t.part: t.verdicts for t in trust[0].by_part} if trust else {},
-            "titles": {
-                k: v for t in trust[:1] for part in t.by_part for k, v in part.titles.items()
+            "verdicts": {panel.part: panel.verdicts for panel in panels},
+            "titles": {name: title for panel in panels for name, title in panel.titles.items()},
+            "advice": {panel.part: panel.advice for panel in panels},
+            "shapley": None
+            if why is None
+            else {
+                "names": why.names,
+                "values": why.values.astype(np.float32),
+                "features": why.features.astype(np.float32),
+                "targets": why.targets,
+                "exact": why.exact,
             },
             "colours": COLOURS,
             "opacity": OPACITY,
-            "play": _play(played) if played else None,
+            "play": _play(played, next(iter(weak), None)) if played else None,
             "features": feature_table(maps, labels) if maps else None,
             "saliency": {"stride": maps.stride, "sigma": maps.sigma}
             if maps and maps.method
@@ -135,35 +140,24 @@ def build(results: Results) -> Iterator[Section]:
 
 def _lead(clip: Clip) -> str:
     attention = " Yellow is the network's own attention." if clip.attention else ""
+    if clip.shapley and not clip.maps:
+        return str(clip.shapley)
     if (maps := clip.maps) is None:
         return attention.strip() or (
             "To see what it looks at, pass the result of rlxray.saliency_maps to the report too."
         )
     if not maps.method:
         return f"Blue marks what the agent's choice of action depends on.{attention}"
-    critic = "; red, what changes the value that it expects" if maps.critic is not None else ""
-    hidden = "set to its mean" if set(maps.method.values()) == {"features"} else "blurred"
-    return f"Blue marks what changes the agent's choice of action when {hidden}{critic}.{attention}"
+    critic = "; red, what its value depends on" if maps.critic is not None else ""
+    return f"Blue marks what the agent's choice of action depends on{critic}.{attention}"
 
 
-def _packed(view: Frames, budget: int) -> ViewData:
-    pictures = within_budget(view.pictures, budget)
-    ends = np.cumsum([0, *map(len, pictures)])
-    return {
-        "name": view.name,
-        "width": view.width,
-        "height": view.height,
-        "part": view.part,
-        "area": view.area,
-        "note": view.note,
-        "pictures": b"".join(pictures),
-        "ends": ends,
-    }
-
-
-def _play(played: Rollout) -> PlayData:
+def _play(played: Rollout, weak: UnstableDirections | None) -> PlayData:
     return {
         "chosen": played.action_indices,
+        "applied": played.actions.reshape(len(played), -1).astype(np.float32)
+        if played.decisions.kind == "mean"
+        else None,
         "rewards": played.rewards,
         "episode": played.episode,
         "step": played.step,
@@ -171,7 +165,7 @@ def _play(played: Rollout) -> PlayData:
         "returns": played.returns,
         "finished": played.finished,
         "reward_terms": played.reward_terms,
-        "moments": key_moments(played),
+        "moments": key_moments(played, weak),
     }
 
 

@@ -70,7 +70,7 @@ def build(results: Results) -> Iterator[Section]:
         yield Section(
             numbered_id("stability", index),
             f"Where {results.name_of(labels)} is fragile" if several else "Where it is fragile",
-            LEAD,
+            f"{LEAD} {weak}",
             data,
             group="Stability" if several else None,
         )

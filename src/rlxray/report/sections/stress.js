@@ -16,7 +16,7 @@ export function render(root, data) {
   );
   /** @param {Disturbance} disturbance */
   const row = ({ name, kind, unit, strength, quotient, success_rate: rate, size, trials }) => {
-    const trial = present(trials.find((each) => each.strength === strength));
+    const trial = trials.find((each) => each.strength === strength);
     const estimate = present(quotient);
     return [
       kind === "clean" ? el("b", {}, "clean, other episodes") : name,
@@ -29,7 +29,7 @@ export function render(root, data) {
       estimate.value !== null && interval(estimate, [0, 1]),
       kind === "clean" ? "" : percent(rate),
       kind === "clean" ? "" : format(size),
-      written(trial.score, format),
+      trial ? written(trial.score, format) : "broken at less",
     ];
   };
   root.append(
@@ -47,21 +47,27 @@ export function render(root, data) {
           .filter(Boolean)
           .map((note) => el("p", { class: "notice" }, note)),
       ),
+      chartGrid(data),
+      states > 0 &&
+        el(
+          "div",
+          {},
+          el("h3", {}, "How far each disturbance turns the direction"),
+          el(
+            "p",
+            { class: "hint" },
+            "Λ is 1 if the disturbed states have the clean direction, and 0 if theirs is unrelated. Read it against the first row. ",
+            "An attack that changed few actions has failed, which proves no robustness. Size is the root mean square change, in the unit of a budget. ",
+            `The return is from ${episodes} episodes of disturbed play, and the rest from ${format(states)} states of clean play, with 95% intervals over episodes.`,
+          ),
+          table(
+            ["", "Strength", "Λ", "", "Actions changed", "Size", "Return"],
+            disturbances.filter(({ quotient }) => quotient).map(row),
+          ),
+        ),
       el(
         "div",
         {},
-        el("h3", {}, "How far each disturbance turns the direction"),
-        el(
-          "p",
-          { class: "hint" },
-          "Λ is 1 if the disturbed states have the clean direction, and 0 if theirs is unrelated. Read it against the first row. ",
-          "An attack that changed few actions has failed, which proves no robustness. Size is the root mean square change, as a share of the range. ",
-          `The return is from ${episodes} episodes of disturbed play, and the rest from ${format(states)} states of clean play, with 95% intervals over episodes.`,
-        ),
-        table(
-          ["", "Strength", "Λ", "", "Actions changed", "Size", "Return"],
-          disturbances.filter(({ quotient }) => quotient).map(row),
-        ),
         Array.from(unfit, ([reason, some]) =>
           el(
             "p",
@@ -71,7 +77,6 @@ export function render(root, data) {
           ),
         ),
       ),
-      chartGrid(data),
       el(
         "details",
         {},

@@ -1,4 +1,4 @@
-"""What attacks and shifts do to the direction, and to the return."""
+"""What each disturbance does to the return, and to the unstable direction."""
 
 from collections.abc import Iterator, Sequence
 
@@ -39,7 +39,12 @@ def build(results: Results) -> Iterator[Section]:
         }
         title = f"{results.name_of(test.labels)} under stress" if len(tests) > 1 else "Under stress"
         yield Section(
-            name, title, test.verdict, data, group="Stress" if len(tests) > 1 else None, plots=True
+            name,
+            title,
+            f"{test} {test.verdict}".rstrip(),
+            data,
+            group="Stress" if len(tests) > 1 else None,
+            plots=True,
         )
 
 
@@ -47,7 +52,7 @@ def _charts(test: StressTest) -> Iterator[Chart]:
     def chart(name: str, title: str, lead: str, shown: Sequence[Disturbance]) -> Chart:
         lines = []
         for each in shown:
-            trials = [*test["clean"].trials, *each.trials]
+            trials = [*test["clean"].trials * (each.kind != "deployment"), *each.trials]
             scores = np.array([[t.score.value, t.score.low, t.score.high] for t in trials], float)
             strengths = [trial.strength for trial in trials]
             lines.append(
@@ -56,6 +61,36 @@ def _charts(test: StressTest) -> Iterator[Chart]:
         return Chart(title, lead, lines, "return", shown[0].unit, id=name)
 
     played = [d for d in test.disturbances if d.trials and np.isfinite(d.trials[0].strength)]
+    for each in played:
+        if each.kind == "deployment":
+            breaks = (
+                "It bears them all."
+                if each.breaking_point is None
+                else f"It breaks at {each.breaking_point:g}."
+            )
+            yield chart(
+                each.name,
+                each.title,
+                f"{breaks} Random play scores {test.random_return:.4g}. {SHADE}",
+                [each],
+            )
+    if jitter := test.jitter:
+        lines = [
+            Line(name, jitter.frequencies, jitter.shares[:, k])
+            for k, name in enumerate(jitter.names)
+        ]
+        lead = "What lies right of 0.25 is jitter, which wears out motors."
+        yield Chart(
+            "Spectrum of the actions",
+            lead,
+            lines,
+            "share of the variance",
+            "cycles a step",
+            log=True,
+            id="jitter",
+        )
+    if not any(each.kind == "attack" for each in played):
+        return
     lead = f"The same push at every step, of the same length for both. {SHADE}"
     yield chart(
         "push",

@@ -128,12 +128,17 @@ def _run_sections(run: Run, results: Results) -> Iterator[Section]:
 
 
 def _facts(run: Run) -> list[tuple[str, object]]:
-    current = run.current
+    current, algorithm = run.current, run.settings.get("algorithm") or run.settings.get("algo")
     return [
         ("Environment", run.env.environment),
-        ("Algorithm", run.settings.get("algorithm") or run.settings.get("algo")),
+        (
+            "Algorithm",
+            algorithm.get("class_name") or algorithm.get("name")
+            if isinstance(algorithm, dict)
+            else algorithm,
+        ),
         (run.step_unit.capitalize(), f"{current.last_step:,}"),
-        ("Episodes", f"{len(current.episodes):,}" if len(current.episodes) else None),
+        ("Episodes logged", f"{len(current.episodes):,}" if len(current.episodes) else None),
         ("Checkpoints", len(current.checkpoints) or None),
         ("Protocol", run.env.protocol),
     ]

@@ -3,7 +3,7 @@ import { el, format, percent, table, verdictLine } from "rlxray/dom.js";
 /** @import { Child } from "rlxray/dom.js" */
 /** @import { Float, TrustData } from "rlxray/payloads.js" */
 
-const YARDSTICKS = ["edges", "random"];
+const YARDSTICKS = ["edges", "motion", "random", "random_critic"];
 
 /**
  * @param {HTMLElement} root
@@ -21,9 +21,10 @@ export function render(
     notes,
     titles,
     baselines,
+    ranking,
   },
 ) {
-  const names = [...Object.keys(verdicts), "random"];
+  const names = [...new Set([...ranking, ...Object.keys(faithfulness)])];
   /** @param {string} name */
   const title = (name) => el(YARDSTICKS.includes(name) ? "i" : "b", {}, titles[name] ?? name);
   /** @param {Float | undefined} value */
@@ -50,8 +51,11 @@ export function render(
       "With random weights",
       (name) => two(randomisation.correlations[name]?.at(-1)),
     ],
-    objects && ["On objects", (name) => times(objects[name].ratio)],
-    objects && ["Peak's distance", (name) => `${format(objects[name].distance)} px`],
+    objects && ["On objects", (name) => times(objects[name]?.ratio)],
+    objects && [
+      "Peak's distance",
+      (name) => (objects[name] ? `${format(objects[name].distance)} px` : "–"),
+    ],
     ["Verdict", (name) => !YARDSTICKS.includes(name) && verdictLine(verdicts[name])],
   ];
   const columns = possible.filter((column) => column !== null);
@@ -70,9 +74,9 @@ export function render(
       el(
         "p",
         { class: "hint" },
-        "Faithfulness is how far the output moves as cells are hidden in the map's order; higher is better, and the tick marks a random order. ",
+        "Faithfulness is how far the output moves as cells are replaced with those of another frame, in the map's order; higher is better, and the tick marks a random order. ",
         randomisation &&
-          "With random weights is the rank correlation with the map of a re-drawn network; near 0 is better. ",
+          "With random weights is the rank correlation with the maps of re-drawn networks, among the cells that change; near 0 is better. ",
         objects &&
           "On objects is the map's share on the game's objects over their share of the area; 1× is chance.",
       ),
@@ -106,6 +110,7 @@ export function render(
                 title(name),
                 ...things.map(
                   (thing) =>
+                    objects[name] &&
                     `${percent(objects[name].shares[thing])} (${times(objects[name].ratios[thing])})`,
                 ),
               ]),

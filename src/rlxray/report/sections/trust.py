@@ -21,6 +21,8 @@ class TrustData(TypedDict):
     notes: Sequence[str]
     titles: Mapping[str, str]
     baselines: Mapping[str, str]
+    ranking: Sequence[str]
+    advice: str
 
 
 def trust_data(trust: TrustPanel) -> TrustData:
@@ -34,6 +36,8 @@ def trust_data(trust: TrustPanel) -> TrustData:
         "notes": trust.notes,
         "titles": trust.titles,
         "baselines": trust.baselines,
+        "ranking": trust.ranking,
+        "advice": trust.advice,
     }
 
 
@@ -45,8 +49,8 @@ def build(results: Results) -> Iterator[Section]:
         yield Section(
             numbered_id("trust", index),
             f"Can {whose} maps{f' of {trust.part}' * one_of_several} be trusted?",
-            f"Each map is tested on {trust.frames} frames. "
-            "The last rows know nothing of the agent, so a map has to beat them.",
+            f"{trust.advice} Each map is tested on {trust.frames} frames. "
+            "The rows in italics know nothing of the agent, and stand there for comparison.",
             trust_data(trust),
             group="Trust",
         )

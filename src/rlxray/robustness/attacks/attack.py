@@ -20,7 +20,7 @@ from rlxray.agents.agent import Agent
 from rlxray.agents.gradients import FlatPolicy
 from rlxray.agents.output_checks import check_finite
 from rlxray.agents.outputs import Outputs, as_array
-from rlxray.agents.validation import validated
+from rlxray.agents.validation import Inputs, validated
 from rlxray.robustness.attacks.algorithms import ATTACKS, NO_ACTION, AttackProblem, AttackProgress
 from rlxray.robustness.attacks.attacked import Attacked
 from rlxray.robustness.ranges import flat_range, observed_space
@@ -82,10 +82,21 @@ def attack(
     if isinstance(memory, str):
         raise InputError(f"The third argument is the memory. Name the attack as method={memory!r}.")
     inputs = validated(agent, observations, memory)
-    frames, memory, count = inputs.observations, inputs.memory, len(inputs)
-    attacker = Attacker(
-        agent.on(device), frames if reference is None else parts_of(reference), steps
+    usual = inputs.observations if reference is None else parts_of(reference)
+    return attack_each(
+        Attacker(agent.on(device), usual, steps), inputs, method, budget, seed, progress
     )
+
+
+def attack_each(
+    attacker: "Attacker",
+    inputs: Inputs,
+    method: str,
+    budget: float | None,
+    seed: int,
+    progress: Progress,
+) -> Attacked:
+    frames, memory, count = inputs.observations, inputs.memory, len(inputs)
     budgets = np.full(count, attacker.budget_for(method, budget))
     generator = np.random.default_rng(seed)
     moved = np.empty((count, attacker.policy.width), np.float32)
@@ -106,12 +117,14 @@ def attack(
 class Attacker:
     """What attacks on one agent share. `reference` is a batch of its observations."""
 
-    def __init__(self, agent: Agent, reference: Tree, steps: int | None = None) -> None:
+    def __init__(
+        self, agent: Agent, reference: Tree, steps: int | None = None, by_spread: bool = False
+    ) -> None:
         require_positive(steps=steps)
         self.policy, self._steps = FlatPolicy(agent, reference), steps
         parts = named_leaves(reference)
         self.range = flat_range(
-            {name: parts[name] for name in self.policy.shapes}, observed_space(agent)
+            {name: parts[name] for name in self.policy.shapes}, observed_space(agent), by_spread
         )
         lone = len(next(iter(parts.values()))) == 1
         if not self.range.scale.any() or (lone and self.range.unbounded.any()):

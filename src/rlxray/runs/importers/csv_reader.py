@@ -24,7 +24,7 @@ _NOT_BLANK, _FIRST_LINE = re.compile(rb"\S"), re.compile(rb"[^\r\n]+")
 _PLAIN_NUMBERS = re.compile(rb"[-+.,;|\t\deEnaif]+")
 _OTHER_SEPARATOR = re.compile(r"^\d+[;\t|]-?\d+$")
 """What splitting "1,5;2,5" at its decimal commas leaves."""
-_UNIT = re.compile(r"-|[(\[]\D*[)\]]")
+_UNIT = re.compile(r"-|[(\[]\D*[)\]]|rad|deg|Nm|[a-z°]{1,3}/s(\^?2|²)?")
 _LABEL = re.compile(
     r"(?i)(run|exp(eriment)?|algo(rithm)?|method|agent|group|variant|env)([ _]?(name|id))?"
     r"|name|seed|tag|metric|mode|split|phase|stage"
@@ -110,8 +110,9 @@ def _split_at_header(data: bytes, name: str, usual: Sequence[str]) -> tuple[str,
             (reader.line_num, [cell.strip() for cell in row])
             for row in islice((row for row in reader if "".join(row).strip()), MAX_TITLE_ROWS)
         ]
+        units = {end for end, row in rows if _is_units(row)}
         # A comment is no header, though numpy.savetxt writes its header as one.
-        rows = [(end, row) for end, row in rows if not (row[0].startswith("#{") or _is_units(row))]
+        rows = [(end, row) for end, row in rows if not (row[0].startswith("#{") or end in units)]
         for (end, row), (_, following) in pairwise([*rows, (0, [])]):
             filled = [cell for cell in row if cell]
             if len(filled) < 2 or any(map(_OTHER_SEPARATOR.search, filled)):
@@ -124,7 +125,7 @@ def _split_at_header(data: bytes, name: str, usual: Sequence[str]) -> tuple[str,
                 break
             has_data = any(map(looks_numeric, following)) and len(following) >= len(row) - 1
             if 2 * numeric < len(filled) and (has_data or not following):
-                found.append((len(filled), separator, row, end))
+                found.append((len(filled), separator, row, end + (end + 1 in units)))
                 break
     if not found:
         if usual and not any(re.match(rb"\s*-?\d", line) for line in lines):

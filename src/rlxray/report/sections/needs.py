@@ -1,0 +1,43 @@
+"""Which features the agent needs."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
+
+from rlxray._internal.statistics import Estimate
+from rlxray.report.contents import Results
+from rlxray.report.section import Section, numbered_id
+from rlxray.robustness.ablation import FeatureNeeds
+
+ORDER = 22
+
+
+class NeedsData(TypedDict):
+    rows: list[tuple[str, Estimate, str]]
+    episodes: int
+    real_loss: float
+    notes: Sequence[str]
+
+
+def build(results: Results) -> Iterator[Section]:
+    every = results.all(FeatureNeeds)
+    for index, needs in enumerate(every):
+        verdicts = (
+            dict.fromkeys(needs.needed, "Needed")
+            | dict.fromkeys(needs.droppable, "Can go")
+            | dict.fromkeys(needs.only_alone, "Can go alone")
+        )
+        rows = [
+            (name, change, verdicts.get(name, "Unclear")) for name, change in needs.changes.items()
+        ]
+        if needs.together and len(needs.droppable) > 1:
+            rows.append(("All that can go, together", needs.together, "Can go"))
+        data: NeedsData = {
+            "rows": rows,
+            "episodes": len(needs.clean.returns),
+            "real_loss": needs.real_loss,
+            "notes": needs.notes,
+        }
+        who = results.name_of(needs.labels) if len(every) > 1 else "it"
+        yield Section(
+            numbered_id("needs", index), f"What {who} needs", str(needs), data, group="Needs"
+        )

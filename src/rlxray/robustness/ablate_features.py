@@ -1,0 +1,98 @@
+"""`ablate_features`: which features an agent needs, by hiding each for whole episodes."""
+
+from collections.abc import Sequence
+
+from rlxray._internal.errors import require_positive
+from rlxray._internal.progress import Progress, silent
+from rlxray._internal.statistics import Estimate, mean_with_interval
+from rlxray.agents.agent import Agent
+from rlxray.agents.features import Groups
+from rlxray.robustness.ablation import FeatureNeeds
+from rlxray.robustness.hiding import Hider
+from rlxray.rollouts.evaluate import evaluate
+from rlxray.rollouts.random_play import random_return
+from rlxray.rollouts.runner import MAX_EPISODE_STEPS
+
+REAL_LOSS = 0.05
+"""Of the gain over random play."""
+
+
+def ablate_features(
+    agent: Agent,
+    episodes: int = 50,
+    seed: int = 0,
+    *,
+    groups: Groups = None,
+    max_steps: int = MAX_EPISODE_STEPS,
+    progress: Progress = silent,
+) -> FeatureNeeds:
+    """Rank an agent's features by the return that it loses without each, and find what can go.
+
+    A hidden feature is held at its median over normal play. Two features may stand in for each
+    other, so a set is then grown one feature at a time, and its members are hidden together.
+
+    Args:
+        agent: The agent, from `wrap` or `load_agent`. It needs an environment.
+        episodes: The number of episodes for each feature, on the same seeds. An interval needs 3.
+        seed: Episode k is reset with `seed + k`.
+        groups: Features to hide as one, by name or number, such as `{"legs": [6, 7]}`.
+        max_steps: The number of steps after which an episode is cut short.
+        progress: Called as `progress(stage, done, total)` while the work goes on.
+
+    Returns:
+        `FeatureNeeds`, which `write_report` can show.
+
+    Raises:
+        NotApplicable: The agent sees only images.
+
+    Example:
+        >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
+        >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
+        >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")
+        >>> rlxray.ablate_features(agent, episodes=3, max_steps=200).droppable[:2]
+        ['cart position', 'cart velocity']
+    """
+    require_positive(episodes=episodes, max_steps=max_steps)
+    hider = Hider(agent, seed, max_steps)
+    features = hider.features.required("Use hide_region to hide a box.")
+    columns, seeds = features.grouped(groups), list(range(seed, seed + episodes))
+    clean = evaluate(agent, episodes, seed, max_steps=max_steps)
+    real_loss = REAL_LOSS * abs(clean.mean - random_return(agent, seed, max_steps))
+
+    def changes_without(sets: Sequence[Sequence[str]], stage: str) -> list[Estimate]:
+        masks = [features.mask([k for name in names for k in columns[name]]) for names in sets]
+        returns = hider.returns(
+            [mask for mask in masks for _ in seeds],
+            seeds * len(sets),
+            lambda done: progress(stage, done, len(sets) * episodes),
+        )
+        return [mean_with_interval(row - clean.returns) for row in returns.reshape(len(sets), -1)]
+
+    def harmless(change: Estimate) -> bool:
+        return change.low is not None and change.low >= -real_loss
+
+    alone = dict(
+        zip(columns, changes_without([[n] for n in columns], "Hiding features"), strict=True)
+    )
+    spare = sorted(
+        (n for n in alone if harmless(alone[n])), key=lambda name: abs(alone[name].value)
+    )
+    droppable, together, only_alone = spare[:1], alone[spare[0]] if spare else None, {}
+    # Several join at once where they can, and a batch that does harm is halved.
+    batches = [spare[1:]] if spare[1:] else []
+    while batches:
+        batch = batches.pop()
+        [change] = changes_without([droppable + batch], "Hiding features together")
+        if harmless(change):
+            droppable, together = droppable + batch, change
+        elif len(batch) > 1:
+            batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+        else:
+            only_alone[batch[0]] = change
+    notes = [f"Episodes were stopped after {max_steps:,} steps."] * bool(clean.cut.any())
+    if still := [name for name in droppable if hider.never_changed(features.mask(columns[name]))]:
+        notes.append(
+            f"These did not change in normal play, so nothing was hidden: {', '.join(still)}."
+        )
+    ranked = dict(sorted(alone.items(), key=lambda entry: entry[1].value))
+    return FeatureNeeds(ranked, droppable, together, only_alone, real_loss, clean, tuple(notes))
