@@ -126,10 +126,10 @@ def test_the_page_says_which_term_made_the_rise_and_the_fall(open_page, tmp_path
     episodes = {"return": speed + crash, "reward": speed + crash, "length": np.full(400, 50)}
     episodes |= {"ending": np.where(crash, "crash", "time limit"), "info_sums": sums}
     run = made_run(returns=episodes)
-    assert "`reward_crash` made 100% of the fall" in rlxray.diagnose(run)[0].message
+    assert "`reward_crash` changed by -" in rlxray.diagnose(run)[0].message
     page = open_page(rlxray.write_report(tmp_path / "run.html", run))
     said = page.inner_text("figure[id$='-terms']:not([id$='step-terms'])")
-    assert "reward_speed made 100% of the rise" in said and "reward_crash made 100% of the" in said
+    assert "reward_speed changed by +" in said and "reward_crash changed by -" in said
     charts = {chart.id: chart for chart in rlxray.analyse(run).reward}
     assert charts["step-terms"].lines[0].y == pytest.approx(speed / 50)
     assert [line.y[-1] for line in charts["endings"].lines] == [0, 1]

@@ -103,7 +103,9 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
             say(f"  Try: {finding.advice}")
     alike = defaultdict(list)
     for check in diagnosis.checks if checks else ():
-        alike[check.status, check.text].append(check.code)
+        # Beside a finding, what each other check measured would push it off the screen.
+        brief = check.status == "passed" and any(f.severity != "info" for f in diagnosis)
+        alike[check.status, "" if brief else check.text].append(check.code)
     for status, heading in (
         ("passed", "Checked for {}: none found."),
         ("skipped", "Could not check for {}."),

@@ -98,7 +98,8 @@ def evaluate(
         describe(scores.labels)
         say(scores)
         show_diagnosis(findings)
-        for result in filter(None, (failures, needs, test)):
-            say("\nNote: ".join([str(result), *result.notes]))
+        for result in (failures, needs, test):
+            if result:
+                say("\nNote: ".join([str(result), *result.notes]))
     if target:
         announce(target, err=as_json)

@@ -8,6 +8,9 @@ from typing import Any
 from rlxray.diagnosis.check import Check
 from rlxray.diagnosis.finding import Finding
 
+SAME_FAULT = {("quitting-pays", "misleading-reward"), ("dominant-term", "misleading-reward")}
+"""The first says more exactly how the reward misleads."""
+
 
 def ranked(fired: Sequence[tuple[Check[Any], Finding]]) -> list[tuple[Check[Any], Finding]]:
     """In the order of their checks, with mere remarks last."""
@@ -22,6 +25,8 @@ def by_cause(fired: Sequence[tuple[Check[Any], Finding]]) -> list[Finding]:
     (first, cause), *rest = fired
 
     def follows(check: Check[Any], finding: Finding) -> bool:
+        if (cause.code, finding.code) in SAME_FAULT:
+            return True
         if check.never_symptom or not first.order_of(cause) < check.order_of(finding) < inf:
             return False
         # A cause does not explain what was over before it began.

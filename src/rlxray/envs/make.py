@@ -39,12 +39,12 @@ def make_registered(env_id: str, options: Mapping[str, Any]) -> Env:
         raise InputError(
             f"Gymnasium has no environment {env_id!r}.{did_you_mean(env_id, gym.registry)} "
             "For one of your own, or from a package such as gymnasium-robotics, import it "
-            "in a function that makes it, and pass --env file.py:function."
+            "in a function that makes it, and give file.py:function in place of the id."
         )
     spec = gym.registry[env_id]
     remedy = (
         'Box2D and MuJoCo games need an extra: pip install ".[box2d]" or ".[mujoco]" in a clone. '
-        "Or pass --env file.py:function."
+        "Or give file.py:function in place of the id."
     )
     with blaming(f"Could not make {env_id}", remedy), warnings.catch_warnings():
         # An agent needs the version that it was trained on, however old.

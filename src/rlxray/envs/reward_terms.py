@@ -115,12 +115,24 @@ def _terms(
                 shaping = {key: v for key, v in likely.items() if key not in fitted}
                 if total is not totals[0]:
                     fitted |= _felt_by_learner(shaping, total, totals[0])
-                return fitted
+                return _named_constant(fitted, entries)
     rests = [total - sum(likely.values()) for total in totals]
     rest = min(rests, key=lambda each: np.nanmean(np.abs(each)))
     if not likely or not (named or np.any(np.abs(rest) > TOLERANCE)):
         return {}
     return likely | {REST: rest}
+
+
+def _named_constant(terms: Mapping[str, Array], entries: Mapping[str, Array]) -> dict[str, Array]:
+    """What each step pays takes the name of an entry that holds just that."""
+    same = [
+        key
+        for key, values in entries.items()
+        if EACH_STEP in terms
+        and key not in terms
+        and np.allclose(values, terms[EACH_STEP], TOLERANCE)
+    ]
+    return {same[0] if same and key == EACH_STEP else key: each for key, each in terms.items()}
 
 
 def _is_among(key: str, named: Sequence[str]) -> bool:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from rlxray._internal.trees import Array
+from rlxray._internal.wording import listed
 from rlxray.metrics.charts import Chart, Line
 from rlxray.runs.run import Curve, Run
 
 STRETCHES, ENDING_STRETCHES = 20, 60
-MOST_NAMED, MOST_DRAWN = 2, 12
+MOST_NAMED, MOST_DRAWN = 3, 12
 REAL_SHARE = 0.15
 """Of the largest change. A term that changed by less is not named."""
 
@@ -30,14 +31,14 @@ def who_made_it(changes: dict[str, float], rise: bool) -> str:
     along = {name: sign * change for name, change in changes.items() if sign * change > 0}
     if not along:
         return ""
-    total, most = sum(along.values()), max(along.values())
-    named = [name for name, change in along.items() if change > REAL_SHARE * most][:MOST_NAMED]
-    first, *others = (f"`{name}` made {along[name] / total:.0%}" for name in named)
-    said = f"{first} of the {'rise' if rise else 'fall'}" + "".join(f", and {o}" for o in others)
-    name, change = min(changes.items(), key=lambda pair: sign * pair[1])
-    return (
-        said + f", while `{name}` went the other way" * (-sign * change > REAL_SHARE * most) + "."
+    most = max(along.values())
+    named = [name for name in along if along[name] > REAL_SHARE * most][:MOST_NAMED]
+    said = listed([f"`{name}` by {changes[name]:+.3g}" for name in named]).replace(
+        "` by", "` changed by", 1
     )
+    name, change = min(changes.items(), key=lambda pair: sign * pair[1])
+    against = f", while `{name}` went the other way, by {change:+.3g}"
+    return said + against * (-sign * change > REAL_SHARE * most) + "."
 
 
 def term_charts(run: Run) -> list[Chart]:
@@ -100,10 +101,12 @@ def _history(run: Run) -> str:
     for first, last in ((0, best), (best, len(parts) - 1)):
         if abs(change := means[last] - means[first]) > least:
             said += [
-                f"The return {'rose' if change > 0 else 'fell'} from {means[first]:.4g} to "
-                f"{means[last]:.4g}:",
+                "The mean return was {:.4g} in {unit} {:,.0f} to {:,.0f}, and {:.4g} in {unit} "
+                "{:,.0f} to {:,.0f}:".format(
+                    means[first], *spans[first], means[last], *spans[last], unit=run.step_unit
+                ),
                 who_made_it(term_changes(run, spans[first], spans[last]), change > 0)
-                or "no term did.",
+                or "no term changed that way.",
             ]
     return " ".join(said)
 

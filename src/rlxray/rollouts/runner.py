@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import torch
 
 from rlxray._internal.errors import InputError, blaming
-from rlxray._internal.trees import Array, Tree, map_leaves, stack, take
+from rlxray._internal.trees import Array, Tree, map_leaves, named_leaves, stack, take
 from rlxray.agents.actions import ActionSelector, style_for
 from rlxray.agents.agent import Agent
 from rlxray.agents.memory import action_mask, next_memory, with_action_masks
@@ -141,6 +142,7 @@ def open_runner(
     seeds: Iterable[tuple[int, int]],
     width: int = 1,
     max_steps: int = MAX_EPISODE_STEPS,
+    only_plays: bool = True,
 ) -> Iterator[Runner]:
     """A runner on `width` environments, which are closed afterwards."""
     require_agent(agent)
@@ -156,7 +158,17 @@ def open_runner(
             envs.append(env)
             cleanup.callback(env.close)
         cleanup.enter_context(agent.analysing())
-        yield Runner(agent, envs, seeds, max_steps)
+        runner = Runner(agent, envs, seeds, max_steps)
+        if only_plays and runner.episodes and _is_small(agent, runner.episodes[0].start):
+            cleanup.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield runner
+
+
+def _is_small(agent: Agent, observation: Tree) -> bool:
+    """Threads gain nothing on such a network, and on a busy machine they slow it a hundredfold."""
+    numbers = sum(np.size(part) for part in named_leaves(observation).values())
+    return numbers < 1000 and sum(each.numel() for each in agent.module.parameters()) < 1_000_000
 
 
 def check_seed(seed: int) -> None:

@@ -170,7 +170,7 @@ def fit_student(
     check_seed(seed)
     # Far from the small seeds that scores use.
     seeds = count(1_000_000 * (seed + 1))
-    with open_runner(teacher, enumerate(seeds), PARALLEL_EPISODES) as runner:
+    with open_runner(teacher, enumerate(seeds), PARALLEL_EPISODES, only_plays=False) as runner:
         options = {"actions": count_actions(runner.episodes[0].env, "A student"), "stack": STACK}
         torch.default_generator.manual_seed(seed)  # The runner has forked it.
         student = ready_to_train(build_network(network, options), teacher.device)

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlxray._internal.trees import Array
+from rlxray._internal.wording import listed
 from rlxray.diagnosis.audit.experiments import Experiments
 from rlxray.diagnosis.audit.policies import Policy
 from rlxray.diagnosis.evidence import NoData
 from rlxray.diagnosis.finding import Diagnosis, Finding, Outcome
+
+CUT_SHORT = "cut short"
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Audit(Diagnosis):
         self.features: list[FeatureRange] = []
         """The range of each number of the observation, or of each image."""
         self.notes: list[str] = []
-        """Remarks on the reward's terms."""
+        """Remarks on the reward's terms, and on episodes that were cut short."""
         try:
             self.policies = [_result(lab, policy) for policy in lab.policies]
         except NoData:
@@ -71,7 +74,11 @@ class Audit(Diagnosis):
         self.features = [
             FeatureRange(n, *row) for n, row in zip(columns.names, numbers, strict=True)
         ]
-        self.notes = lab.terms.notes
+        unfinished = [each.name for each in self.policies if CUT_SHORT in each.endings]
+        self.notes = lab.terms.notes + [
+            f"No episode ended within the budget with {listed(unfinished, joint=' or ')}, so the "
+            "return and length there are of fragments."
+        ] * bool(unfinished)
 
 
 def _result(lab: Experiments, policy: Policy) -> PolicyResult:
@@ -81,6 +88,6 @@ def _result(lab: Experiments, policy: Policy) -> PolicyResult:
         policy.name,
         np.array([trial.rewards.sum() for trial in trials]),
         np.array([len(trial) for trial in trials]),
-        dict(Counter(trial.ending or "cut short" for trial in trials).most_common()),
+        dict(Counter(trial.ending or CUT_SHORT for trial in trials).most_common()),
         {name: float(values[rows].mean()) for name, values in lab.terms.values.items()},
     )

@@ -32,6 +32,7 @@ CHECKS: list[Check[Experiments]] = [
     observations.bad_scale,
     interface.shared_observation,
     interface.timeout_as_terminal,
+    reward.misleading_reward,
     reward.quitting_pays,
     reward.dominant_term,
     reward.sparse_reward,

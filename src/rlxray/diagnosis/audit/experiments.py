@@ -148,6 +148,10 @@ class Experiments:
         self._copies += 1
         return self._copies
 
+    def freeze_normalisers(self) -> None:
+        """For the rest of the audit. Their moving statistics are a state that nobody hid."""
+        self._call(Player.freeze_normalisers, when="While its normalisers were being frozen")
+
     def gymnasium_checker(self) -> tuple[str | None, list[str]]:
         said = self._call(Player.run_gymnasium_checker, when="Under Gymnasium's checker")
         if said is None:

@@ -34,6 +34,10 @@ class Interrupted(BaseException):
     """Raised in code that hangs. It is no Exception, so that the code cannot swallow it."""
 
 
+class Breach(Exception):
+    """The environment raised nothing, but did not keep to Gymnasium's interface."""
+
+
 @dataclass(frozen=True)
 class EnvFacts:
     name: str
@@ -71,7 +75,7 @@ class Player:
         self._facts = EnvFacts(
             spec.id if spec else type(env.unwrapped).__name__,
             Columns(env.observation_space, "observation", features),
-            Columns(env.action_space, "action"),
+            Columns(_bounded_actions(env), "action"),
             env.get_wrapper_attr("_max_episode_steps") if limited else None,
             is_atari(env),
         )
@@ -80,7 +84,8 @@ class Player:
     def play(self, order: Order) -> Trial:
         (env, inner), columns = self._copies[order.copy], self._facts.observations
         rows, digests, actions, rewards, entries = ([] for _ in range(5))  # type: ignore[var-annotated]
-        facts: dict[str, Any] = {}
+        first, *others = self._facts.actions.parts
+        facts: dict[str, Any] = {} if first.path or others else {"form": (first.dtype, first.shape)}
         deadline = time.monotonic() + order.seconds
         plan = order.policy.actions(self._facts.actions, order.seed)
 
@@ -110,6 +115,8 @@ class Player:
                 observation, reward, terminated, truncated, info = result
                 if len(rewards) < WATCHED_STEPS and digest(arrays) != digests[-1]:
                     facts.setdefault("overwritten", len(actions))
+                if np.size(reward) != 1 or reward is None:
+                    raise Breach(f"returned {reward!r} as the reward, which must be one number")
                 reward, numbers = np.asarray(reward, float).item(), dict(numbers_in(info))
                 arrays = see(observation)
                 rewards.append(reward)
@@ -137,11 +144,14 @@ class Player:
             **facts,
         )
 
+    def freeze_normalisers(self) -> None:
+        for _, inner in self._copies:
+            inner.freeze_normalisers()
+
     def run_gymnasium_checker(self) -> tuple[str | None, list[str]]:
         """Its error, if any, and its warnings."""
-        env, inner = self._copies[-1]
-        inner.freeze_normalisers()
-        failure = None
+        self.freeze_normalisers()
+        env, failure = self._copies[-1][0], None
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 check_env(env, skip_render_check=True, skip_close_check=True)
@@ -167,12 +177,26 @@ class Player:
         return action
 
 
+def _bounded_actions(env: Env) -> gym.Space[Any]:
+    """ClipAction declares no bounds, though those below it still hold."""
+    while isinstance(env, gym.Wrapper) and isinstance(env.action_space, gym.spaces.Box):
+        if (
+            env.action_space.bounded_above.any()
+            or env.env.action_space.shape != env.action_space.shape
+        ):
+            break
+        env = env.env
+    return env.action_space
+
+
 def _unpacked(result: Any, method: str, count: int) -> Any:
     if not (
         isinstance(result, tuple | list) and len(result) == count and isinstance(result[-1], dict)
     ):
         middle = "reward, terminated, truncated, " * (method == "step")
-        raise TypeError(f"{method} must return (observation, {middle}info), with a dict as info")
+        raise Breach(
+            f"did not return (observation, {middle}info) from `{method}`, with a dict as info"
+        )
     return result
 
 
@@ -190,7 +214,9 @@ def _changed_by_cast(columns: Columns, arrays: list[Array]) -> str | None:
 def _breakdown(error: BaseException, when: str) -> Breakdown:
     if isinstance(error, Misfit):
         return Breakdown("misfit", str(error), when)
-    ours = str(Path(__file__).parent)
+    if isinstance(error, Breach):
+        return Breakdown("breach", str(error), when)
+    ours = str(Path(__file__).parents[2])
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if not frame.filename.startswith((ours, *_LIBRARIES))]
     place = (

@@ -1,7 +1,7 @@
 """`Trial`: one episode of an audit, and the order that asks for it."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Order(NamedTuple):
 
 
 class Breakdown(NamedTuple):
-    kind: Literal["raises", "hangs", "misfit"]
+    kind: Literal["raises", "hangs", "misfit", "breach"]
     text: str
     """What happened, as the end of a sentence."""
     when: str = ""
@@ -51,6 +51,8 @@ class Trial:
     """The first step whose observation a cast to its space's dtype changes, and how."""
     attributes: dict[str, float | tuple[float, ...]] = field(default_factory=dict)
     """In a replay: the environment's own numbers, just after the reset."""
+    form: tuple[np.dtype[Any], tuple[int, ...]] | None = None
+    """The type and shape of an action, if it is one array."""
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -61,7 +63,10 @@ class Trial:
 
     def experiment(self, steps: int | None = None) -> dict[str, object]:
         """What a program needs to repeat it: `reset(seed=seed)`, then each action in turn."""
-        return {"seed": self.order.seed, "actions": self.actions[:steps].tolist()}
+        actions = self.actions[:steps]
+        if self.form:
+            actions = actions.astype(self.form[0]).reshape(-1, *self.form[1])
+        return {"seed": self.order.seed, "actions": actions.tolist()}
 
     def first_difference(self, other: "Trial") -> int | None:
         """The first step after which the two differ, where 0 is the reset."""

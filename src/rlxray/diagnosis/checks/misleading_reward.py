@@ -46,7 +46,11 @@ def misleading_reward(evidence: Evidence) -> CheckResult:
             flip = -1 if truth_name.startswith("-") else 1
             spans = [(part.first, part.last) for part in (then, now)]
             term = _farmed(term_changes(evidence.run, *spans), now.mean - then.mean)
-            farmed = f" The term `{term}` rose most, so that is what it farms." if term else ""
+            farmed = (
+                f" The term `{term}` rose most, so that is what it learned to raise."
+                if term
+                else ""
+            )
             finding = problem(
                 "warning" if falls or evidence.old or _clear_stall(evidence, truth) else "info",
                 f"{proxy_name} rose from {then.mean:.4g} to "

@@ -213,7 +213,9 @@ def task_not_solved(evidence: Evidence) -> CheckResult:
     halfway = success.between(0.35 * steps, 0.65 * steps)
     climbing = success.above(success.end, halfway)
     if rate > OFTEN or success.peak.mean > rate + RARELY or climbing:
-        return Passed(f"The success rate went from {success.start.mean:.0%} to {rate:.0%}.")
+        return Passed(
+            f"The success rate was {success.peak.mean:.0%} at its best, and is {rate:.0%}."
+        )
     if not evidence.experienced:
         raise NoData(f"The success rate is {rate:.0%}, but the run is young.")
     return problem(

@@ -122,7 +122,9 @@ def build(results: Results) -> Iterator[Section]:
             "colours": COLOURS,
             "opacity": OPACITY,
             "play": _play(played, next(iter(weak), None)) if played else None,
-            "features": feature_table(maps, labels) if maps else None,
+            "features": feature_table(maps, labels, panels[0].ranking if panels else ())
+            if maps
+            else None,
             "saliency": {"stride": maps.stride, "sigma": maps.sigma}
             if maps and maps.method
             else None,
@@ -169,7 +171,9 @@ def _play(played: Rollout, weak: UnstableDirections | None) -> PlayData:
     }
 
 
-def feature_table(maps: SaliencyMaps, labels: Labels) -> FeatureData | None:
+def feature_table(
+    maps: SaliencyMaps, labels: Labels, ranking: Sequence[str] = ()
+) -> FeatureData | None:
     """Every vector part of the observation, in one table. A part without scores is left blank."""
     vectors = {
         name: part.reshape(len(part), -1)
@@ -189,7 +193,7 @@ def feature_table(maps: SaliencyMaps, labels: Labels) -> FeatureData | None:
         )
 
     names = [n for name, part in vectors.items() for n in labels.names_of(name, part.shape[1:])]
-    menu, order = shown_together(methods), np.arange(len(names))
+    menu, order = shown_together(methods, ranking), np.arange(len(names))
     if len(names) > 16:
         weight = sum(s.mean(0) / (s.mean() or 1) for s in map(scores_of, menu[0][1]))
         order = np.argsort(-weight, kind="stable")[:MOST_FEATURES]

@@ -16,6 +16,8 @@ MOST_INPUTS, MOST_ONE_HOT, MOST_MULTIPLIED, MOST_BOOSTED = 64, 64, 40, 3
 SMALLEST_TERM = 0.15
 """Of the reward's standard deviation."""
 FEW_FEATURES = 12
+DELAYS = (2, 3, 4)
+"""Earlier actions that the history holds too."""
 WELL_PREDICTED, GAIN, LARGE_GAIN = 0.8, 0.2, 0.55
 """Shares of a target's variance, on held-out episodes."""
 
@@ -28,6 +30,7 @@ def hidden_state(lab: Experiments) -> CheckResult:
         raise NoData("It is not tested on images. One frame shows no motion, so stack several.")
     if len(columns.names) > MOST_INPUTS:
         raise NoData(f"It is tested on at most {MOST_INPUTS} features.")
+    lab.freeze_normalisers()
     steps = Steps.of(trials := _short_episodes(lab))
     actions = _encoded(steps.actions, lab.env.actions)
     now = np.hstack([_encoded(steps.before, columns), actions])
@@ -42,6 +45,9 @@ def hidden_state(lab: Experiments) -> CheckResult:
         named[f"the change of {columns.names[c]}"] = steps.after[:, c] - steps.before[:, c]
     targets = np.column_stack(list(named.values()))
     last = np.roll(np.hstack([targets, actions]), 1, axis=0)
+    for lag in DELAYS:
+        same_episode = np.roll(steps.trial, lag) == steps.trial
+        last = np.hstack([last, np.roll(actions, lag, axis=0) * same_episode[:, None]])
     usable = np.diff(steps.trial, prepend=-1) == 0
     usable &= (steps.endings == "") & np.isfinite(np.hstack([now, last, targets])).all(1)
     rows = np.flatnonzero(usable)
@@ -56,12 +62,12 @@ def hidden_state(lab: Experiments) -> CheckResult:
     scores = _scores(now, np.hstack([now, last]), targets, held_out)
     clear = [k for k, (without, knowing) in scores.items() if knowing - without > needed[k]]
     if not clear:
-        return Passed("Knowing the step before did not help to predict the next one.")
+        return Passed("Knowing the steps before did not help to predict the next one.")
     what = list(named)[k := clear[0]]
     return problem(
         "warning",
         f"On held-out episodes of random actions, the observation and the action explain "
-        f"{scores[k][0]:.0%} of the variance of {what}. With the step before too, they explain "
+        f"{scores[k][0]:.0%} of the variance of {what}. With the steps before too, they explain "
         f"{scores[k][1]:.0%}. So it depends on something that the agent cannot see.",
         "Add what is missing to the observation: often a goal, a velocity or a delayed action. "
         "If it must stay hidden, stack frames or use a recurrent policy.",

@@ -13,8 +13,15 @@ from rlxray.diagnosis.env_faults import ADVICE, terminated_at_limit
 from rlxray.diagnosis.evidence import NoData
 
 ENDLESS, SURELY_LONG = 15_000, 3000
+_MEND_IT = "Mend that error first. An agent tries every action that the space allows."
+_MAKE_IT = "Mend that error first. If it needs arguments, pass a function that supplies them."
+_KEEP_TO_GYMNASIUM = (
+    "Keep to Gymnasium's interface. The old Gym's had no info from `reset`, and one done flag."
+)
 _SAID_BETTER_HERE = re.compile(r"is -?infinity|unwrapped version|symmetric and normalized")
-_JUDGED_HERE = re.compile(r"(?i)determinis|random (number )?gen|within the obs|share an object")
+_JUDGED_HERE = re.compile(
+    r"(?i)kwargs|determinis|random (number )?gen|within the obs|share an object"
+)
 """Its failures that other checks look into. They warn if there is harm in them."""
 
 
@@ -22,13 +29,13 @@ _JUDGED_HERE = re.compile(r"(?i)determinis|random (number )?gen|within the obs|s
 def env_raises(lab: Experiments) -> CheckResult:
     """Whether making, resetting or stepping the environment raises an error."""
     for broken, trial in lab.breakdowns:
-        if broken.kind == "raises":
+        if broken.kind in ("raises", "breach"):
             acted = trial is not None and len(trial.actions)
             action = f" The action was {_listed(trial.actions[-1])}." if trial and acted else ""
             return problem(
                 "error",
                 f"{broken.when}, the environment {broken.text}.{action}",
-                "Mend that error first. An agent tries every action that the space allows.",
+                _KEEP_TO_GYMNASIUM if broken.kind == "breach" else _MEND_IT if trial else _MAKE_IT,
                 evidence=trial.experiment() if trial else {},
             )
     return Passed(f"It took {lab.steps_played:,} steps without an error.")
@@ -89,6 +96,14 @@ def timeout_as_terminal(lab: Experiments) -> CheckResult:
     at_limit, fault = terminated_at_limit(
         lengths, terminated, truncated, lab.env.time_limit, lab.steps.before
     )
+    if at_limit.sum() == terminated.sum() >= 5 and len(set(lengths[truncated])) >= 5:
+        return problem(
+            "warning",
+            f"All {terminated.sum():,} terminations come at exactly {lengths.max():,} steps, while "
+            f"{truncated.sum():,} episodes are truncated at other lengths. The flags look swapped.",
+            "Return (observation, reward, terminated, truncated, info), in that order.",
+            evidence={"length": int(lengths.max()), "episodes": int(at_limit.sum())},
+        )
     if not fault:
         return Passed(f"Of {len(whole):,} episodes, {truncated.sum():,} were truncated.")
     return problem(
@@ -117,7 +132,7 @@ def non_finite(lab: Experiments) -> CheckResult:
                 "simulation.",
                 evidence={"where": names[column], **trial.experiment(step)},
             )
-    return Passed(f"All of {len(lab.steps.rewards):,} steps were finite.")
+    return Passed(f"All of {max(lab.steps_played, len(lab.steps.rewards)):,} steps were finite.")
 
 
 @check("shared-observation", order=25)

@@ -105,9 +105,10 @@ def bad_scale(lab: Experiments) -> CheckResult:
         return problem("warning", message, advice, chart="returns", evidence={"size": float(paid)})
 
     vector = box[~columns.image[box]]
+    several_starts = len({trial.order.seed for trial in lab.played}) > 2
     remarks = {
         f"reached {peaks[vector].max(initial=0):.4g} at times": peaks > LARGE_FEATURE,
-        "never changed": spans <= ROUNDING * np.maximum(peaks, 1),
+        "never changed": (spans <= ROUNDING * np.maximum(peaks, 1)) & several_starts,
         "stayed tiny": (spans > ROUNDING) & (peaks < min(TINY_FEATURE, peaks.max() / DWARFED)),
     }
     said = [
@@ -116,7 +117,8 @@ def bad_scale(lab: Experiments) -> CheckResult:
         if which[vector].any()
     ]
     if not said:
-        return Passed(f"Inputs reach {peaks.max():.3g}, and rewards are about {paid:.3g} a step.")
+        inputs = f"Inputs reach {peaks[box].max():.3g}" if len(box) else "Inputs need no scaling"
+        return Passed(f"{inputs}, and rewards are about {paid:.3g} a step.")
     advice = "Check that each is computed as you meant. A normaliser evens out their sizes."
     return found("info", f"In {len(seen):,} steps, {'; '.join(said)}.", advice, peaks.max())
 

@@ -8,8 +8,10 @@ from rlxray.diagnosis.audit.policies import RANDOM, Policy
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.env_faults import ADVICE, dominant_penalty
 from rlxray.diagnosis.evidence import NoData
+from rlxray.envs.step_info import is_failure
 
-FEWEST_EPISODES = 10
+FEW, FEWEST_EPISODES = 5, 10
+BONUS = 3
 MOSTLY, AVOIDED = 0.9, 0.2
 ACTION_COST = "the cost of acting"
 
@@ -51,6 +53,52 @@ def quitting_pays(lab: Experiments) -> CheckResult:
         chart="returns",
         evidence={"quitting": quitting, "staying": staying, **first.experiment()},
     )
+
+
+@check("misleading-reward", order=48)
+def misleading_reward(lab: Experiments) -> CheckResult:
+    """Whether failing, or doing nothing, is paid better than reaching the goal."""
+    whole = [trial for trial in lab.played if trial.ending]
+    said = [is_failure(t.ending) if t.success is None else not t.success for t in whole]
+    won = [trial for trial, failed in zip(whole, said, strict=True) if failed is False]
+    lost = [trial for trial, failed in zip(whole, said, strict=True) if failed]
+    if not (won or lost):
+        raise NoData("Nothing tells a success from a failure. Set info['is_success'].")
+    crashes = [trial for trial in lost if trial.terminated]
+    usual = np.abs(lab.steps.rewards[lab.steps.endings == ""])
+    if len(crashes) >= FEW and len(usual):
+        paid = np.quantile([trial.rewards[-1] for trial in crashes], 0.25, method="lower")
+        # A task may pay for all of its work at the end, and still fall short of success.
+        named = all(is_failure(trial.ending) for trial in crashes)
+        prize = min((trial.rewards[-1] for trial in won), default=np.inf)
+        if paid > BONUS * np.quantile(usual, 0.99) and paid > 0 and (named or paid > prize):
+            return problem(
+                "warning",
+                f"{crashes[0].how}, the episode fails ({crashes[0].ending}), and its last step "
+                f"pays {crashes[0].rewards[-1]:.3g}. Three in four failures pay {paid:.3g} or more.",
+                "Check the sign of the reward for failing.",
+                chart="returns",
+                evidence={"paid": float(paid), **crashes[0].experiment()},
+            )
+    best = max((trial.rewards.sum() for trial in won), default=np.inf)
+    for policy in lab.policies if len(won) >= FEW else ():
+        own = [trial for trial in whole if trial.order.policy == policy]
+        idle = [trial for trial in own if not trial.terminated and trial.success == 0]
+        if (
+            policy.constant
+            and len(idle) > MOSTLY * len(own)
+            and min(t.rewards.sum() for t in idle) > best
+        ):
+            return problem(
+                "warning",
+                f"{idle[0].how}, the episode runs out of time without success, and scores "
+                f"{idle[0].rewards.sum():.3g}. The best of {len(won):,} successes scores "
+                f"{best:.3g}. So an agent learns to avoid the goal.",
+                "Make the goal pay more than an episode of the other terms, and check their signs.",
+                chart="returns",
+                evidence={"best_success": float(best), **idle[0].experiment()},
+            )
+    return Passed("No trivial policy was seen to earn more by failing.")
 
 
 @check("dominant-term", order=45)
