@@ -21,6 +21,7 @@ import rlxray
 from rlxray.attribution.grids import Grid
 from rlxray.attribution.trust.objects import object_masks
 from rlxray.demo.tour import PONG_CNN
+from rlxray.training.hints import with_hint
 
 CATCH = "rlxray/Catch-v0"
 SEEDS = {"calibration": (0, 1), "held-out": (2, 3, 4)}
@@ -85,9 +86,8 @@ def catchers(seed):
 def hint_students(seed):
     study = rlxray.hint_study(catch_agent(seed), rounds=2, frames=1000, seed=seed)
     frames = rlxray.rollout(study.hinted, seed=100 * seed, frames=200, film=False).observations
-    top, bottom, left, right = study.region
     used = np.zeros((len(frames), 84, 84), bool)
-    used[:, top:bottom, left:right] = True
+    used[:] = with_hint(np.ones((84, 84), np.uint8), 0, 3) != 1
     yield "The hint student", study.hinted, frames, used
 
 

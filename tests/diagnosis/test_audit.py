@@ -319,3 +319,60 @@ def test_the_page(open_page, tmp_path):
     assert HOSTILE in page.inner_text(":target") and page.evaluate("window.ran") is None
     assert "crashed" in page.inner_text("#audit-returns")
     assert page.locator("#audit-features tr").count() == 8
+
+
+class Corridor(gym.Env):
+    """Action 0 waits. Reaching either end finishes the episode, and the right one is the goal."""
+
+    observation_space, action_space = spaces.Box(-9, 9, (1,)), spaces.Discrete(3)
+
+    def __init__(self, crash=-1, alive=0.0, swapped=False, delay=0):
+        self.crash, self.alive, self.swapped, self.delay = crash, alive, swapped, delay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x, self.time, self.queue = self.np_random.uniform(-1, 1), 0, [0] * self.delay
+        return np.float32([self.x]), {}
+
+    def step(self, action):
+        self.queue.append(action)
+        self.x, self.time = self.x + (0, -1, 1)[self.queue.pop(0)], self.time + 1
+        won, crashed = bool(self.x > 5), bool(self.x < -5)
+        flags = [won or crashed, self.time == 40 and not (won or crashed)]
+        reward, info = (
+            won + self.crash * crashed + self.alive,
+            {"is_success": won, "crashed": crashed},
+        )
+        return np.float32([self.x]), reward, *flags[:: -1 if self.swapped else 1], info
+
+
+@pytest.mark.parametrize(
+    ("options", "codes"),
+    [
+        ({}, []),
+        ({"crash": 0.5}, ["misleading-reward"]),
+        ({"swapped": True}, ["timeout-as-terminal"]),
+        ({"delay": 3}, ["hidden-state"]),
+    ],
+)
+def test_slips_of_the_reward_the_flags_and_the_timing(options, codes):
+    assert warned(audit(partial(Corridor, **options), steps=24_000)) == codes
+
+
+def test_a_bonus_that_waiting_farms_is_named_and_can_be_replayed():
+    [found] = [f for f in audit(partial(Corridor, alive=2)) if f.code == "misleading-reward"]
+    env = Corridor(alive=2)
+    env.reset(seed=found.evidence["seed"])
+    assert sum(env.step(action)[1] for action in found.evidence["actions"]) == 80
+
+
+def test_wrappers_neither_raise_an_alarm_nor_hide_a_fault():
+    assert not warned(audit(lambda: gym.wrappers.NormalizeObservation(Corridor()), steps=24_000))
+    wide = np.full(1, 100, np.float32)
+    found = audit(
+        lambda: gym.wrappers.ClipAction(
+            gym.wrappers.RescaleAction(gym.make("Pendulum-v1"), -wide, wide)
+        ),
+        steps=2000,
+    )
+    assert "action-scale" in warned(found)

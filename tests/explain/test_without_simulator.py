@@ -78,7 +78,7 @@ def test_columns_are_matched_by_name(tmp_path_factory, order, separator):
 
 def test_bad_observations_are_named(tmp_path):
     table().iloc[:, :3].to_csv(tmp_path / "few.csv", index=False)
-    table().mask(table() == ROWS[6, 2]).to_csv(tmp_path / "gap.csv", index=False)
+    table().assign(speed=table()["speed"][:6]).to_csv(tmp_path / "gap.csv", index=False)
     np.save(tmp_path / "pickled.npy", np.array([{}]), allow_pickle=True)
     said = {
         "few.csv": "takes 4 features",
@@ -102,6 +102,7 @@ def test_drift_is_named_by_its_kind():
         "shifted": ["speed"],
         "rescaled": ["pitch"],
         "frozen": ["torque"],
+        "glitching": [],
         "narrower": [],
     }
 
@@ -172,3 +173,48 @@ def test_a_zip_without_an_environment_says_what_would_fit(cli):
     assert (
         "a Box of shape (6,)" in said and "Discrete(3)" in said and "would fit: Acrobot-v1." in said
     )
+
+
+def test_columns_are_never_fed_to_the_wrong_feature(tmp_path):
+    path = tmp_path / "a.csv"
+    for wrong in (
+        table()[NAMES[::-1]].rename(columns={"torque": "tau"}),
+        table().drop(columns="torque").assign(time=range(200)),
+    ):
+        wrong.to_csv(path, index=False)
+        with pytest.raises(rlxray.InputError, match="lacks torque"):
+            logged_observations(policy(feature_names=NAMES), path)
+    with pytest.raises(rlxray.InputError, match="has 3 columns"):
+        logged_observations(policy(), path)
+    table().set_axis(["obs_8", "obs_9", "obs_10", "obs_11"], axis=1).sort_index(axis=1).to_csv(path)
+    assert logged_observations(policy(), path).observations == pytest.approx(ROWS)
+
+
+def test_spaces_units_and_a_gap_are_read(tmp_path):
+    path, rows = tmp_path / "a.txt", ROWS.copy()
+    rows[7, 1] = np.nan
+    for options in (
+        {"header": " ".join(NAMES)},
+        {"header": "a,b,c,d\nrad,-,m/s,Nm", "delimiter": ",", "comments": ""},
+    ):
+        np.savetxt(path, rows, **options)
+        logged = logged_observations(policy(), path)
+        assert logged.observations == pytest.approx(np.delete(ROWS, 7, 0))
+        assert len(logged.notes) == 1 and "in observation 8" in logged.notes[0]
+
+
+def test_a_dropout_and_a_glitch_are_told_from_a_change_of_units():
+    rows = ROWS.copy()
+    rows[40:120, 0], rows[9, 1], rows[:, 2] = 0, 65535, np.degrees(rows[:, 2])
+    said = rlxray.explain_agent(policy(), observations=rows, trust=False).findings[0].message
+    for part in ("from observation 41 to 120", "is 65535 in observation 10", "in degrees"):
+        assert part in said
+
+
+def test_the_usual_slips_of_an_export_are_named():
+    for change, said in (
+        (lambda a: a.clamp(-1, 1), "clipped to the range -1 to 1"),
+        (lambda a: a / 2, "times 0.5"),
+    ):
+        export = policy(forward=lambda net, x, change=change: change(net(x)))
+        assert said in rlxray.compare_policies(policy(), export, ROWS).cause

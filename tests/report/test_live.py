@@ -146,3 +146,21 @@ def test_a_box_dragged_on_the_live_film_is_hidden(open_page, tmp_path):
         page.mouse.up()
         expected = rlxray.hide_region(rlxray.load_agent(tmp_path / "catch"), (0, 21, 0, 42), 100)
         expect(page.locator(".region")).to_contain_text(str(expected), timeout=60_000)
+
+
+def test_features_are_hidden_from_the_live_page(open_page, tmp_path):
+    from stable_baselines3 import PPO
+
+    PPO("MlpPolicy", "CartPole-v1", n_steps=64, seed=0).learn(
+        64, rlxray.sb3.Callback(tmp_path / "a")
+    )
+    with running("-m", "rlxray", "view", tmp_path) as server:
+        page = open_page(re.search(r"http://\S+", server.stdout.readline())[0])
+        page.evaluate("void rlxrayLive.explain('a', 1000)")
+        page.locator(".hide-features summary").click(timeout=90_000)
+        for name in ("pole angle", "cart position"):
+            page.locator(".hide-features").get_by_label(name, exact=True).check()
+        page.get_by_role("button", name="Hide", exact=True).click()
+        expect(page.locator(".hide-features")).to_contain_text(
+            "Hiding cart position and pole angle changes the return", timeout=60_000
+        )

@@ -142,3 +142,10 @@ def test_a_version_1_run_opens_whole():
     assert run.episodes["return"].to_pylist() == expected["returns"]
     assert (run.starts, run.settings["gamma"], run.notes) == ({1: 0, 2: 900}, 0.98, ())
     assert rlxray.load_agent(run.checkpoints[0].path)(expected["state"]).actor.shape == (1, 2)
+
+
+def test_the_stored_run_of_version_2_opens_whole():
+    run = rlxray.open_run(FIXTURES / "run-v2")
+    terms = {name: curve.values.tolist() for name, curve in run.reward_terms.items()}
+    assert terms == {"reward_alive": [1, 2, 3], "reward_energy": [-0.25, -0.5, -0.75]}
+    assert run.episodes["ending"].to_pylist() == ["crashed", "crashed", "time limit"]

@@ -75,7 +75,7 @@ def misleading_reward(lab: Experiments) -> CheckResult:
             return problem(
                 "warning",
                 f"{crashes[0].how}, the episode fails ({crashes[0].ending}), and its last step "
-                f"pays {crashes[0].rewards[-1]:.3g}. Three in four failures pay {paid:.3g} or more.",
+                f"pays {crashes[0].rewards[-1]:.3g}. Most failures pay {paid:.3g} or more.",
                 "Check the sign of the reward for failing.",
                 chart="returns",
                 evidence={"paid": float(paid), **crashes[0].experiment()},
