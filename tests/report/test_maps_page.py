@@ -97,6 +97,7 @@ def test_a_dragged_box_is_given_in_pixels_of_the_observation(open_page, tmp_path
     page = open_page(rlxray.write_report(tmp_path / "a.html", explained(attentive())))
     film = page.locator(".film").first
     expect(film).to_have_attribute("data-frame", "0")
+    film.scroll_into_view_if_needed()
     box = film.bounding_box()
     for step, (row, column) in enumerate([(120, 110), (45, 50)]):
         page.mouse.move(

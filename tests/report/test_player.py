@@ -41,6 +41,7 @@ def test_the_overlay_lands_on_a_bright_spot(open_page, tmp_path, crop):
     page = open_page(rlxray.write_report(tmp_path / "a.html", explained(spot_agent(crop), 4)))
     film = page.locator(".film")
     page.uncheck("[name=critic]")
+    page.get_by_label("Kind of saliency").select_option("Saliency")
     for frame in (1, 3):
         page.get_by_label("Frame", exact=True).fill(str(frame))
         expect(film).to_have_attribute("data-frame", str(frame))
@@ -56,7 +57,9 @@ def test_the_overlay_lands_on_a_bright_spot(open_page, tmp_path, crop):
 @pytest.mark.parametrize("crop", CROPS)
 def test_a_film_has_the_overlay_on_the_spot(tmp_path, crop, suffix):
     agent = spot_agent(crop, outputs=("logits", "_"))
-    path = rlxray.write_report(tmp_path / f"a{suffix}", explained(agent, 4))
+    path = rlxray.write_report(
+        tmp_path / f"a{suffix}", rlxray.explain_agent(agent, 4, replay_episodes=0, trust=False)
+    )
     with av.open(str(path)) as video:
         frames = [frame.to_ndarray(format="rgb24").astype(int) for frame in video.decode(video=0)]
     assert len(frames) == 4
@@ -78,6 +81,7 @@ def test_the_player_follows_the_keyboard_and_shows_the_true_json(open_page, pong
     assert path.stat().st_size < 15e6
     page = open_page(path)
     film = page.locator(".film")
+    film.evaluate("film => film.scrollIntoView({behavior: 'instant'})")
     for key, frame in [
         ("End", 999),
         ("ArrowLeft", 998),

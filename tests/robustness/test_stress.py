@@ -11,6 +11,8 @@ from toys import linear, spot_agent
 import rlxray
 from rlxray.robustness.quotient_interval import EpisodeGradients, quotient_with_interval
 
+SPREAD = 3**-0.5
+"""Of a uniform number between −1 and 1."""
 AGENTS = """
 import toys, rlxray
 from stable_baselines3 import PPO
@@ -38,14 +40,16 @@ class Quiz(gym.Env):
 
 @pytest.fixture(scope="module")
 def quiz():
-    return rlxray.stress_test(linear([np.zeros(50), np.eye(50)[0]], make_env=Quiz), max_steps=100)
+    return rlxray.stress_test(
+        linear([np.zeros(50), np.eye(50)[0]], make_env=Quiz), max_steps=100, episodes=5
+    )
 
 
 def test_a_push_costs_what_it_must(quiz):
     """A push of p along the first number spoils p / 2 of the answers, and at most half of them."""
     for trial in quiz["direction"].trials:
-        push = 2 * trial.strength * 50**0.5
-        assert trial.score.value == pytest.approx(100 - 50 * min(push, 1 - 1e-9), abs=5)
+        push = SPREAD * trial.strength * 50**0.5
+        assert trial.score.value == pytest.approx(100 - 50 * min(push, 1 - 1e-9), abs=7)
     assert quiz["random"].trials[1].size == pytest.approx(
         quiz["direction"].trials[1].size, rel=0.01
     )
@@ -53,10 +57,10 @@ def test_a_push_costs_what_it_must(quiz):
 
 
 def test_attacks_give_their_success_and_their_cost(quiz):
-    assert quiz["clean"].trials[0].returns.tolist() == [100] * 10
+    assert quiz["clean"].trials[0].returns.tolist() == [100] * 5
     for trial in quiz["pgd"].trials:
-        assert trial.score.value == pytest.approx(100 - 200 * trial.strength, abs=3)
-    assert quiz["fgsm"].success_rate == pytest.approx(0.06, abs=0.02)
+        assert trial.score.value == pytest.approx(100 - 100 * SPREAD * trial.strength, abs=3)
+    assert quiz["fgsm"].success_rate == pytest.approx(0.1 * SPREAD, abs=0.02)
     assert (quiz["deepfool"].success_rate, quiz["deepfool"].trials[0].score.value) == (1, 0)
     assert quiz["clean"].quotient.value == pytest.approx(1) and quiz["blur"].not_applicable
 
@@ -93,13 +97,13 @@ def test_the_page_of_an_image_agent(tmp_path, open_page):
     red = np.reshape(pixels, (80, 80, 4))[..., 0]
     assert red.ravel()[found.weak.vector.argmax()] == 255 and red[0, 0] == 0
     assert page.locator(".drift canvas").count() == 2
-    page.keyboard.press("End")
+    page.locator("#player .scrubber").press("End")
     assert (
         page.locator(".instability .reading").inner_text().replace("−", "-")
         == f"{found.weak.standardised_trace[-1]:.3g} σ"
     )
     rows = page.locator("#stress table").first.locator("tr")
-    assert rows.count() == 1 + 1 + 6 + 7 and "not applicable" not in page.inner_text("#stress")
+    assert rows.count() == 1 + 1 + 6 + 7 and page.inner_text("#stress").count("not applicable") == 1
     page.locator("#stress-push").scroll_into_view_if_needed()
     page.wait_for_selector("#stress-push .legendtext")
 

@@ -166,8 +166,11 @@ def explain(
         say(" ".join([str(agreement), *agreement.notes * (not found)]), bold=True)
     for each in () if as_json else found:
         describe(each.labels)
+        if each.findings:  # A wrongly loaded agent makes every answer wrong.
+            show_diagnosis(each.findings)
         show_answers(answers_in(each))
-        show_diagnosis(each.findings)
+        if not each.findings:
+            show_diagnosis(each.findings)
         for stage in each.learning.stages[:-1] if each.learning else ():
             alike = "" if stage.agreement is None else f", and chose alike on {stage.agreement:.0%}"
             say(f"{stage.name} saw the same frames{alike}.")

@@ -17,16 +17,12 @@ CREDIT = (
     "This agent ships with rlxray. It was distilled from the Pong agent of Sam Greydanus's "
     "baby-a3c (Apache-2.0), and plays the green paddle."
 )
-WALLS = (
-    "Its saliency lights the walls, because a blurred edge looks like a new object to it. The "
-    "trust panel shows this. The Jacobian, in the menu, blurs nothing."
-)
 OWN_ATTENTION = "The attention is this student's own. Its teacher may look elsewhere."
 
 
 def write_demo(target: Path, progress: Progress) -> None:
     agents = [
-        replace(load_agent(PONG_CNN), name="the CNN agent", notes=(CREDIT, WALLS)),
+        replace(load_agent(PONG_CNN), name="the CNN agent", notes=(CREDIT,)),
         replace(load_agent(PONG_IFE), name="the IFE agent", notes=(CREDIT, OWN_ATTENTION)),
     ]
     found = [explain_agent(a, 200, skip=45, replay_episodes=0, progress=progress) for a in agents]

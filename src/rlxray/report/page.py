@@ -67,7 +67,7 @@ def _built(results: Results) -> list[tuple[str, Section]]:
         )
     if not built:
         raise InputError("There is nothing to report. Pass a result, such as a rollout.")
-    return built
+    return sorted(built, key=lambda entry: not entry[1].urgent)
 
 
 def _placed(module: str, section: Section) -> PlacedSection:

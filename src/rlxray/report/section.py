@@ -21,6 +21,8 @@ class Section:
     """It draws charts, so the page needs Plotly."""
     links_files: bool = False
     """It shows files that lie beside the page."""
+    urgent: bool = False
+    """It goes above all other sections."""
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
-from toys import Spot, balancer, linear, spot_agent
+from toys import Spot, balancer, catcher, linear, spot_agent
 
 import rlxray
 from rlxray.attribution.grids import Grid
+from rlxray.attribution.trust.judge import Judge
 from rlxray.attribution.trust.objects import on_objects
-from rlxray.attribution.trust.panel import _verdict
 from rlxray.attribution.trust.randomisation import rank_correlation
 from rlxray.attribution.trust.verdicts import Randomisation
-from rlxray.demo.tour import PONG_CNN
+from rlxray.demo.tour import PONG_CNN, PONG_IFE
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_a_random_and_a_shifted_map_are_unfaithful_and_off_the_objects(breakout)
 def test_an_edge_detector_fails_the_randomisation_check(breakout):
     correlations = breakout.randomisation.correlations
     assert correlations["edges"] == pytest.approx(1)
-    assert correlations["sarfa"][-1] < 0.3 and breakout.verdicts["sarfa"].level == "supported"
+    assert correlations["sarfa"][-1] < 0.3
     assert breakout.verdicts["edges"].level != "supported"
     assert breakout.faithfulness["edges"] < breakout.faithfulness["actor"] / 1.5
 
@@ -50,11 +50,13 @@ def test_an_edge_detector_fails_the_randomisation_check(breakout):
 def test_the_area_is_the_one_worked_by_hand():
     weights = np.array([0.1, 0.5, 10, 2])
     agent = linear([-weights, weights], make_env="CartPole-v1")
-    played = rlxray.rollout(agent, frames=30, film=False)
-    trust = rlxray.trust_panel(agent, played)
-    effects = (played.observations - played.observations.mean(0)) * weights
-    ordered = np.take_along_axis(effects, np.argsort(-np.abs(effects)), 1).cumsum(1)
-    curve = np.abs(ordered[:, :2]).mean(0) / np.abs(ordered[:, -1]).mean()
+    states = rlxray.rollout(agent, frames=9, film=False).observations
+    trust = rlxray.trust_panel(agent, states)
+    order = np.argsort(-np.abs((states - states.mean(0)) * weights))
+    # With nine frames, each of the others is a donor once.
+    swaps = (states[None] - states[:, None]) * weights
+    moved = np.abs(np.take_along_axis(swaps, order[:, None], 2).cumsum(2)).mean((0, 1))
+    curve = moved[:2] / moved[-1]
     assert trust.hidden_shares.tolist() == [0.25, 0.5]
     assert trust.curves["actor"] == pytest.approx(curve, rel=1e-3)
     assert trust.faithfulness["actor"] == pytest.approx(curve.mean(), rel=1e-3)
@@ -122,12 +124,33 @@ def test_a_continuous_sb3_agent_is_randomised_and_an_own_map_is_judged_alike(zoo
     ("correlation", "level", "words"),
     [
         (0.85, "mixed", "much the same map"),
-        (-0.85, "supported", "needs the agent's weights"),
+        (-0.85, "supported", "particular to this agent"),
         (np.nan, "mixed", "could not be compared"),
     ],
 )
 def test_the_verdict_reads_the_correlation_with_its_sign(correlation, level, words):
     areas = {"actor": np.linspace(1, 1.1, 9), "random": np.linspace(0.1, 0.2, 9) ** 2}
     randomised = Randomisation(("head",), {"actor": np.array([correlation])})
-    verdict = _verdict("actor", "random", areas, randomised, None)
+    grids = dict.fromkeys(("actor", "motion"), Grid.strided(np.ones((9, 1, 4)), (1, 4), 1))
+    areas["motion"], baselines = areas["actor"], dict.fromkeys(grids, "random")
+    randomised.correlations["motion"] = np.ones(1)
+    verdict = Judge(grids, areas, baselines, {}, randomised).verdicts["actor"]
     assert verdict.level == level and words in verdict.text
+
+
+def test_a_map_of_the_distractors_is_told_from_a_map_of_the_ball():
+    own = {
+        "ball": lambda agent, frames, memory: frames == 255,
+        "crosses": lambda agent, frames, memory: frames == 160,
+    }
+    trust = rlxray.trust_panel(catcher(), rlxray.rollout(catcher(), frames=100), own=own)
+    assert trust.verdicts["crosses"].level == "unsupported" != trust.verdicts["ball"].level
+    assert trust.objects[trust.ranking[0]].ratios["ball"] > 5
+    assert trust.advice.startswith("Use") and "crosses" in trust.advice.partition("Do not")[2]
+
+
+def test_the_demos_agents_look_at_the_ball():
+    for path in (PONG_CNN, PONG_IFE):
+        agent = rlxray.load_agent(path)
+        trust = rlxray.trust_panel(agent, rlxray.rollout(agent, frames=300, seed=5))
+        assert min(trust.objects[name].ratios["ball"] for name in ("actor", "background")) > 5

@@ -54,4 +54,4 @@ def build(results: Results) -> Iterator[Section]:
         else f"Warnings for {troubled or 'none'} of {len(diagnoses)}"
     )
     lead += ", with the likely cause first." if troubled else "."
-    yield Section("findings", "Findings", lead, {"groups": groups})
+    yield Section("findings", "Findings", lead, {"groups": groups}, urgent=bool(troubled))

@@ -64,7 +64,7 @@ def _charts(test: StressTest) -> Iterator[Chart]:
     for each in played:
         if each.kind == "deployment":
             breaks = (
-                "It bears them all."
+                "None costs a fifth of its gain."
                 if each.breaking_point is None
                 else f"It breaks at {each.breaking_point:g}."
             )
