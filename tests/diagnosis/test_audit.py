@@ -100,7 +100,7 @@ def test_a_leak_is_named_and_its_experiment_repeats():
     assert "With seed 3" in leak.message and "`heat` starts at 0, and then at 7.5" in leak.message
     env = make_env()
     first, _ = env.reset(seed=leak.evidence["seed"])
-    for (action,) in leak.evidence["actions"]:
+    for action in leak.evidence["actions"]:
         env.step(action)
     assert (first[0], env.reset(seed=3)[0][0]) == (0, 7.5)
 
@@ -238,7 +238,16 @@ def either_way(request):
         (partial(Walk, spin), "env-hangs", "at step 7, the environment hung in spin"),
         (partial(Walk, lambda _: sys.exit(1)), "env-raises", "raised SystemExit"),
         (lambda: 1 / 0, "env-raises", "While it was being made"),
-        (lambda: gym.wrappers.TransformReward(Walk(), lambda _: None), "non-finite", "the reward"),
+        (
+            lambda: gym.wrappers.TransformReward(Walk(), lambda _: None),
+            "env-raises",
+            "None as the reward",
+        ),
+        (
+            lambda: gym.wrappers.TransformReward(Walk(), lambda _: np.nan),
+            "non-finite",
+            "the reward",
+        ),
         (
             lambda: gym.wrappers.TransformObservation(Walk(), lambda o: [1, 2], None),
             "space-mismatch",

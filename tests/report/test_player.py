@@ -103,7 +103,7 @@ def test_the_player_follows_the_keyboard_and_shows_the_true_json(open_page, pong
     )
     shown = page.locator(".track", has_text="Value").locator(".reading").inner_text()
     assert float(shown.replace("−", "-")) == pytest.approx(decisions.value[moment.frame], rel=0.01)
-    page.locator("h1").click()
+    page.locator("#player h2").click()
     page.keyboard.press("Space")
     expect(page.locator(".play")).to_have_text("Pause")
     expect(film).not_to_have_attribute("data-frame", str(moment.frame))

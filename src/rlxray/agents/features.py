@@ -47,13 +47,22 @@ class Features:
         """For each part: true at these columns."""
         return split(np.isin(np.arange(len(self.names)), columns), self.shapes)
 
-    def column(self, feature: str | int) -> int:
-        if isinstance(feature, str):
-            require_choice("feature", feature, self.names)
-            return self.names.index(feature)
-        if not 0 <= feature < len(self.names):
-            raise InputError(f"Features run from 0 to {len(self.names) - 1}, so {feature} is none.")
-        return int(feature)
+    def columns(self, features: Sequence[str | int]) -> list[int]:
+        """A key of a Dict observation stands for all of its features."""
+        parts, found = split(np.arange(len(self.names)), self.shapes), []
+        for feature in features:
+            if feature in self.names:
+                found.append(self.names.index(str(feature)))
+            elif isinstance(feature, str):
+                require_choice("feature", feature, [*self.names, *filter(None, parts)])
+                found += parts[feature].ravel().tolist()
+            elif 0 <= feature < len(self.names):
+                found.append(int(feature))
+            else:
+                raise InputError(
+                    f"Features run from 0 to {len(self.names) - 1}, so {feature} is none."
+                )
+        return list(dict.fromkeys(found))
 
     def grouped(self, groups: Groups) -> dict[str, list[int]]:
         """The columns of each group. A feature that is in none stands alone."""
@@ -61,7 +70,7 @@ class Features:
             raise InputError('Give groups as a dict, such as {"legs": ["left leg", "right leg"]}.')
         owners: dict[int, str] = {}
         for group, members in (groups or {}).items():
-            for column in map(self.column, [members] if isinstance(members, str) else members):
+            for column in self.columns([members] if isinstance(members, str) else members):
                 if owners.setdefault(column, group) != group:
                     raise InputError(f"{self.names[column]} is in two groups. Keep it in one.")
         found: dict[str, list[int]] = {}

@@ -94,8 +94,8 @@ def shapley_values(
             inputs = replace(inputs, labels=rollout(agent, frames=1, film=False).labels)
     features = Features.of(inputs.observations, inputs.labels).required("Use saliency_maps.")
     columns, own = features.grouped(groups), features.table(inputs.observations)
-    usual = features.table(_reference(agent, inputs, reference, seed))
-    targets = targets_for(inputs, action, versus)
+    reference = _reference(agent, inputs, reference, seed)
+    usual, targets = features.table(reference), targets_for(inputs, reference, action, versus)
     count, donors, where = len(columns), len(usual), inputs.agent.device
     # With very few features, trying every subset costs no more than sampling.
     exact = count <= MOST_EXACT and 2**count <= (2 * count + 2 if permutations else np.inf)
@@ -123,6 +123,7 @@ def shapley_values(
         inputs.observations,
         inputs.decisions,
         inputs.labels,
+        agent.memory is not None and "memory" in agent.outputs,
     )
 
 

@@ -47,6 +47,8 @@ class ShapleyValues(Displayable):
     """The policy and the value on each frame."""
     labels: Labels = field(repr=False)
     """The names of the agent, its environment, its actions and its features."""
+    recurrent: bool = False
+    """Whether the agent has a memory. What that contributes is part of `baseline`."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -61,10 +63,14 @@ class ShapleyValues(Displayable):
             A sentence with up to three features, their values and their pushes.
         """
         pushes, said = self.values[frame], list[str]()
-        for k in np.argsort(-np.abs(pushes), kind="stable")[:MOST_NAMED]:
+        order = np.argsort(-np.abs(pushes), kind="stable")[:MOST_NAMED]
+        for k in order[np.abs(pushes[order]) >= 1e-4 * np.abs(pushes).max()]:
             own = "" if np.isnan(self.features[frame, k]) else f" = {self.features[frame, k]:.3g}"
             said.append(f"`{self.names[k]}`{own}{' pushes' * (not said)} by {pushes[k]:+.3g}")
-        return f"Toward {self.targets[frame]}: {listed(said, joint=', and ')}."
+        memory = (
+            f" Its memory, with usual features, gives {self.baseline[frame]:+.3g}." * self.recurrent
+        )
+        return f"Toward {self.targets[frame]}: {listed(said, joint=', and ')}.{memory}"
 
     def __str__(self) -> str:
         sizes = np.abs(self.values).mean(0)

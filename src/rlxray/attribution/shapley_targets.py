@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rlxray._internal.errors import InputError, NotApplicable, require_choice
-from rlxray._internal.trees import Array
+from rlxray._internal.trees import Array, Tree, spread_evenly
+from rlxray.agents.outputs import as_array
 from rlxray.agents.validation import Inputs
 
 Choice = int | str | Sequence[int] | Array | None
@@ -19,7 +20,7 @@ class Targets(NamedTuple):
     words: list[str]
 
 
-def targets_for(inputs: Inputs, action: Choice, versus: Choice) -> Targets:
+def targets_for(inputs: Inputs, reference: Tree, action: Choice, versus: Choice) -> Targets:
     decisions, frames = inputs.decisions, len(inputs)
     policy, unit = decisions.policy, np.eye(decisions.policy.shape[1])
     names = list(inputs.labels.actions or (f"action {k}" for k in range(len(unit))))
@@ -31,9 +32,18 @@ def targets_for(inputs: Inputs, action: Choice, versus: Choice) -> Targets:
             raise NotApplicable("This agent has no critic, so there is no value to explain.")
         return Targets(None, ["a higher value"] * frames)
     if decisions.kind == "mean":
-        unusual = np.abs(policy - policy.mean(0)).argmax(1)
-        chosen = unusual if action is None else _indices(action, names, frames)
-        return Targets(unit[chosen], [f"more of {names[k]}" for k in chosen])
+        if action is None:
+            with inputs.agent.analysing():
+                apart = policy - as_array(inputs.agent(spread_evenly(reference, 100)).actor).mean(0)
+            chosen = np.abs(apart).argmax(1)
+            lower = apart[np.arange(frames), chosen] < 0
+        else:
+            chosen, lower = _indices(action, names, frames), np.zeros(frames, bool)
+        words = [
+            f"a {'lower' if down else 'higher'} {names[k]}"
+            for k, down in zip(chosen, lower, strict=True)
+        ]
+        return Targets(unit[chosen] * (1 - 2 * lower[:, None]), words)
     sizes = decisions.sizes or (len(unit),)
     choice_of, scores = np.arange(len(sizes)).repeat(sizes), np.nan_to_num(policy, nan=-np.inf)
     chosen = scores[:, : sizes[0]].argmax(1) if action is None else _indices(action, names, frames)
@@ -44,6 +54,8 @@ def targets_for(inputs: Inputs, action: Choice, versus: Choice) -> Targets:
         rival = np.where(others.any(1), np.where(others, scores, -np.inf).argmax(1), chosen)
     else:
         rival = _indices(versus, names, frames)
+        if action is not None and (rival == chosen).all():
+            raise InputError("`action` and `versus` are the same. Give two different actions.")
     for frame in np.flatnonzero((~allowed * (unit[chosen] + unit[rival])).any(1))[:1]:
         raise InputError(f"An action to compare is masked in frame {frame}. Leave that frame out.")
     words = [f"{names[a]} over {names[b]}" for a, b in zip(chosen, rival, strict=True)]

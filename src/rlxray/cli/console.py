@@ -170,7 +170,9 @@ def show_trust(trust: "TrustPanel") -> None:
     columns = {"faithfulness": {name: f"{area:.2f}" for name, area in trust.faithfulness.items()}}
     if trust.randomisation:
         found = trust.randomisation.correlations
-        columns["random weights"] = {name: f"{stages[-1]:z.2f}" for name, stages in found.items()}
+        columns["random weights"] = {
+            name: f"{stages[-1]:z.2f}".replace("nan", "") for name, stages in found.items()
+        }
     if trust.objects:
         columns["on objects"] = {name: f"{on.ratio:.1f}x" for name, on in trust.objects.items()}
     columns["verdict"] = {

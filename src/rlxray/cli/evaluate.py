@@ -100,6 +100,10 @@ def evaluate(
         show_diagnosis(findings)
         for result in (failures, needs, test):
             if result:
-                say("\nNote: ".join([str(result), *result.notes]))
+                say(
+                    "\nNote: ".join(
+                        [str(result), *(n for n in result.notes if n not in str(result))]
+                    )
+                )
     if target:
         announce(target, err=as_json)

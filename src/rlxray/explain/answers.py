@@ -35,7 +35,7 @@ def answers_in(found: Explanation) -> list[Answer]:
 
 def _why(found: Explanation) -> str:
     if found.shapley:
-        frame = int(abs(found.shapley.values).sum(1).argmax())
+        frame = int(found.shapley.values.sum(1).argmax())
         return f"{found.shapley} It peaks in frame {frame}. {found.shapley.sentence(frame)}"
     if not (trust := found.trust):
         return "The saliency maps show what each action depends on. They were not tested."

@@ -66,8 +66,11 @@ def check_scores(agent: Agent, scores: Evaluation, seed: int, progress: Progress
     longest = int(scores.lengths.max())
     steps = longest if scores.cut.any() else max(longest, EPISODE_STEPS)
     count = int(np.clip(len(scores.returns), LEAST_RANDOM, 2 * LEAST_RANDOM))
-    chance = _random_play(agent, count, seed, steps, progress)
-    return _diagnosis(agent, scores, _judged(scores, chance, agent.logged))
+    verdict = _judged(scores, _random_play(agent, count, seed, steps, progress), agent.logged)
+    # A few random episodes are noisy, and may hide a lead that as many would show.
+    if verdict.status != "passed" and (more := min(len(scores.returns), MOST_EPISODES)) > count:
+        verdict = _judged(scores, _random_play(agent, more, seed, steps, progress), agent.logged)
+    return _diagnosis(agent, scores, verdict)
 
 
 def _play(

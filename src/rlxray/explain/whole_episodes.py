@@ -106,7 +106,7 @@ def _play(
             agent, each, seed, groups=groups, max_steps=longest, progress=progress
         )
     if with_deployment:
-        each = int(np.clip(episodes // 15, 3, 20))
+        each = int(np.clip(episodes // 15, 5, 20))
         deployment = stress_test(
             agent, seed, episodes=each, max_steps=longest, attacks=False, progress=progress
         )

@@ -146,16 +146,19 @@ class FeatureNeeds(Displayable):
 
     def __str__(self) -> str:
         costs = [f"`{name}` ({self.changes[name].value:+.4g})" for name in self.needed]
+        scores = f"It scores {self.clean.mean:.4g} in {len(self.clean.returns)} episodes"
         said = [
-            f"Its return of {self.clean.mean:.4g} falls most without {listed(costs, 3)}."
+            f"{scores}, and that falls most without {listed(costs, 5)}."
             if costs
-            else f"No one feature is clearly needed for its return of {self.clean.mean:.4g}."
+            else f"{scores}, and no one feature is clearly needed for that."
         ]
         if self.together:
             names = listed([f"`{name}`" for name in self.droppable], 6)
-            said.append(f"It can do without {names}, which changes it by {self.together:+.3g}.")
+            same = not (self.together.low or self.together.high)
+            effect = "nothing" if same else f"the return by {self.together:+.3g}"
+            said.append(f"It can do without {names}, which changes {effect}.")
         else:
-            said.append(f"{len(self.clean.returns)} episodes do not show that any feature can go.")
+            said.append("These episodes do not show that any feature can go.")
         for name, change in sorted(self.only_alone.items(), key=lambda pair: pair[1].value)[:1]:
             said.append(f"`{name}` can go alone, but with it hidden too that is {change:+.3g}.")
         return " ".join(said)

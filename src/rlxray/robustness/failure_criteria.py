@@ -9,7 +9,7 @@ from rlxray._internal.statistics import robust_deviation
 from rlxray.envs.step_info import is_failure, success_in
 from rlxray.robustness.failures import PlayedEpisode
 
-FAR_BELOW, SHARE_OF_GAIN, BETWEEN_CLUSTERS = 3.0, 0.2, 0.1
+FAR_BELOW, SHARE_OF_GAIN, BETWEEN_CLUSTERS = 4.0, 0.2, 0.1
 
 
 class Criterion(NamedTuple):

@@ -59,12 +59,15 @@ def confirmed(regions: Sequence[Region], starts: Array, failed: Array) -> list[R
     ]
 
 
-def worded(regions: Sequence[Region], names: Sequence[str]) -> str:
+def worded(regions: Sequence[Region], names: Sequence[str], starts: Array) -> str:
+    def condition(bound: Bound, region: Region) -> str:
+        name, values = names[bound.column], np.unique(starts[inside(region, starts), bound.column])
+        if len(values) == 1:  # A category.
+            return f"`{name}` is {values[0]:g}"
+        return f"`{name}` is {'above' if bound.above else 'below'} {bound.threshold:.3g}"
+
     return ", or ".join(
-        " and ".join(
-            f"`{names[b.column]}` is {'above' if b.above else 'below'} {b.threshold:.3g}"
-            for b in region
-        )
+        " and ".join(dict.fromkeys(condition(bound, region) for bound in region))
         for region in regions
     )
 

@@ -4,12 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from rlxray._internal.notebook import Displayable
 from rlxray._internal.statistics import Estimate, share_with_interval
 from rlxray._internal.trees import Array
+from rlxray._internal.wording import listed
 from rlxray.agents.labels import Labels
 from rlxray.envs.step_info import TERMINATED, TIME_LIMIT
 from rlxray.rollouts.evaluation import Evaluation
+
+NO_RULE = "No rule on the first observation predicts which episodes fail."
 
 
 @dataclass(frozen=True)
@@ -100,13 +105,17 @@ class Failures(Displayable):
         ends = [f"{n} {ways.get(way, f'ended in `{way}`')}" for way, n in self.endings.items()]
         said = [
             f"It fails in {len(self.seeds):,} of {count:,} episodes, or {rate:.1%}, where a "
-            f"failure is {self.criterion}. Of those, {', '.join(ends[:4])}.",
+            f"failure is {self.criterion}."
+            + f" Of those, {listed(ends, 4)}."
+            * bool(len(ends) > 1 or np.ptp(self.scores.lengths)),
         ]
         if self.rule and self.rule_rates:
             said.append(
                 "It fails when {} at the start: {:.0%} of fresh episodes did then, and {:.0%} "
                 "otherwise.".format(self.rule, *self.rule_rates)
             )
+        elif NO_RULE in self.notes:
+            said.append(NO_RULE)
         worst = min(zip(self.scores.returns[self.failed], self.seeds, strict=True))
         ends_with = f", and ends with {self.last_state}" * bool(self.last_state)
         return " ".join([*said, f"The worst, seed {worst[1]}, scores {worst[0]:.4g}{ends_with}."])

@@ -17,14 +17,13 @@ from rlxray.envs.step_info import NUMBER, ending_of
 from rlxray.robustness import failure_rules
 from rlxray.robustness.failure_criteria import Criterion, criterion_for
 from rlxray.robustness.failure_films import chosen_films, filmed
-from rlxray.robustness.failures import Failures, PlayedEpisode
+from rlxray.robustness.failures import NO_RULE, Failures, PlayedEpisode
 from rlxray.rollouts.evaluate import play_episodes
 from rlxray.rollouts.evaluation import Evaluation
 from rlxray.rollouts.random_play import random_return
 from rlxray.rollouts.runner import MAX_EPISODE_STEPS, Episode, check_seed
 
 PARALLEL, NAMED_FEATURES = 64, 2
-NO_RULE = "No rule on the first observation predicts these failures on fresh seeds."
 TOO_FEW = "A rule for when it fails needs 5 failures and 5 other episodes. Play more episodes."
 
 
@@ -115,7 +114,7 @@ def find_failures(
             holds = np.any([failure_rules.inside(region, starts) for region in regions], axis=0)
             found = replace(
                 found,
-                rule=failure_rules.worded(regions, features.names),
+                rule=failure_rules.worded(regions, features.names, starts),
                 features=list(dict.fromkeys(features.names[b.column] for r in regions for b in r)),
                 rule_rates=(
                     float(fresh_bad[holds].mean()),

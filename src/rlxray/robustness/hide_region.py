@@ -111,7 +111,7 @@ def _features_and_controls(
             f"{names[0]!r} is not a region. Give TOP,BOTTOM,LEFT,RIGHT, in whole pixels of the "
             "observation, such as 0,10,20,40."
         )
-    columns = list(dict.fromkeys(map(features.column, names)))
+    columns = features.columns(names)
     others = np.setdiff1d(np.arange(len(features.names)), columns)
     controls = [[*rng.permutation(others), *columns][: len(columns)] for _ in range(count)]
     choices = [columns, *controls]

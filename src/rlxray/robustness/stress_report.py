@@ -90,7 +90,7 @@ class StressTest(Displayable):
     jitter: Jitter | None = None
     """The spectrum of continuous actions in normal play."""
     summary: str = ""
-    """What breaks the agent and what it bears, in sentences."""
+    """What breaks the agent and what it tolerates, in sentences."""
 
     def __str__(self) -> str:
         return self.summary

@@ -111,38 +111,41 @@ def stress_test(
         played.labels,
         gain.random,
         jitter,
-        f"{_summary(found, gain)} {jitter or ''}".rstrip(),
+        f"{_summary(found, clean, gain)} {jitter or ''}".rstrip(),
     )
 
 
-def _summary(found: Sequence[Disturbance], gain: Gain) -> str:
+def _summary(found: Sequence[Disturbance], clean: StressTrial, gain: Gain) -> str:
+    episodes = len(clean.returns)
+    said = f"It scores {gain.clean:.4g} in {episodes} episode{'s' * (episodes > 1)}"
     if gain.clean <= gain.random:
-        return (
-            f"It scores {gain.clean:.4g}, no more than random play, so there is nothing to break."
-        )
-    breaks, bears = [], []
+        return f"{said}, no more than random play, so there is nothing to break."
+    breaks, tolerates = [], []
     for each in found:
-        if each.trials and each.kind in ("deployment", "shift"):
-            name, strengths = each.title.lower(), [trial.strength for trial in each.trials]
-            unit = f" {each.unit}" * (each.kind == "deployment")
-            if (point := each.breaking_point) is not None:
-                score = each.trials[strengths.index(point)].score.value
-                unit = unit.removesuffix("s" * (point == 1))
-                breaks.append(f"{name} of {point:g}{unit} (return {score:.4g})")
-            else:
-                least = f"{strengths[0]:g} to " if each.name == "actuator-gain" else ""
-                bears.append(f"{name} of {least}{strengths[-1]:g}{unit}")
+        if not (each.trials and each.kind in ("deployment", "shift")):
+            continue
+        strengths = [trial.strength for trial in each.trials]
+        point = strengths[-1] if each.breaking_point is None else each.breaking_point
+        unit = f" {each.unit}".removesuffix("s" * (point == 1)) * (each.kind == "deployment")
+        if each.breaking_point is None:
+            least = f"{strengths[0]:g} to " * (each.name == "actuator-gain")
+            tolerates.append(f"{each.title.lower()} of {least}{point:g}{unit}")
+        else:
+            trial = each.trials[strengths.index(point)]
+            clear = (mean_with_interval(trial.returns - clean.returns).high or 0) < 0
+            doubt = ", which could be chance" * (not clear)
+            breaks.append(
+                f"{each.title.lower()} of {point:g}{unit} (to {trial.score.value:.4g}{doubt})"
+            )
     attacks = [each for each in found if each.kind == "attack" and each.breaking_point]
     for each in sorted(attacks, key=lambda each: each.breaking_point or 0)[:1]:
         budget = f" at a budget of {each.breaking_point:g}" * (each.breaking_point != np.inf)
         breaks.append(f"the attack {each.name}{budget}")
-    lead = (
-        f"It scores {gain.clean:.4g}, and loses a fifth of its gain over random play or more with"
-    )
     return (
-        f"{lead} {listed(breaks, joint=', or ')}. " * bool(breaks)
-        + f"It bears {listed(bears)}." * bool(bears)
-    ).strip()
+        f"{said}, and random play {gain.random:.4g}."
+        + f" It breaks under {listed(breaks)}." * bool(breaks)
+        + f" It tolerates {listed(tolerates)}." * bool(tolerates)
+    )
 
 
 def _verdict(clean: StressTrial, along: Disturbance, across: Disturbance) -> str:

@@ -59,7 +59,7 @@ class Judge:
         )
 
     def _verdict(self, name: str) -> Verdict:
-        baseline, idle = self.baselines[name], self._idle_share(name)
+        baseline, idle = self.baselines[name], self._idle_share(name, in_any_frame=True)
         rivals = [other for other in self.grids if self.baselines[other] == baseline]
         if not any(self._beats(other, baseline) for other in rivals):
             return Verdict(
@@ -80,6 +80,8 @@ class Judge:
             )
         if idle > MOSTLY_IDLE or share < FAR_FROM_BEST:
             return Verdict("unsupported", f"It misses what matters: {', and '.join(doubts)}.")
+        if not doubts and (empty := self._idle_share(name, in_any_frame=False)) > MOSTLY_IDLE:
+            doubts.append(f"it is diffuse: {empty:.0%} of it lies on empty background")
         alike = self.randomisation.correlations[name][-1] if self.randomisation else np.nan
         blind = [other for other in YARDSTICKS if other in rivals]
         if not (alike <= ALIKE or (blind and all(self._beats(name, other) for other in blind))):
@@ -102,12 +104,12 @@ class Judge:
         clear = ours.mean() > CLEAR_LEAD * theirs.mean()
         return bool(clear) and (mean_with_interval(ours - theirs).low or 0) > 0
 
-    def _idle_share(self, name: str) -> float:
-        """Of the map's mass, on cells beside which nothing changed in any frame."""
+    def _idle_share(self, name: str, in_any_frame: bool) -> float:
+        """Of the map's mass, on cells beside which nothing moves: in any frame, or in its own."""
         motion = self.grids["motion"]
         if motion.rows.pixels == 1:
             return 0.0
-        still = ~maximum_filter(motion.values.any(0), 3)
+        moving = motion.values.any(0, keepdims=True) if in_any_frame else motion.values > 0
         values = self.grids[name].pooled(int(motion.rows.step)).values
-        totals = values.sum((1, 2))
-        return float((values[:, still].sum(1)[totals > 0] / totals[totals > 0]).sum() / len(totals))
+        idle = (values * ~maximum_filter(moving, (1, 3, 3))).sum((1, 2))
+        return float(np.mean(idle / values.sum((1, 2)).clip(1e-30)))

@@ -71,7 +71,10 @@ class InnerState:
 
 def _attributes_of(owner: Any, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
     own = owner if isinstance(owner, dict) else getattr(owner, "__dict__", {})
-    for name, value in list(islice(own.items(), MOST_ATTRIBUTES)):
+    defaults = {
+        k: v for k, v in vars(type(owner)).items() if isinstance(v, NUMBER) and k[:2] != "__"
+    }
+    for name, value in list(islice({**defaults, **own}.items(), MOST_ATTRIBUTES)):
         if name in _NOT_STATE or callable(value):
             continue
         yield f"{prefix}{name}", value

@@ -45,10 +45,13 @@ def build(results: Results) -> Iterator[Section]:
             "charts": [drawable(Chart("Return and length", lead, lines, "return", "steps"))],
             "films": [_film(film) for film in found.films if film.screens],
             "seeds": found.seeds,
-            "notes": found.notes,
+            "notes": [note for note in found.notes if note not in str(found)],
         }
+        subject = f"{results.name_of(found.labels)} on {found.labels.environment}"
         who = results.name_of(found.labels) if len(every) > 1 else "it"
-        yield Section(name, f"When {who} fails", str(found), data, group="Failures", plots=True)
+        yield Section(
+            name, f"When {who} fails", str(found), data, subject, group="Failures", plots=True
+        )
 
 
 def _film(film: EpisodeFilm) -> EpisodeFilmData:
