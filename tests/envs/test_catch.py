@@ -11,7 +11,7 @@ import rlxray
 from rlxray.envs.camera import decode_picture
 from rlxray.envs.make import env_maker, open_env
 from rlxray.envs.objects import as_mask, known_objects
-from rlxray.explain.load_check import _random
+from rlxray.rollouts.random_play import random_agent
 
 
 def test_importing_rlxray_registers_it_without_torch():
@@ -25,7 +25,7 @@ def test_it_follows_gymnasium():
 
 def test_perfect_play_scores_one_and_random_play_little():
     assert rlxray.evaluate(catcher(), 500).mean == 1
-    assert 0.1 < rlxray.evaluate(_random(catcher()), 1500).mean < 0.2
+    assert 0.1 < rlxray.evaluate(random_agent(catcher()), 1500).mean < 0.2
 
 
 def test_the_masks_are_exactly_the_lit_pixels():

@@ -8,11 +8,13 @@ from rlxray._internal.statistics import Estimate, mean_with_interval
 from rlxray.agents.agent import Agent
 from rlxray.agents.features import Groups
 from rlxray.robustness.ablation import FeatureNeeds
-from rlxray.robustness.hiding import Hider
+from rlxray.robustness.hiding import PARALLEL, Hider
 from rlxray.rollouts.evaluate import evaluate
 from rlxray.rollouts.random_play import random_return
 from rlxray.rollouts.runner import MAX_EPISODE_STEPS
 
+CONFIRMING_EPISODES = 40
+"""Fewer would often miss a loss that comes in one episode of ten."""
 REAL_LOSS = 0.05
 """Of the gain over random play."""
 
@@ -34,6 +36,7 @@ def ablate_features(
     Args:
         agent: The agent, from `wrap` or `load_agent`. It needs an environment.
         episodes: The number of episodes for each feature, on the same seeds. An interval needs 3.
+            A set that can go is tested on at least 40.
         seed: Episode k is reset with `seed + k`.
         groups: Features to hide as one, by name or number, such as `{"legs": [6, 7]}`.
         max_steps: The number of steps after which an episode is cut short.
@@ -55,44 +58,58 @@ def ablate_features(
     require_positive(episodes=episodes, max_steps=max_steps)
     hider = Hider(agent, seed, max_steps)
     features = hider.features.required("Use hide_region to hide a box.")
-    columns, seeds = features.grouped(groups), list(range(seed, seed + episodes))
-    clean = evaluate(agent, episodes, seed, max_steps=max_steps)
+    columns = features.grouped(groups)
+    clean = evaluate(
+        agent, max(episodes, CONFIRMING_EPISODES), seed, parallel=PARALLEL, max_steps=max_steps
+    )
     real_loss = REAL_LOSS * abs(clean.mean - random_return(agent, seed, max_steps))
 
-    def changes_without(sets: Sequence[Sequence[str]], stage: str) -> list[Estimate]:
+    def changes_without(sets: Sequence[Sequence[str]], count: int, stage: str) -> list[Estimate]:
         masks = [features.mask([k for name in names for k in columns[name]]) for names in sets]
         returns = hider.returns(
-            [mask for mask in masks for _ in seeds],
-            seeds * len(sets),
-            lambda done: progress(stage, done, len(sets) * episodes),
+            [mask for mask in masks for _ in range(count)],
+            [*range(seed, seed + count)] * len(sets),
+            lambda done: progress(stage, done, len(sets) * count),
         )
-        return [mean_with_interval(row - clean.returns) for row in returns.reshape(len(sets), -1)]
+        return [
+            mean_with_interval(row - clean.returns[:count]) for row in returns.reshape(-1, count)
+        ]
 
     def harmless(change: Estimate) -> bool:
         return change.low is not None and change.low >= -real_loss
 
     alone = dict(
-        zip(columns, changes_without([[n] for n in columns], "Hiding features"), strict=True)
+        zip(
+            columns,
+            changes_without([[n] for n in columns], episodes, "Hiding features"),
+            strict=True,
+        )
     )
     spare = sorted(
         (n for n in alone if harmless(alone[n])), key=lambda name: abs(alone[name].value)
     )
-    droppable, together, only_alone = spare[:1], alone[spare[0]] if spare else None, {}
+    droppable, together, only_alone = list[str](), None, {}
     # Several join at once where they can, and a batch that does harm is halved.
-    batches = [spare[1:]] if spare[1:] else []
+    batches = [spare] if spare else []
     while batches:
         batch = batches.pop()
-        [change] = changes_without([droppable + batch], "Hiding features together")
+        [change] = changes_without(
+            [droppable + batch], len(clean.returns), "Hiding features together"
+        )
         if harmless(change):
             droppable, together = droppable + batch, change
         elif len(batch) > 1:
             batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
-        else:
+        elif droppable:
             only_alone[batch[0]] = change
+        else:
+            alone[batch[0]] = change
     notes = [f"Episodes were stopped after {max_steps:,} steps."] * bool(clean.cut.any())
     if still := [name for name in droppable if hider.never_changed(features.mask(columns[name]))]:
         notes.append(
             f"These did not change in normal play, so nothing was hidden: {', '.join(still)}."
         )
     ranked = dict(sorted(alone.items(), key=lambda entry: entry[1].value))
-    return FeatureNeeds(ranked, droppable, together, only_alone, real_loss, clean, tuple(notes))
+    return FeatureNeeds(
+        ranked, droppable, together, only_alone, real_loss, episodes, clean, tuple(notes)
+    )

@@ -125,6 +125,8 @@ class FeatureNeeds(Displayable):
     """Those that can go alone but not with `droppable`, and the change when they were added."""
     real_loss: float
     """The least loss of return that counts: 5% of the agent's gain over random play."""
+    episodes: int
+    """The number of episodes with each single feature hidden."""
     clean: Evaluation = field(repr=False)
     """The scores with nothing hidden."""
     notes: tuple[str, ...] = ()

@@ -23,7 +23,7 @@ from rlxray.rollouts.random_play import random_return
 
 ON_IMAGES, ON_VECTORS = (4, 400), (10, 1000)
 """Episodes, and their steps."""
-USUAL_FRAMES = 1000
+USUAL_FRAMES = 500
 
 
 def stress_test(
@@ -76,7 +76,7 @@ def stress_test(
     scores = evaluate(agent, episodes, seeds[0], max_steps=max_steps)
     clean = StressTrial(0.0, scores.returns, mean_with_interval(scores.returns), 0.0, 0.0)
     gain = Gain(scores.mean, random_return(agent, seeds[0], max_steps))
-    frames = USUAL_FRAMES // 10 if images else min(USUAL_FRAMES, episodes * max_steps)
+    frames = USUAL_FRAMES // 5 if images else min(USUAL_FRAMES, episodes * max_steps)
     played = rollout(agent, seed=seed, frames=frames, film=False, max_steps=max_steps)
     deployment = deployment_curves(
         agent,

@@ -27,7 +27,7 @@ export function render(root, { rows, episodes, real_loss: realLoss, notes }) {
     el(
       "p",
       { class: "hint" },
-      `Each feature is held at its median for the same ${episodes} episodes. It can go if the interval rules out a loss of ${format(realLoss)}, which is 5% of the gain over random play. `,
+      `Each feature is held at its median for the same ${episodes} episodes. It can go if an interval over 40 episodes or more rules out a loss of ${format(realLoss)}, which is 5% of the gain over random play. `,
       rows.some(([, , verdict]) => verdict === "Unclear") &&
         "To settle the unclear ones, run rlxray evaluate --ablate with more --episodes. ",
       notes.join(" "),

@@ -33,7 +33,7 @@ def build(results: Results) -> Iterator[Section]:
             rows.append(("All that can go, together", needs.together, "Can go"))
         data: NeedsData = {
             "rows": rows,
-            "episodes": len(needs.clean.returns),
+            "episodes": needs.episodes,
             "real_loss": needs.real_loss,
             "notes": needs.notes,
         }
