@@ -103,6 +103,19 @@ def test_vectors_and_attention():
     assert_close(found.weights, expected.weights)
 
 
+@pytest.mark.parametrize("permutations", [None, 64])
+def test_shapley_values(permutations):
+    torch.manual_seed(0)
+    agent, states = (
+        rlxray.wrap(nn.Sequential(nn.Linear(8, 16), nn.Tanh(), nn.Linear(16, 3)), "q"),
+        torch.randn(40, 8),
+    )
+    found, expected = on_both(
+        rlxray.shapley_values, (agent, states), reference=states, permutations=permutations
+    )
+    assert_close(found.values, expected.values)
+
+
 def test_a_full_card_halves_the_batch():
     agent = rlxray.load_agent(DEMO / "pong-ife.safetensors", device="cuda")
     played = rlxray.rollout(agent, frames=128, skip=30, film=False)

@@ -96,3 +96,12 @@ def test_gradients_see_an_rnn_in_training_mode_without_dropout_and_in_float32():
         assert {kind.fp32_precision for kind in kinds} == {"ieee"}
     assert (rnn.training, rnn.dropout) == (False, 0.5)
     assert [kind.fp32_precision for kind in kinds] == before
+
+
+def test_shapley_values_read_as_often_for_many_mixes_as_for_few():
+    agent, states, counts = rlxray.wrap(torch.nn.Linear(10, 3), "q"), np.eye(10), []
+    for rows in (1, 10):
+        with Reads() as reads:
+            rlxray.shapley_values(agent, states, reference=states[:rows])
+        counts.append(reads.count)
+    assert 0 < counts[0] == counts[1]

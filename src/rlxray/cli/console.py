@@ -142,9 +142,9 @@ def show_answers(answers: Iterable["Answer"]) -> None:
 def show_stress(test: "StressTest") -> None:
     rows = []
     for each in test.disturbances:
-        if each.trials:
+        if each.trials or each.quotient:
             curve = ", ".join(f"{_strength(t.strength)}: {t.score.value:.4g}" for t in each.trials)
-            at = f" at {_strength(each.strength)}" if each.strength else ""
+            at = f" at {each.strength:g}" if 0 < (each.strength or 0) < float("inf") else ""
             turned = f"{each.quotient.value:.2f}{at}" if each.quotient else ""
             changed = "" if each.success_rate is None else f"{each.success_rate:.0%}"
             rows.append((each.name, turned, changed, _strength(each.breaking_point), curve))

@@ -2,7 +2,10 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from ctypes.util import find_library
+from typing import Any
 
 import cv2
 import numpy as np
@@ -30,7 +33,7 @@ class Camera:
             return
         try:
             # A renderer reads these once, as it draws its first screen.
-            with environment_variables({} if self.screens else _headless_settings(self._mujoco)):
+            with nullcontext() if self.screens else self._first_screen():
                 screen = np.ascontiguousarray(self._env.render(), np.uint8)
             self.screens.append(encode_png(screen))
         except Exception as error:
@@ -44,6 +47,18 @@ class Camera:
                 f"crop={self._crop} reaches outside the screen, which is {height} high and "
                 f"{width} wide. Give it as (top, bottom, left, right)."
             )
+
+    @contextmanager
+    def _first_screen(self) -> Iterator[None]:
+        with environment_variables(_headless_settings(self._mujoco)), ExitStack() as restore:
+            simulator: Any = self._env.unwrapped
+            # Without a GPU, this draws three times as fast. What an agent sees is left alone.
+            if self._mujoco and len(self._env.observation_space.shape or ()) == 1:
+                quality = simulator.model.vis.quality
+                for name, cheap in (("shadowsize", 1024), ("offsamples", 0)):
+                    restore.callback(setattr, quality, name, getattr(quality, name))
+                    setattr(quality, name, cheap)
+            yield
 
 
 def _headless_settings(mujoco: bool) -> dict[str, str]:

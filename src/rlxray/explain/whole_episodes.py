@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,15 +25,22 @@ from rlxray.robustness.stress_report import StressTest
 from rlxray.robustness.stress_test import stress_test
 from rlxray.rollouts.collect import rollout
 from rlxray.rollouts.evaluate import evaluate, unwatched
-from rlxray.rollouts.runner import MAX_EPISODE_STEPS, open_runner
+from rlxray.rollouts.runner import MAX_EPISODE_STEPS, open_runner, torch_threads
 from rlxray.rollouts.workers import forked
 
-STEP_BUDGET, LONGEST = 25_000, 2000
+STEP_BUDGET, LONGEST = 20_000, 2000
 """For the failures, and again for hiding features; and for one episode."""
 FEWEST, MOST = 20, 300
 MOST_SECONDS = 0.0003
 """Of one step, where episodes count as cheap."""
 _SAFE_TO_FORK = ("gymnasium.envs.", "rlxray.envs.")
+
+
+class _Plan(NamedTuple):
+    episodes: int
+    steps: int
+    disturbed_steps: int
+    thorough: bool
 
 
 class FromEpisodes(NamedTuple):
@@ -46,28 +54,56 @@ def playing_whole_episodes(
     agent: Agent, episodes: int | None, seed: int, with_deployment: bool, progress: Progress
 ) -> Iterator[Callable[[Labels], FromEpisodes]]:
     """Gives a function that returns the results. A spare core works on them in the meantime."""
-    if episodes == 0 or (episodes is None and not _is_cheap(agent, seed)):
+    plan = None if episodes == 0 else _plan(agent, episodes, seed)
+    if plan is None:
         yield lambda _: FromEpisodes()
         return
 
-    def finished(found: FromEpisodes, labels: Labels) -> FromEpisodes:
-        """Results from another process have lost the agent's identity."""
-        failures, needs, deployment = found
-        return FromEpisodes(
-            failures
-            and filmed(agent, replace(failures, scores=replace(failures.scores, labels=labels))),
-            needs and replace(needs, clean=replace(needs.clean, labels=labels)),
-            deployment and replace(deployment, labels=labels),
-        )
+    def finished(
+        labels: Labels, wait: Callable[[], tuple[Failures, FeatureNeeds | None]]
+    ) -> FromEpisodes:
+        each, deployment = int(np.clip(plan.episodes // 15, 4, 20)), None
+        if with_deployment:
+            deployment = stress_test(
+                agent,
+                seed,
+                episodes=each,
+                max_steps=plan.disturbed_steps,
+                attacks=False,
+                progress=progress,
+            )
+        failures, needs = wait()
+        # Results from another process have lost the agent's identity.
+        failures = filmed(agent, replace(failures, scores=replace(failures.scores, labels=labels)))
+        needs = needs and replace(needs, clean=replace(needs.clean, labels=labels))
+        return FromEpisodes(failures, needs, deployment)
 
     spare_core = torch.get_num_threads() > 1 and agent.device.type == "cpu" and can_fork()
     if episodes or not (spare_core and agent.env_facts.module.startswith(_SAFE_TO_FORK)):
-        yield lambda labels: finished(
-            _play(agent, episodes, seed, with_deployment, progress), labels
-        )
+        yield partial(finished, wait=lambda: _play(agent, plan, seed, progress))
         return
-    with forked(lambda *_: _play(agent, None, seed, with_deployment, silent), 1) as results:
-        yield lambda labels: finished(results(lambda: None)[0], labels)
+    with (
+        forked(lambda *_: _play(agent, plan, seed, silent), 1) as results,
+        torch_threads(torch.get_num_threads() - 1),
+    ):
+        yield partial(finished, wait=lambda: results(lambda: None)[0])
+
+
+def _plan(agent: Agent, episodes: int | None, seed: int) -> _Plan | None:
+    """None if nobody asked for episodes, and they are not cheap."""
+    if not (episodes or _is_cheap(agent, seed)):
+        return None
+    limit = MAX_EPISODE_STEPS if episodes else LONGEST
+    trial = evaluate(agent, 3, seed, parallel=3, max_steps=limit)
+    if trial.cut.any() and not episodes:
+        return None
+    affordable = int(STEP_BUDGET / trial.lengths.mean())
+    # A disturbed agent may wander for much longer than a sound one.
+    disturbed_steps = max(100, 2 * int(trial.lengths.max()))
+    thorough = bool(episodes) or affordable >= MOST
+    return _Plan(
+        episodes or int(np.clip(affordable, FEWEST, MOST)), limit, disturbed_steps, thorough
+    )
 
 
 def _is_cheap(agent: Agent, seed: int) -> bool:
@@ -86,28 +122,23 @@ def _is_cheap(agent: Agent, seed: int) -> bool:
 
 
 def _play(
-    agent: Agent, episodes: int | None, seed: int, with_deployment: bool, progress: Progress
-) -> FromEpisodes:
+    agent: Agent, plan: _Plan, seed: int, progress: Progress
+) -> tuple[Failures, FeatureNeeds | None]:
+    failures = find_failures(
+        agent, plan.episodes, seed, film=False, max_steps=plan.steps, progress=progress
+    )
     first = rollout(agent, frames=1, seed=seed, film=False)
     features = Features.of(parts_of(first.observations), first.labels)
     groups = features.natural_groups()
-    count, limit = len(features.grouped(groups)), MAX_EPISODE_STEPS if episodes else LONGEST
-    if not episodes:
-        trial = evaluate(agent, 5, seed, max_steps=LONGEST)
-        if trial.cut.any():
-            return FromEpisodes()
-        episodes = int(np.clip(STEP_BUDGET / trial.lengths.mean(), FEWEST, MOST))
-    failures = find_failures(agent, episodes, seed, film=False, max_steps=limit, progress=progress)
-    # A disturbed agent may wander for much longer than a sound one.
-    longest, needs, deployment = 2 * int(failures.scores.lengths.max()), None, None
-    if 0 < count <= MANY_FEATURES or (count and limit > LONGEST):
-        each = int(np.clip(episodes // count, 3, 50))
-        needs = ablate_features(
-            agent, each, seed, groups=groups, max_steps=longest, progress=progress
-        )
-    if with_deployment:
-        each = int(np.clip(episodes // 15, 5, 20))
-        deployment = stress_test(
-            agent, seed, episodes=each, max_steps=longest, attacks=False, progress=progress
-        )
-    return FromEpisodes(failures, needs, deployment)
+    count = len(features.grouped(groups))
+    if not count or (count > MANY_FEATURES and plan.steps == LONGEST):
+        return failures, None
+    return failures, ablate_features(
+        agent,
+        int(np.clip(plan.episodes // count, 3, 50)),
+        seed,
+        groups=groups,
+        find_droppable=plan.thorough,
+        max_steps=plan.disturbed_steps,
+        progress=progress,
+    )

@@ -7,7 +7,7 @@ from rlxray._internal.progress import Progress, silent
 from rlxray._internal.statistics import Estimate, mean_with_interval
 from rlxray.agents.agent import Agent
 from rlxray.agents.features import Groups
-from rlxray.robustness.ablation import FeatureNeeds
+from rlxray.robustness.ablation import NOT_SOUGHT, FeatureNeeds
 from rlxray.robustness.hiding import PARALLEL, Hider
 from rlxray.rollouts.evaluate import evaluate
 from rlxray.rollouts.random_play import random_return
@@ -25,6 +25,7 @@ def ablate_features(
     seed: int = 0,
     *,
     groups: Groups = None,
+    find_droppable: bool = True,
     max_steps: int = MAX_EPISODE_STEPS,
     progress: Progress = silent,
 ) -> FeatureNeeds:
@@ -39,6 +40,7 @@ def ablate_features(
             A set that can go is tested on at least 40.
         seed: Episode k is reset with `seed + k`.
         groups: Features to hide as one, by name or number, such as `{"legs": [6, 7]}`.
+        find_droppable: False only ranks the features, which is quicker.
         max_steps: The number of steps after which an episode is cut short.
         progress: Called as `progress(stage, done, total)` while the work goes on.
 
@@ -60,7 +62,11 @@ def ablate_features(
     features = hider.features.required("Use hide_region to hide a box.")
     columns = features.grouped(groups)
     clean = evaluate(
-        agent, max(episodes, CONFIRMING_EPISODES), seed, parallel=PARALLEL, max_steps=max_steps
+        agent,
+        max(episodes, CONFIRMING_EPISODES * find_droppable),
+        seed,
+        parallel=PARALLEL,
+        max_steps=max_steps,
     )
     real_loss = REAL_LOSS * abs(clean.mean - random_return(agent, seed, max_steps))
 
@@ -90,7 +96,7 @@ def ablate_features(
     )
     droppable, together, only_alone = list[str](), None, {}
     # Several join at once where they can, and a batch that does harm is halved.
-    batches = [spare] if spare else []
+    batches = [spare] if spare and find_droppable else []
     while batches:
         batch = batches.pop()
         [change] = changes_without(
@@ -105,6 +111,7 @@ def ablate_features(
         else:
             alone[batch[0]] = change
     notes = [f"Episodes were stopped after {max_steps:,} steps."] * bool(clean.cut.any())
+    notes += [NOT_SOUGHT] * (not find_droppable)
     if still := [name for name in droppable if hider.never_changed(features.mask(columns[name]))]:
         notes.append(
             f"These did not change in normal play, so nothing was hidden: {', '.join(still)}."

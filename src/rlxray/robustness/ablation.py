@@ -12,6 +12,7 @@ from rlxray.agents.labels import Labels
 from rlxray.envs.objects import Box
 from rlxray.rollouts.evaluation import Evaluation
 
+NOT_SOUGHT = "To find which features can go together, run `rlxray evaluate --ablate`."
 Region = Box | str | tuple[Box | str, ...]
 
 
@@ -147,7 +148,11 @@ class FeatureNeeds(Displayable):
         ]
 
     def __str__(self) -> str:
-        costs = [f"`{name}` ({self.changes[name].value:+.4g})" for name in self.needed]
+        costs = [
+            f"`{name}` ({change.value:+.4g}{', uncertain' * (name not in self.needed)})"
+            for name, change in self.changes.items()
+            if self.needed and change.value <= self.changes[self.needed[-1]].value
+        ]
         scores = f"It scores {self.clean.mean:.4g} in {len(self.clean.returns)} episodes"
         said = [
             f"{scores}, and that falls most without {listed(costs, 5)}."
@@ -159,6 +164,8 @@ class FeatureNeeds(Displayable):
             same = not (self.together.low or self.together.high)
             effect = "nothing" if same else f"the return by {self.together:+.3g}"
             said.append(f"It can do without {names}, which changes {effect}.")
+        elif NOT_SOUGHT in self.notes:
+            said.append(NOT_SOUGHT)
         else:
             said.append("These episodes do not show that any feature can go.")
         for name, change in sorted(self.only_alone.items(), key=lambda pair: pair[1].value)[:1]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from rlxray._internal.errors import NotApplicable
 from rlxray._internal.progress import Progress
-from rlxray._internal.trees import Array, Tree, map_leaves, parts_of, spread_evenly, take
+from rlxray._internal.trees import Array, Tree, map_leaves, parts_of, spread_evenly, stack, take
 from rlxray.agents.agent import Agent
+from rlxray.agents.outputs import as_array
 from rlxray.agents.validation import Inputs, validated
 from rlxray.robustness.attacks.algorithms import ATTACKS
 from rlxray.robustness.attacks.attack import Attacker, attack_each
@@ -20,7 +21,8 @@ from rlxray.robustness.shifts import SHIFTS, shift
 from rlxray.robustness.stress_report import Disturbance, StressTrial
 from rlxray.robustness.stress_trials import play_trials
 from rlxray.robustness.unstable_directions import unstable_directions
-from rlxray.rollouts.collect import rollout
+from rlxray.rollouts.evaluate import play_episodes
+from rlxray.rollouts.runner import Episode
 
 SET_EPISODES = 10
 BY_SPREAD = "A budget is a share of each feature's standard deviation in normal play."
@@ -31,10 +33,22 @@ class _Plan(NamedTuple):
     budgets: tuple[float, ...]
     pushes: tuple[float, ...]
     unit: str
+    steps: int | None = None
+    """Of an attack's search. None leaves each its own."""
+    steps_in_play: int | None = None
+    not_played: tuple[str, ...] = ()
 
 
 # A picture has thousands of numbers that add up, and its steps are slow.
-_ON_IMAGES = _Plan(500, (0.001, 0.004, 0.016), (0.003, 0.01, 0.03), "share of the range")
+_ON_IMAGES = _Plan(
+    1500,
+    (0.001, 0.004, 0.016),
+    (0.003, 0.01, 0.03),
+    "share of the range",
+    8,
+    4,
+    ("carlini-wagner", "elastic-net"),
+)
 _ON_VECTORS = _Plan(4000, (0.03, 0.1, 0.3), (0.03, 0.1, 0.3, 1), "standard deviations")
 
 
@@ -78,7 +92,7 @@ def attack_curves(
 
     base_set = _collect(agent, seed, plan.states, max_steps, progress)
     base = gradients(base_set.frames, base_set)
-    attacker = Attacker(agent, base_set.frames, by_spread=True)
+    attacker = Attacker(agent, base_set.frames, plan.steps, by_spread=True)
     second_set = _collect(agent, seed + SET_EPISODES, plan.states, max_steps, progress)
 
     def measured(each: Disturbance, strength: float) -> Disturbance:
@@ -112,7 +126,7 @@ def attack_curves(
 
     def play(conditions: Sequence[Condition]) -> dict[Condition, StressTrial]:
         return play_trials(
-            attacker,
+            Attacker(agent, base_set.frames, plan.steps_in_play, by_spread=True),
             take(base_set.frames, slice(None, None, 50)),
             base.found.vector,
             conditions,
@@ -127,7 +141,7 @@ def attack_curves(
     ladders = [
         [Condition(each.name, strength) for strength in ladder]
         for each, ladder in planned[1:]
-        if not each.not_applicable
+        if not each.not_applicable and each.name not in plan.not_played
     ]
     curves = play_curves(ladders, play, gain) | {"clean": (clean,)}
     found = [replace(each, trials=curves.get(each.name, ())) for each, _ in planned]
@@ -159,16 +173,34 @@ def _planned(plan: _Plan) -> list[tuple[Disturbance, tuple[float, ...]]]:
 
 
 def _collect(agent: Agent, seed: int, states: int, max_steps: int, progress: Progress) -> _States:
-    """An episode at a time, thinned evenly, so that memory does not grow with its length."""
-    parts = []
-    for episode in range(SET_EPISODES):
-        played = rollout(agent, 1, seed + episode, film=False, max_steps=max_steps)
-        steps = (
-            parts_of(played.observations),
-            parts_of(played.memory),
-            np.full(len(played), episode),
-        )
-        parts.append(spread_evenly(steps, states // SET_EPISODES))
-        progress("Playing clean episodes", episode + 1, SET_EPISODES)
-    frames, memory, numbers = map_leaves(lambda *leaves: np.concatenate(leaves), *parts)
-    return _States(replace(validated(agent, frames, memory), labels=played.labels), numbers)
+    """Each episode is thinned evenly as it goes, so that memory does not grow with its length."""
+    each = states // SET_EPISODES
+
+    def keep(frames: Tree, memory: Tree, episodes: Sequence[Episode]) -> Tree:
+        for row, episode in enumerate(episodes):
+            every, kept = episode.scratch or (1, list[Any]())
+            if episode.length % every == 0:
+                state = map_leaves(np.copy, take(frames, row))
+                kept.append(
+                    (
+                        state,
+                        map_leaves(lambda m: as_array(m).copy(), take(memory, row)),
+                        episode.number,
+                    )
+                )
+            episode.scratch = (2 * every, kept[::2]) if len(kept) > 4 * each else (every, kept)
+        return frames
+
+    labels, episodes = play_episodes(
+        agent,
+        range(seed, seed + SET_EPISODES),
+        SET_EPISODES,
+        max_steps,
+        lambda done: progress("Playing clean episodes", done, SET_EPISODES),
+        keep,
+        summarise=lambda episode: spread_evenly(stack(episode.scratch[1]), each),
+    )
+    frames, memory, numbers = map_leaves(
+        lambda *parts: np.concatenate(parts), *(e.scratch for e in episodes)
+    )
+    return _States(replace(validated(agent, frames, memory), labels=labels), numbers)

@@ -21,7 +21,7 @@ from rlxray.robustness.stress_report import StressTrial
 from rlxray.rollouts.evaluate import play_episodes
 from rlxray.rollouts.runner import Episode
 
-WIDTH = 36
+WIDTH = 64
 MEASURED_EVERY = 10
 """Steps. Telling whether the action changed takes two more calls of the network."""
 
@@ -36,14 +36,21 @@ def play_trials(
     advance: Callable[[int], None],
 ) -> dict[Condition, StressTrial]:
     """Each condition on each seed."""
-    jobs = [condition for condition in conditions for _ in seeds]
+    # Workers take episodes in turn. In this order, each has whole conditions to attack as a batch.
+    pairs = [
+        (condition, seed)
+        for first in range(0, len(conditions), 2)
+        for seed in seeds
+        for condition in conditions[first : first + 2]
+    ]
+    jobs = [condition for condition, _ in pairs]
     disturb = _Disturber(attacker, reference, direction, jobs)
     _, episodes = play_episodes(
-        attacker.policy.agent, [*seeds] * len(conditions), WIDTH, max_steps, advance, disturb
+        attacker.policy.agent, [seed for _, seed in pairs], WIDTH, max_steps, advance, disturb
     )
     trials = {}
-    for index, condition in enumerate(conditions):
-        own = episodes[index * len(seeds) : (index + 1) * len(seeds)]
+    for condition in conditions:
+        own = [episode for episode in episodes if jobs[episode.number] == condition]
         returns = np.array([episode.score for episode in own])
         size, success = np.mean([pair for episode in own for pair in episode.scratch], axis=0)
         trials[condition] = StressTrial(

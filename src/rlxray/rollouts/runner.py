@@ -160,9 +160,18 @@ def open_runner(
         cleanup.enter_context(agent.analysing())
         runner = Runner(agent, envs, seeds, max_steps)
         if only_plays and runner.episodes and _is_small(agent, runner.episodes[0].start):
-            cleanup.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
+            cleanup.enter_context(torch_threads(1))
         yield runner
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _is_small(agent: Agent, observation: Tree) -> bool:

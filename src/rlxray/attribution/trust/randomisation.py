@@ -76,14 +76,18 @@ def _correlations(true: Mapping[str, Grid], stages: list[Mapping[str, Grid]]) ->
 
 def rank_correlation(true: Array, other: Array, used: Array) -> float:
     """Spearman's over the `used` cells, averaged over frames. A map that went flat counts as 0."""
-    from scipy.stats import rankdata  # It is slow to import.
-
     found = []
     for ours, theirs, cells in zip(true, other, used, strict=True):
         if cells.any() and np.ptp(ours[cells]):
-            ranks = rankdata(ours[cells]), rankdata(theirs[cells])
+            ranks = _ranks(ours[cells]), _ranks(theirs[cells])
             found.append(np.corrcoef(ranks)[0, 1] if np.ptp(ranks[1]) else 0)
     return float(np.mean(found)) if found else float("nan")
+
+
+def _ranks(values: Array) -> Array:
+    """Ties share their mean rank. Importing SciPy's takes longer than the whole check."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[places]
 
 
 def _layers_as_run(agent: Agent, frames: Tree, memory: Tree) -> list[tuple[str, nn.Module]]:

@@ -35,7 +35,7 @@ def build(results: Results) -> Iterator[Section]:
             "rows": rows,
             "episodes": needs.episodes,
             "real_loss": needs.real_loss,
-            "notes": needs.notes,
+            "notes": [note for note in needs.notes if note not in str(needs)],
         }
         who = results.name_of(needs.labels) if len(every) > 1 else "it"
         yield Section(

@@ -29,7 +29,7 @@ export function render(root, data) {
       estimate.value !== null && interval(estimate, [0, 1]),
       kind === "clean" ? "" : percent(rate),
       kind === "clean" ? "" : format(size),
-      trial ? written(trial.score, format) : "broken at less",
+      trial ? written(trial.score, format) : trials.length ? "broken at less" : "not played",
     ];
   };
   root.append(
