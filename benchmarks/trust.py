@@ -2,8 +2,8 @@
 
     python benchmarks/trust.py
 
-Each cell is faithfulness / correlation with random weights / times chance on the ball and on the
-paddle, on 200 frames drawn from 1,500 steps of play.
+The tables give the verdict, the faithfulness, and the times chance on the ball, on 200 frames drawn
+from 1,500 steps of play.
 """
 
 from timing import PUBLIC, print_header, print_row
@@ -19,16 +19,11 @@ AGENTS = {
 }
 
 
-def cell(trust, name):
-    if name not in trust.faithfulness:
-        return ""
-    if name == "random_critic":
-        return f"{trust.faithfulness[name]:.2f}"
-    correlations = trust.randomisation.correlations
-    correlation = f"{correlations[name][-1]:.2f}" if name in correlations else "–"
-    ratios = trust.objects[name].ratios
-    on_objects = f"{ratios['ball']:.0f}×, {ratios['paddle']:.0f}×"
-    return f"{trust.faithfulness[name]:.2f} / {correlation} / {on_objects}"
+MEASURES = {
+    "Verdict": lambda trust, name: trust.verdicts[name].level if name in trust.ranking else "",
+    "Faithfulness": lambda trust, name: f"{trust.faithfulness[name]:.2f}",
+    "On the ball": lambda trust, name: f"{trust.objects[name].ratios['ball']:.0f}×",
+}
 
 
 def main():
@@ -36,9 +31,11 @@ def main():
     for source in AGENTS.values():
         agent = rlxray.load_agent(source)
         panels.append(rlxray.trust_panel(agent, rlxray.rollout(agent, frames=1500), frames=200))
-    print_header("Map", *AGENTS)
-    for name, title in panels[-1].titles.items():
-        print_row(title, *(cell(trust, name) for trust in panels))
+    for heading, cell in MEASURES.items():
+        print_header(heading, *AGENTS)
+        for name in (*panels[-1].ranking, "motion", "random"):
+            cells = (cell(trust, name) if name in trust.faithfulness else "" for trust in panels)
+            print_row(panels[-1].titles[name], *cells)
 
 
 if __name__ == "__main__":

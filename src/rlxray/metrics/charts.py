@@ -18,8 +18,8 @@ class Line:
         name: Its name in the legend.
         x: The horizontal positions, of shape (points,). They are kept as a float array.
         y: The values, of shape (points,). They are kept as a float array.
-        style: "line", "points", "noisy" or "share". The page's smoothing and outlier controls act
-            on a noisy line, and shares are stacked.
+        style: "line", "points" (joined), "scatter", "noisy" or "share". The page's smoothing and
+            outlier controls act on a noisy line, and shares are stacked.
         bands: Pairs of lower and upper edges, each of shape (points,), to shade around the line.
         choice: An entry in the chart's menu. Lines that have one are shown one choice at a time.
 
@@ -31,7 +31,7 @@ class Line:
     name: str
     x: Any
     y: Any
-    style: Literal["line", "points", "noisy", "share"] = "line"
+    style: Literal["line", "points", "scatter", "noisy", "share"] = "line"
     bands: Sequence[tuple[Any, Any]] = ()
     choice: str | None = None
 

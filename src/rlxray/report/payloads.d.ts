@@ -54,7 +54,7 @@ export interface Summary {
 
 export type DrawnLine = { name: string; choice: string | null } & (
   | { style: "noisy"; all: Summary; usual: Summary | null; bad: NdArray }
-  | { style: "line" | "points" | "share"; x: NdArray; y: NdArray; bands: NdArray[][] }
+  | { style: "line" | "points" | "scatter" | "share"; x: NdArray; y: NdArray; bands: NdArray[][] }
 );
 
 export interface DrawnChart {

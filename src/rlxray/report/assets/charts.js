@@ -174,7 +174,12 @@ function tracesOf(line, color, range) {
   const stroke = (x, y) => ({
     ...shown(x, y),
     name,
-    mode: x.length < 3 || line.style === "points" ? "lines+markers" : "lines",
+    mode:
+      line.style === "scatter"
+        ? "markers"
+        : x.length < 3 || line.style === "points"
+          ? "lines+markers"
+          : "lines",
     line: { color, width: 1.8 },
   });
   const quiet = { showlegend: false, hoverinfo: "skip" };

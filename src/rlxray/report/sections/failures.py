@@ -35,11 +35,11 @@ def build(results: Results) -> Iterator[Section]:
     for index, found in enumerate(every):
         name, scores = numbered_id("failures", index), found.scores
         lines = [
-            Line(title, scores.lengths[rows], scores.returns[rows], "points")
+            Line(title, scores.lengths[rows], scores.returns[rows], "scatter")
             for title, rows in (("Others", ~found.failed), ("Failed", found.failed))
             if np.any(rows)
         ]
-        lead = "One point for each episode. Failures at the far right ran out of time."
+        lead = "One point for each episode."
         data: FailuresData = {
             "prefix": name,
             "charts": [drawable(Chart("Return and length", lead, lines, "return", "steps"))],

@@ -22,7 +22,12 @@ def build(results: Results) -> Iterator[Section]:
     every = results.all(FeatureNeeds)
     for index, needs in enumerate(every):
         verdicts = (
-            dict.fromkeys(needs.needed, "Needed")
+            {
+                name: "Costs little"
+                for name, change in needs.changes.items()
+                if change.low is not None and change.low >= -needs.real_loss
+            }
+            | dict.fromkeys(needs.needed, "Needed")
             | dict.fromkeys(needs.droppable, "Can go")
             | dict.fromkeys(needs.only_alone, "Can go alone")
         )
