@@ -138,7 +138,7 @@ def test_each_map_of_each_part_of_each_namesake_shows_its_own_verdict(open_page,
         found.append(replace(each, trust=with_verdicts(each.trust, whose)))
     page = open_page(rlxray.write_report(tmp_path / "a.html", found))
     for player, whose in (("#player", "first"), ("#player-2", "second")):
-        page.locator(player).scroll_into_view_if_needed()
+        page.locator(player).get_by_label("Kind of saliency").select_option("Saliency")
         marks = [f"{whose}/{part}/{kind}" for part in sees for kind in ("actor", "critic")]
         expect(page.locator(f"{player} p.judged")).to_have_text([re.compile(m) for m in marks])
     expect(page.locator("#trust-4 h2")).to_contain_text("Linear (2)'s maps of goal")

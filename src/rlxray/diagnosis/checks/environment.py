@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rlxray._internal.trees import Array
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.env_faults import (
     ADVICE,
@@ -15,7 +16,7 @@ from rlxray.diagnosis.evidence import FEWEST_UPDATES, NO_RETURNS, RECORD, Eviden
 from rlxray.diagnosis.trends import Segment, Trend
 from rlxray.envs.step_info import is_failure
 from rlxray.metrics.reward_terms import mean_in, term_changes
-from rlxray.runs.run import rows_of
+from rlxray.runs.run import Curve, rows_of
 
 SHORTER, MOSTLY = 0.6, 0.7
 FEWEST_STATES = 100
@@ -104,7 +105,7 @@ def _failures(evidence: Evidence, span: Segment) -> tuple[float, str]:
     return 1 - success.end.mean, ""
 
 
-@check("dominant-term", order=18, never_symptom=True, shows_health=False)
+@check("dominant-term", order=16, never_symptom=True, shows_health=False)
 def dominant_term(evidence: Evidence) -> CheckResult:
     """Whether one penalty outweighs the rest, so that the agent learns only to avoid it."""
     run, returns = evidence.run, needs(evidence.returns, NO_RETURNS)
@@ -116,6 +117,7 @@ def dominant_term(evidence: Evidence) -> CheckResult:
     early = {
         name: values[: max(FEWEST_UPDATES, np.searchsorted(steps, spans[0][1], "right"))]
         for name, (steps, values) in run.reward_terms.items()
+        if not _is_paid_each_step(values, run.episode_curve("length"))
     }
     if not (found := dominant_penalty(early)):
         return Passed("At the start, no penalty outweighed the rest of the reward.")
@@ -138,6 +140,14 @@ def dominant_term(evidence: Evidence) -> CheckResult:
         "terms",
         {"term": name, "size": size, "others": others},
     )
+
+
+def _is_paid_each_step(sums: Array, lengths: Curve | None) -> bool:
+    """Such a term does not favour any action. If it makes the agent quit, that check says so."""
+    if lengths is None or lengths.values.shape != sums.shape:
+        return False
+    each = sums / lengths.values.clip(1)
+    return bool(np.ptp(each) <= 0.01 * np.abs(each).max())
 
 
 @check("timeout-as-terminal", order=170, never_symptom=True)
