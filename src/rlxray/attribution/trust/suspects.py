@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import binary_dilation, label
+from scipy.ndimage import binary_dilation, binary_propagation, label
 
 from rlxray._internal.errors import NotApplicable
 from rlxray._internal.image_layout import image_parts
@@ -43,9 +43,14 @@ def suspect_regions(played: Rollout, maps: SaliencyMaps) -> Iterator[tuple[Box, 
     spots, count = label(shares > HOT / shares.size, np.ones((3, 3)))
     found = [(float(shares[spots == spot].sum()), spot) for spot in range(1, count + 1)]
     for share, spot in sorted(found, reverse=True):
-        near = binary_dilation(spots == spot, np.ones((3, 3)))
-        under = near[cells.rows.nearest][:, cells.columns.nearest]
-        rows, columns = np.nonzero(under & busy)
+        core = (spots == spot) & (shares >= shares[spots == spot].max() / 2)
+        hot, near = (
+            each[cells.rows.nearest][:, cells.columns.nearest]
+            for each in (core, binary_dilation(spots == spot, np.ones((3, 3))))
+        )
+        # What only passes near the spot, such as a paddle, is no part of it.
+        under = binary_propagation(hot & busy, mask=near & busy)
+        rows, columns = np.nonzero(under)
         if share < LEAST_SHARE or not len(rows):
             continue
         box = int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1
@@ -53,7 +58,7 @@ def suspect_regions(played: Rollout, maps: SaliencyMaps) -> Iterator[tuple[Box, 
         if differs[inside][0].size > MOST_AREA * busy.size:
             continue
         if in_play is None:
-            outside = _few_looks(differs[:, under & busy], maps.decisions.policy.shape[1])
+            outside = _few_looks(differs[:, under], maps.decisions.policy.shape[1])
         else:
             outside = bool(in_play[inside].any((1, 2)).mean() < IN_PLAY)
         if outside:
