@@ -143,3 +143,14 @@ def test_a_task_without_terms_has_none(tmp_path):
             while not any(env.step(seed % 4)[2:4]):
                 pass
     assert rlxray.open_run(tmp_path).reward_terms == {}
+
+
+def test_playgrounds_terms_are_read_without_their_deviations(tmp_path):
+    tags = ["reward", "reward/torques", "reward/torques_std", "reward/tracking"]
+    header = ",".join(["step", "training/sps", *(f"eval/episode_{tag}" for tag in tags)])
+    (tmp_path / "log.csv").write_text(f"{header}\n0,1,2,-3,9,5\n100,1,4,-2,9,6\n")
+    terms = rlxray.open_run(tmp_path / "log.csv").reward_terms
+    assert {name: curve.values.tolist() for name, curve in terms.items()} == {
+        "torques": [-3, -2],
+        "tracking": [5, 6],
+    }

@@ -213,3 +213,12 @@ def test_a_clipped_action_is_shown_as_the_environment_gets_it(tmp_path, open_pag
     page = open_page(rlxray.write_report(tmp_path / "a.html", played))
     page.locator("#player .scrubber").fill("9")
     assert page.locator(".policy .reading").inner_text() == "2"
+
+
+def test_a_report_of_failures_opens_on_them(tmp_path, open_page):
+    agent = starter(lambda x, rng: x[0] > 0.6)
+    checks = rlxray.explain_agent(agent, 3, episodes=0, trust=False).findings
+    page = open_page(
+        rlxray.write_report(tmp_path / "a.html", checks, rlxray.find_failures(agent, 40))
+    )
+    assert not checks and page.locator("h2").all_inner_texts() == ["When it fails", "Findings"]

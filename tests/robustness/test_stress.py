@@ -40,16 +40,14 @@ class Quiz(gym.Env):
 
 @pytest.fixture(scope="module")
 def quiz():
-    return rlxray.stress_test(
-        linear([np.zeros(50), np.eye(50)[0]], make_env=Quiz), max_steps=100, episodes=5
-    )
+    return rlxray.stress_test(linear([np.zeros(50), np.eye(50)[0]], make_env=Quiz), max_steps=100)
 
 
 def test_a_push_costs_what_it_must(quiz):
     """A push of p along the first number spoils p / 2 of the answers, and at most half of them."""
     for trial in quiz["direction"].trials:
         push = SPREAD * trial.strength * 50**0.5
-        assert trial.score.value == pytest.approx(100 - 50 * min(push, 1 - 1e-9), abs=7)
+        assert trial.score.value == pytest.approx(100 - 50 * min(push, 1 - 1e-9), abs=5)
     assert quiz["random"].trials[1].size == pytest.approx(
         quiz["direction"].trials[1].size, rel=0.01
     )
@@ -57,7 +55,7 @@ def test_a_push_costs_what_it_must(quiz):
 
 
 def test_attacks_give_their_success_and_their_cost(quiz):
-    assert quiz["clean"].trials[0].returns.tolist() == [100] * 5
+    assert quiz["clean"].trials[0].returns.tolist() == [100] * 10
     for trial in quiz["pgd"].trials:
         assert trial.score.value == pytest.approx(100 - 100 * SPREAD * trial.strength, abs=3)
     assert quiz["fgsm"].success_rate == pytest.approx(0.1 * SPREAD, abs=0.02)

@@ -299,3 +299,12 @@ def test_a_schedule_is_a_setting_and_is_never_called(tmp_path):
         0.2,
         64,
     )
+
+
+def test_a_recurrent_agent_gets_the_action_views(tmp_path):
+    from sb3_contrib import RecurrentPPO
+
+    model = RecurrentPPO("MlpLstmPolicy", "CartPole-v1", n_steps=512, n_epochs=1, seed=0)
+    model.learn(2500, rlxray.sb3.Callback(tmp_path))
+    charts = {chart.title: chart for chart in rlxray.analyse(rlxray.open_run(tmp_path)).actions}
+    assert len(charts["Confidence"].lines[0].y) > 0

@@ -7,6 +7,7 @@ import numpy as np
 
 from rlxray._internal.trees import Array
 from rlxray.envs.camera import decode_picture
+from rlxray.explain.explanation import Explanation
 from rlxray.metrics.charts import Chart, Line
 from rlxray.report.clips import Frames, ViewData, packed
 from rlxray.report.contents import Results
@@ -49,8 +50,17 @@ def build(results: Results) -> Iterator[Section]:
         }
         subject = f"{results.name_of(found.labels)} on {found.labels.environment}"
         who = results.name_of(found.labels) if len(every) > 1 else "it"
+        # Without an explanation's answers above it, the page would open on "No problem found".
+        urgent = bool(found.seeds) and not results.all(Explanation)
         yield Section(
-            name, f"When {who} fails", str(found), data, subject, group="Failures", plots=True
+            name,
+            f"When {who} fails",
+            str(found),
+            data,
+            subject,
+            group="Failures",
+            plots=True,
+            urgent=urgent,
         )
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rlxray._internal.wording import listed
 from rlxray.diagnosis.audit.experiments import Experiments
 from rlxray.diagnosis.audit.policies import HELD, RANDOM
 from rlxray.diagnosis.audit.trial import at_step
@@ -112,7 +113,7 @@ def bad_scale(lab: Experiments) -> CheckResult:
         "stayed tiny": (spans > ROUNDING) & (peaks < min(TINY_FEATURE, peaks.max() / DWARFED)),
     }
     said = [
-        f"{_some([columns.names[k] for k in vector[which[vector]]])} {what}"
+        f"{listed([columns.names[k] for k in vector[which[vector]]], 3)} {what}"
         for what, which in remarks.items()
         if which[vector].any()
     ]
@@ -121,7 +122,3 @@ def bad_scale(lab: Experiments) -> CheckResult:
         return Passed(f"{inputs}, and rewards are about {paid:.3g} a step.")
     advice = "Check that each is computed as you meant. A normaliser evens out their sizes."
     return found("info", f"In {len(seen):,} steps, {'; '.join(said)}.", advice, peaks.max())
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
