@@ -4,7 +4,7 @@
 
 Each explains 20 states against 50 reference states. The error is the root mean square distance
 from the true values, over their own root mean square. Beyond 12 features, the true values are the
-mean of 100,000 orders. shap gets the bare network, and each of its budgets in turn.
+estimate at a budget of 50,000 orders. shap gets the bare network, and each of its budgets in turn.
 """
 
 import logging
@@ -46,7 +46,7 @@ def compare(features, width):
         logits = network(torch.as_tensor(rows, dtype=torch.float32))
         return (logits[:, 0] - logits[:, 1]).numpy()
 
-    truth = ours(None if features <= 12 else 100_000, seed=1)
+    truth = ours(None if features <= 12 else 50_000, seed=1)
 
     def error(values):
         return np.sqrt(np.mean((values - truth) ** 2) / np.mean(truth**2))
@@ -65,9 +65,9 @@ def compare(features, width):
         for name, peer in peers.items():
             if permutations is None and name == "PermutationExplainer":
                 continue  # It is never exact.
-            budget = 2 * features + 2
-            while error(peer(budget)) > max(error(values), 1e-4) and budget < 20_000:
-                budget = int(budget * 1.5)
+            budget = 8 * features
+            while (excess := error(peer(budget)) / max(error(values), 1e-4)) > 1:
+                budget = int(budget * np.clip(excess, 1.1, 2))
             theirs, found = timed(lambda: peer(budget))  # noqa: B023
             errors = (f"{error(each):.1%}" for each in (values, found))
             times = f"{seconds:.3f}", f"{theirs:.3f}", f"{theirs / seconds:.1f}×"
@@ -79,7 +79,7 @@ def main():
     print_header(
         "Features, orders", "Peer", "Error", "Its error", "Seconds", "Its seconds", "Ratio"
     )
-    for features, width in ((8, 64), (17, 256)):
+    for features, width in ((8, 64), (17, 256), (48, 128)):
         compare(features, width)
 
 

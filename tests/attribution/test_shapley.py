@@ -142,3 +142,33 @@ def test_fading_to_the_background_equals_the_plain_formula():
         )
     assert maps.method == {"": "local"}
     assert maps.actor[4] == pytest.approx(expected, abs=1e-4 * expected.max())
+
+
+@settings(max_examples=15)
+@given(st.integers(5, 9), st.integers(1, 30), st.integers(0, 99))
+def test_an_estimate_is_exact_for_pairs_and_gives_an_unused_feature_zero(width, budget, seed):
+    rng = np.random.default_rng(seed)
+    pairs, states, usual = (rng.normal(size=(n, width)) for n in (width, 2, 3))
+    pairs[2], pairs[:, 2] = 0, 0
+
+    def values(f, **options):
+        agent = rlxray.wrap(lambda x: f(((x @ pairs) * x).sum(1, keepdims=True)), ("mean",))
+        return rlxray.shapley_values(agent, states, reference=usual, action=0, **options).values
+
+    budget *= 6
+    assert values(np.positive, permutations=budget) == pytest.approx(values(np.positive), abs=1e-3)
+    assert not values(np.tanh, permutations=budget)[:, 2].any()
+
+
+def test_a_chosen_design_beats_random_orders_at_the_same_cost(monkeypatch):
+    net, states, usual = case(12, rows=10)
+    agent = rlxray.wrap(net, ("logits", "_"))
+    exact = rlxray.shapley_values(agent, states, reference=usual).values
+
+    def error():
+        found = rlxray.shapley_values(agent, states, reference=usual, permutations=160).values
+        return np.linalg.norm(found - exact)
+
+    chosen = error()
+    monkeypatch.setattr("rlxray.attribution.coalitions.MOST_COALITIONS", 1)
+    assert chosen < 0.6 * error()

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from rlxray.agents.devices import float64_device, uploaded
+from rlxray.attribution.coalition_design import MOST_COALITIONS, design_for
 
 
 class Coalitions(Protocol):
@@ -44,26 +45,35 @@ class EverySubset:
 
 
 class SampledOrders:
-    """Each order has one reference row, and is run both ways.
+    """Each reference row gets one `Design`, or several, with the features shuffled anew.
 
-    Every row gets as many orders, so the values still add up exactly.
+    Every row gets as many mixes, so the values still add up exactly.
     """
 
     def __init__(
         self, groups: int, donors: int, device: torch.device, least: int, seed: int
     ) -> None:
-        pairs = donors * -(-least // (2 * donors))
-        places = np.random.default_rng(seed).permuted(
-            np.tile(np.arange(groups), (pairs, 1)), axis=1
-        )
-        places = np.stack([places, groups - 1 - places], 1).reshape(-1, groups)
-        self._places, self._steps = uploaded(places, device), groups + 1
-        self.count = len(places) * self._steps
+        rng, pairs = np.random.default_rng(seed), -(-least // (2 * donors))
+        repeats = -(-pairs // max(1, MOST_COALITIONS // groups))
+        design = design_for(groups, -(-pairs // repeats) * (groups - 1) + 1, rng)
+        places = rng.permuted(np.tile(np.arange(groups), (donors * repeats, 1)), axis=1)
+        self._kept = uploaded(np.r_[design.coalitions, ~design.coalitions], device)
+        self._weights = uploaded(design.weights, float64_device(device))
+        self._places = uploaded(places, device)
+        self.count = len(places) * len(self._kept)
 
     def kept(self, mixes: Tensor) -> Tensor:
-        return self._places.index_select(0, mixes // self._steps) < (mixes % self._steps)[:, None]
+        places = self._places.index_select(0, mixes // len(self._kept))
+        return self._kept.index_select(0, mixes % len(self._kept)).gather(1, places)
 
     def values(self, outputs: Tensor) -> Tensor:
-        paths = outputs.unflatten(1, (-1, self._steps))
-        gains = paths.diff().gather(2, self._places.to(paths.device).expand(len(paths), -1, -1))
-        return torch.cat([gains, paths[:, :, :1]], 2).mean(1)
+        places = self._places.to(outputs.device).expand(len(outputs), -1, -1)
+        inside, outside = outputs.unflatten(1, (places.shape[1], 2, -1)).unbind(2)
+        values = ((inside - outside) @ self._weights).gather(2, places).mean(1)
+        # A feature that changes nothing along any order gets exactly zero, and not the fit's noise.
+        count = places.shape[2]
+        forth = inside[..., :count].diff(append=outside[..., :1])
+        back = outside[..., :count].diff(append=inside[..., :1])
+        used = ((forth != 0) | (back != 0)).gather(2, places).any(1)
+        noise = (values * ~used).sum(1, keepdim=True) / used.sum(1, keepdim=True).clamp_min(1)
+        return torch.cat([(values + noise) * used, outside[..., :1].mean(1)], 1)

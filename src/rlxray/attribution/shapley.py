@@ -68,8 +68,9 @@ def shapley_values(
             default is each frame's best action or, if continuous, the most unusual one.
         versus: The discrete action to compare it with. The default is the best of the others.
         groups: Features that count as one, by name or number, such as `{"legs": [6, 7]}`.
-        permutations: The least number of orders to sample. By default the result is exact for up to
-            12 features or groups, and 512 orders are sampled beyond that.
+        permutations: The budget for an estimate, as the number of orders that would cost as many
+            calls of the network. By default the result is exact for up to 12 features or groups, and
+            the budget is 512 beyond that.
         seed: Seeds the sampled orders, and any play.
         device: Where to run the network. By default it runs where it already is.
         progress: Called as `progress(stage, done, total)` while the work goes on.
