@@ -21,6 +21,7 @@ from rlxray.sweep.atari_scores import human_normalised
 GAMES = {
     "Pong": ("ball", "paddle"),
     "Breakout": ("ball", "paddle"),
+    "Boxing": ("boxer", "opponent"),
     "Enduro": ("car", "other cars"),
 }
 DRAWINGS = {"ife": {"": False}, "cnn-attention": {" resized": True, " re-centred": False}}

@@ -69,8 +69,8 @@ def shapley_values(
         versus: The discrete action to compare it with. The default is the best of the others.
         groups: Features that count as one, by name or number, such as `{"legs": [6, 7]}`.
         permutations: The budget for an estimate, as the number of orders that would cost as many
-            calls of the network. By default the result is exact for up to 12 features or groups, and
-            the budget is 512 beyond that.
+            calls of the network. By default the result is exact for up to 12 features or groups,
+            and the budget is 512 beyond that.
         seed: Seeds the sampled orders, and any play.
         device: Where to run the network. By default it runs where it already is.
         progress: Called as `progress(stage, done, total)` while the work goes on.

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from rlxray._internal.files import PAGE_SUFFIXES, check_target
+from rlxray._internal.own_process import import_torch
 from rlxray.cli import options
 from rlxray.cli.console import announce, describe, print_json, say, show_diagnosis, working
 
@@ -56,6 +57,7 @@ def evaluate(
         raise click.UsageError("--hide-in needs --hide.")
     target = None if output is None else check_target(output, PAGE_SUFFIXES, [source])
 
+    import_torch()
     import rlxray
     from rlxray.explain.load_check import check_scores
     from rlxray.report.json_output import diagnosis_json, evaluation_json, questions_json

@@ -9,6 +9,7 @@ import click
 
 from rlxray._internal.errors import InputError
 from rlxray._internal.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
+from rlxray._internal.own_process import import_torch
 from rlxray._internal.unique_names import told_apart
 from rlxray._internal.user_code import find_function, names_code
 from rlxray.cli import options
@@ -111,6 +112,7 @@ def explain(
     target = None if output is None else check_target(output, suffixes, sources)
     loading = options.take_loading(given) | {"feature_names": given.pop("feature_names")}
 
+    import_torch()
     import rlxray
     from rlxray.attribution.method import method_named
     from rlxray.cli.gpu import FEWEST_FRAMES, chosen_gpu

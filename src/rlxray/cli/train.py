@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from rlxray._internal.own_process import import_torch
 from rlxray.cli import options
 from rlxray.cli.console import announce, say, working
 from rlxray.networks.names import FRAME_NETWORKS
@@ -55,6 +56,7 @@ def train(
     if algorithm != "rainbow" and (plain or distributional or given["noisy"] or given["robust"]):
         raise click.UsageError("--plain, --noisy, --distributional and --robust are for rainbow.")
 
+    import_torch()
     import rlxray
     from rlxray.cli.gpu import chosen_gpu
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from ctypes.util import find_library
 from typing import Any
@@ -15,12 +16,15 @@ from rlxray._internal.process import environment_variables
 from rlxray._internal.trees import Array
 from rlxray.envs.make import Env
 
+BACKLOG = 8
+
 
 class Camera:
     """Keeps each screen as a PNG, a hundredth of its size. Failing to draw never stops play."""
 
     def __init__(self, env: Env, crop: tuple[int, int, int, int] | None) -> None:
-        self.screens: list[bytes] = []
+        self._screens: list[Future[bytes]] = []
+        self._encoder = ThreadPoolExecutor(1)
         self.trouble: str | None = None
         """Why there is no film."""
         self._env, self._crop = env, crop
@@ -28,14 +32,22 @@ class Camera:
         if env.render_mode != "rgb_array":
             self.trouble = 'No film: the environment was not made with render_mode="rgb_array".'
 
+    def finish(self) -> list[bytes]:
+        self._encoder.shutdown()
+        return [screen.result() for screen in self._screens]
+
     def shoot(self) -> None:
         if self.trouble:
             return
         try:
             # A renderer reads these once, as it draws its first screen.
-            with nullcontext() if self.screens else self._first_screen():
-                screen = np.ascontiguousarray(self._env.render(), np.uint8)
-            self.screens.append(encode_png(screen))
+            with nullcontext() if self._screens else self._first_screen():
+                screen = np.array(self._env.render(), np.uint8, order="C")
+            # Packing takes as long as drawing, so it goes on beside play, a few screens behind.
+            self._screens.append(self._encoder.submit(encode_png, screen))
+            if len(self._screens) > BACKLOG:
+                self._screens[-BACKLOG].result()
+            self._screens[0].result()
         except Exception as error:
             self.trouble = f"No film: the environment failed to draw ({type(error).__name__})."
             if self._mujoco:

@@ -54,11 +54,24 @@ def _enduro(env: Any) -> dict[str, Array]:
     return masks
 
 
+def _boxing(env: Any) -> dict[str, Array]:
+    """From the screen: in the ring, the agent is white and its opponent black."""
+    screen = env.unwrapped.ale.getScreenRGB()
+    ring = np.zeros(screen.shape[:2], bool)
+    ring[35:178, 32:128] = True
+    return {"boxer": ring & (screen == 214).all(2), "opponent": ring & (screen == 0).all(2)}
+
+
 def known_objects(env: Env) -> FindObjects | None:
     """An environment can tell by itself, with an `object_masks()` method."""
     if env.has_wrapper_attr("object_masks"):
         return lambda env: env.get_wrapper_attr("object_masks")()
-    games: dict[str, FindObjects] = {"pong": _pong, "breakout": _breakout, "enduro": _enduro}
+    games: dict[str, FindObjects] = {
+        "pong": _pong,
+        "breakout": _breakout,
+        "boxing": _boxing,
+        "enduro": _enduro,
+    }
     return games.get(game_of(env) or "")
 
 

@@ -5,10 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from io import BytesIO
 
-import cv2
 from PIL import Image
-
-from rlxray.envs.camera import decode_picture
 
 _ATTEMPTS = [
     (1.0, 85),
@@ -41,10 +38,12 @@ def _mean_size(pictures: Sequence[bytes]) -> float:
 
 
 def _webp(png: bytes, scale: float, quality: int) -> bytes:
-    picture = decode_picture(png)
+    picture: Image.Image = Image.open(BytesIO(png))
     if scale < 1:
-        picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        picture = picture.resize(
+            [max(1, round(scale * side)) for side in picture.size], Image.Resampling.BOX
+        )
     packed = BytesIO()
     # The quickest method takes a third of the usual one's time, for a slightly larger file.
-    Image.fromarray(picture).save(packed, "WEBP", quality=quality, method=0)
+    picture.save(packed, "WEBP", quality=quality, method=0)
     return packed.getvalue()

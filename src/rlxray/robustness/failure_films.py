@@ -46,5 +46,5 @@ def filmed(agent: Agent, found: Failures) -> Failures:
                 camera.shoot()
         if camera.trouble or not np.isclose(score, film.episode.score, 1e-3):
             return replace(found, notes=(*found.notes, camera.trouble or NOT_REPEATABLE))
-        films.append(replace(film, screens=camera.screens))
+        films.append(replace(film, screens=camera.finish()))
     return replace(found, films=tuple(films))

@@ -126,7 +126,7 @@ def rollout(
         returns=scores[np.diff(episode, append=-1) != 0],
         finished=finished,
         decisions=log.decisions(sizes),
-        screens=camera.screens if camera and not camera.trouble else None,
+        screens=camera.finish() if camera and not camera.trouble else None,
         labels=labels,
         objects=kept.get("objects"),
         reward_terms=terms_of_steps(kept["entries"], rewards, np.array(kept["endings"])).values,

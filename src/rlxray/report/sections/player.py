@@ -22,6 +22,9 @@ from rlxray.rollouts.rollout import Rollout
 
 ORDER = 20
 MAIN_VIEW_BYTES, OTHER_VIEW_BYTES = 6500, 2500
+"""For each frame."""
+MAIN_VIEW_TOTAL = 5_000_000
+"""A film that is this small is kept as it is, which is sharper and quicker than shrinking it."""
 """For each frame. With base64 and the overlays, 1,000 frames stay under 15 MB."""
 MOST_FEATURES = 128
 
@@ -92,6 +95,7 @@ def build(results: Results) -> Iterator[Section]:
         played, maps, source, views = clip.played, clip.maps, clip.source, clip.views
         labels = replace(source.labels, agent=results.name_of(source.labels))
         decisions = source.decisions
+        main = max(MAIN_VIEW_BYTES, MAIN_VIEW_TOTAL // len(clip.source.decisions.policy))
         others = OTHER_VIEW_BYTES // max(1, len(views) - 1)
         width = decisions.policy.shape[1]
         weak = [w for w in results.all(UnstableDirections) if played and same_frames(played, w)]
@@ -104,7 +108,7 @@ def build(results: Results) -> Iterator[Section]:
             "labels": labels,
             "actions": labels.actions or [f"action {action}" for action in range(width)],
             "decisions": decisions,
-            "views": [packed(r, others if k else MAIN_VIEW_BYTES) for k, r in enumerate(views)],
+            "views": [packed(r, others if k else main) for k, r in enumerate(views)],
             "overlays": clip.overlays,
             "sizes": {part: layout.size for part, (_, layout) in clip.images.items()},
             "verdicts": {panel.part: panel.verdicts for panel in panels},
