@@ -79,7 +79,7 @@ def main():
     print_header(
         "Features, orders", "Peer", "Error", "Its error", "Seconds", "Its seconds", "Ratio"
     )
-    for features, width in ((8, 64), (17, 256), (48, 128)):
+    for features, width in ((8, 64), (17, 256)):
         compare(features, width)
 
 

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+import rlxray
 from rlxray.cli.main import rlxray as command
 
 settings.register_profile(
@@ -97,6 +98,11 @@ def open_page(browser):
     yield open_
     context.close()
     assert not trouble
+
+
+@pytest.fixture
+def show(tmp_path, open_page):
+    return lambda *results: open_page(rlxray.write_report(tmp_path / "shown.html", *results))
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from browsing import CUT_OFF, go
 
 ROOT = Path(__file__).parents[2]
 AGENTS = """
@@ -124,8 +125,17 @@ main()
     subprocess.run(words, cwd=tmp_path, env=os.environ | {"PYTHONPATH": paths}, check=True)
     assert (tmp_path / "demo.html").stat().st_size < 25e6
     page = open_page(tmp_path / "demo.html")
-    assert page.locator("#player .place").inner_text() == "frame 0 / 199"
-    assert page.locator("#player-2 .sides .film").count() == 2
-    assert page.locator(".finding code").first.inner_text() == "misleading-reward"
-    assert "CartPole, healthy: no problem found" in page.inner_text("#findings")
-    assert "baby-a3c" in page.locator("#player").inner_text()
+    # The first screen names every subject.
+    assert page.locator(".card h3").last.bounding_box()["y"] < page.viewport_size["height"]
+    codes = page.locator(".conclusion.warning > b").all_inner_texts()
+    assert codes == ["reset-leak", "quitting-pays", "misleading-reward"]
+    assert "It fails when pole angle is below" in page.text_content("#failures")
+    assert page.locator("#player-2 .place").inner_text() == "frame 0 / 199"
+    assert page.locator("#player-3 .sides .film").count() == 2
+    for width in (1300, 768, 683):
+        page.set_viewport_size({"width": width, "height": 900})
+        for section in page.locator("section").all():
+            go(page, f"#{section.get_attribute('id')}")
+            assert page.evaluate("document.documentElement.scrollHeight") < 4000
+            assert page.evaluate(CUT_OFF) == []
+    assert "baby-a3c" in page.text_content("main")

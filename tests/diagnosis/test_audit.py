@@ -325,7 +325,7 @@ def test_the_page(open_page, tmp_path):
 
     page = open_page(rlxray.write_report(tmp_path / "audit.html", audit(make_env, steps=3000)))
     page.click("text=Show the evidence")
-    assert HOSTILE in page.inner_text(":target") and page.evaluate("window.ran") is None
+    assert HOSTILE in page.inner_text(".pointed") and page.evaluate("window.ran") is None
     assert "crashed" in page.inner_text("#audit-returns")
     assert page.locator("#audit-features tr").count() == 8
 

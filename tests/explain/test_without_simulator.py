@@ -152,7 +152,7 @@ def test_the_command_and_its_page(cli, shared, tmp_path, open_page):
     page = open_page(tmp_path / "a.html")
     assert "agree on all 60" in page.inner_text("#agreement")
     assert (
-        "base_ang_vel y" in page.inner_text("#findings")
+        "base_ang_vel y" in page.text_content("#findings-2")
         and page.locator(".tracks.features").count() == 2
     )
 

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from browsing import go
 from hypothesis import given
 from hypothesis import strategies as st
 from made_runs import made_run
@@ -74,9 +75,7 @@ def test_a_hundred_runs_without_settings_are_grouped_by_name(tmp_path, cli, open
     numbers = json.loads(cli("report", ".", "--json", "-o", "all.html").stdout)
     assert [len(group["runs"]) for group in numbers["comparison"]["groups"]] == [20] * 5
     page = open_page(tmp_path / "all.html")
-    page.locator("#compare-0 .canvas").scroll_into_view_if_needed()
-    page.wait_for_selector("#compare-0 .legend")
-    assert page.locator("#compare-0 .legendtext").all_text_contents() == list("abcde")
+    assert go(page, "#compare-0 .legend").locator(".key").all_text_contents() == list("abcde")
     assert "100% (100% to 100%)" in page.locator("#compare-0").inner_text()
 
 

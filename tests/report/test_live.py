@@ -3,16 +3,18 @@
 import http.client
 import json
 import re
+import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 import rlxray
+from rlxray.report import run_status
 from rlxray.report.live import LiveFolder, ViewOptions
 from rlxray.runs.importers import tensorboard
 
@@ -59,6 +61,7 @@ def test_a_training_is_followed_keeps_its_zoom_and_plays_a_clicked_checkpoint(se
         page.get_by_label("From step").fill("100")
         page.get_by_label("To step").fill("600")
         page.keyboard.press("Enter")
+        expect(page.locator("#run-status")).to_contain_text("Running · last data")
         steps = page.locator(".facts div", has_text="Steps").locator("dd")
         expect(steps).not_to_have_text(steps.inner_text(), timeout=10_000)
     canvas = page.locator("[id$=-return] .canvas")
@@ -73,8 +76,14 @@ def test_a_training_is_followed_keeps_its_zoom_and_plays_a_clicked_checkpoint(se
     assert page.inner_text("#checkpoint h2") == "<b>ppo at step 256"
 
     (folder / "second.csv").write_text("step,reward\n1,2\n2,3\n")
-    page.wait_for_selector("#compare-0")
-    assert page.locator("#checkpoint").count() == 1
+    for name in "345":
+        (folder / f"{name}.csv").write_text("step,reward\n1,2\n2,3\n")
+    expect(page.locator("#subjects a")).to_have_count(6)
+    assert page.locator("#checkpoint").is_visible()
+    page.locator("#subjects").get_by_text("second").click()
+    expect(page.locator("[id$=-reward-section]:visible .facts")).to_have_text("Steps2")
+    page.locator("#subjects").get_by_text("Overview").click()
+    expect(page.locator(".card", has_text="<b>ppo").last).to_contain_text("last data")
 
 
 def test_only_its_own_page_is_answered(served):
@@ -95,7 +104,7 @@ def test_nothing_outside_is_served_and_no_code_is_loaded(served):
     (folder / "linked" / "progress.csv").symlink_to(outside / "private.csv")
     (folder / "up").symlink_to(outside)
     assert ask(address, "/../private.csv")[0] == 404
-    text = ask(address, "/sections?focus=linked")[1]
+    text = ask(address, "/sections?view=overview")[1]
     assert "classified" not in text and str(outside) not in text
     code = f"{outside}/code.py:f"
     for run in (code, "<b>ppo"):
@@ -164,3 +173,66 @@ def test_features_are_hidden_from_the_live_page(open_page, tmp_path):
         expect(page.locator(".hide-features")).to_contain_text(
             "Hiding cart position and pole angle changes the return", timeout=60_000
         )
+
+
+def test_each_way_that_a_run_can_stand_is_told_apart(tmp_path, monkeypatch):
+    def states():
+        views = live.news("", "")["views"]
+        return {view.subject.name: view.status.state for view in views if view.subject}
+
+    monkeypatch.setattr("rlxray.recording.fault_guard.FLUSH_SECONDS", 0.1)
+    live = LiveFolder(tmp_path, ViewOptions())
+    for name, error in (
+        ("finished", None),
+        ("crashed", ValueError),
+        ("interrupted", KeyboardInterrupt),
+    ):
+        with suppress(ValueError, KeyboardInterrupt), rlxray.Recorder(tmp_path / name) as recorder:
+            recorder.log(loss=1, step=1)
+            if error:
+                raise error
+    (tmp_path / "quiet.csv").write_text("step,reward\n1,2\n2,3\n")
+    with rlxray.Recorder(tmp_path / "running") as recorder:
+        recorder.log(loss=1, step=1)
+        assert states()["quiet"] == "running"
+        shutil.copytree(tmp_path / "running", tmp_path / "killed")
+        for limit in ("MISSED_HEARTBEATS", "QUIET_LOG"):
+            monkeypatch.setattr(run_status, limit, 1)
+        time.sleep(1.2)
+        found = states()
+    assert len(found) == 6 and all(name == state for name, state in found.items())
+
+
+def test_a_page_outlives_its_server_and_its_folder(browser, zoo, tmp_path):
+    folder = tmp_path / "later"
+    words = "-m", "rlxray", "view", folder
+    with browser.new_page() as page:
+        with running(*words) as server:
+            page.goto(address := re.search(r"http://\S+", server.stdout.readline())[0])
+            expect(page.locator("#notice")).to_contain_text("does not exist")
+            shutil.copytree(zoo / "ppo" / "CartPole-v1_1", folder, copy_function=shutil.copyfile)
+            folder.chmod(0o755)
+            page.get_by_text("Click a point to watch").wait_for()
+            page.evaluate("void rlxrayLive.explain('later', 0)")
+            page.get_by_text("later: CartPole-v1.zip: ").wait_for()
+        expect(page.locator(".status")).to_have_text("The server does not answer. Close")
+        with running(*words) as server:
+            assert address in server.stdout.readline()
+            expect(page.locator("#notice")).to_be_hidden(timeout=20_000)
+            shutil.rmtree(folder)
+            expect(page.locator("#notice")).to_contain_text("does not exist")
+            page.reload()
+            page.wait_for_selector("html[data-ready]")
+
+
+def test_a_tab_cancels_only_its_own_film_and_a_zoo_agent_is_played(zoo, monkeypatch):
+    monkeypatch.setattr("rlxray.report.live_jobs.FILM_FRAMES", 5)
+    live = LiveFolder(zoo / "ppo" / "CartPole-v1_1", ViewOptions())
+    name = live.news("", "")["views"][0].subject.name
+    jobs = [live.explain(tab, name, 0)["job"] for tab in "aba"]
+    while not {"sections", "error"} & live.jobs.state(jobs[-1]).keys():
+        time.sleep(0.05)
+    assert ["sections" in live.jobs.state(job) for job in jobs] == [False, True, True]
+    restarted = LiveFolder(live.folder, ViewOptions())
+    restarted.news("", "")
+    assert "no longer" in restarted.jobs.hide("a", jobs[1], "", ["pole angle"])["error"]

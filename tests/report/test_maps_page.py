@@ -8,6 +8,7 @@ import av
 import numpy as np
 import pytest
 import torch
+from browsing import go
 from gymnasium import spaces
 from playwright.sync_api import expect
 from toys import Brightest, Noise, Spot, balancer, catcher
@@ -104,7 +105,9 @@ def test_a_dragged_box_is_given_in_pixels_of_the_observation(open_page, tmp_path
             box["x"] + column / 200 * box["width"], box["y"] + row / 160 * box["height"]
         )
         (page.mouse.up if step else page.mouse.down)()
-    expect(page.locator(".region code")).to_have_text("rlxray evaluate AGENT --hide 10,60,20,60")
+    expect(page.locator(".region code")).to_have_text(
+        "print(rlxray.hide_region(agent, (10, 60, 20, 60)))"
+    )
 
 
 def test_the_panel_and_a_hidden_region_show_their_figures(open_page, tmp_path):
@@ -138,7 +141,31 @@ def test_each_map_of_each_part_of_each_namesake_shows_its_own_verdict(open_page,
         found.append(replace(each, trust=with_verdicts(each.trust, whose)))
     page = open_page(rlxray.write_report(tmp_path / "a.html", found))
     for player, whose in (("#player", "first"), ("#player-2", "second")):
-        page.locator(player).get_by_label("Kind of saliency").select_option("Saliency")
+        go(page, player).get_by_label("Kind of saliency").select_option("Saliency")
         marks = [f"{whose}/{part}/{kind}" for part in sees for kind in ("actor", "critic")]
         expect(page.locator(f"{player} p.judged")).to_have_text([re.compile(m) for m in marks])
-    expect(page.locator("#trust-4 h2")).to_contain_text("Linear (2)'s maps of goal")
+    expect(page.locator("#trust-4 h2")).to_contain_text("the maps of goal")
+    go(page, "#trust-4")
+    expect(page.locator("h1")).to_have_text("Linear (2)")
+
+
+def test_side_by_side_has_a_legend_labels_keys_and_level_films(show):
+    noted = replace(attentive("two"), notes=("A long note. " * 20,))
+    page = show([explained(agent, trust=False) for agent in (attentive(), noted)])
+    section = go(page, "#agents")
+    assert "the network's attention" in section.locator(".colour-key").inner_text()
+    assert section.locator(".label").all_inner_texts() == ["Saliency", "Attention"] * 2
+    page.keyboard.press("End")
+    expect(section.locator(".film[data-frame='3']")).to_have_count(4)
+    tops = [film.bounding_box()["y"] for film in section.locator(".film").all()]
+    assert tops[:2] == tops[2:]
+
+
+def test_a_verdict_stands_beside_its_own_baseline_and_interval(show):
+    trust = explained(attentive()).trust
+    row = show(trust).locator("#trust tr", has_text="Critic saliency").first
+    own, baseline, lead = row.locator("td").all_inner_texts()[1:4]
+    scores = trust.faithfulness["critic"], trust.faithfulness["random_critic"]
+    assert (float(own), float(baseline)) == pytest.approx(scores, abs=0.006)
+    value, low, high = map(float, re.findall(r"-?[\d.]+", lead.replace("−", "-")))
+    assert low <= value <= high and value == pytest.approx(scores[0] - scores[1], abs=0.006)

@@ -193,3 +193,30 @@ def test_key_moments_find_a_planted_drop_and_choice():
         (35, "value-drop"),
         (70, "confident"),
     ]
+
+
+def test_the_address_keeps_the_frame_and_keys_need_the_player_in_sight(open_page, pong):
+    page = open_page(pong[1])
+    page.locator(".moment").nth(1).click()
+    page.keyboard.press("Space")
+    expect(page.locator(".play")).to_have_text("Pause")
+    page.get_by_label("Frame", exact=True).fill("123")
+    page.wait_for_url("**frame=123")
+    page.reload()
+    expect(page.locator(".place")).to_have_text("frame 123 / 999")
+    page.set_viewport_size({"width": 1300, "height": 300})
+    page.get_by_label("Next frame").focus()
+    page.evaluate("scrollTo(0, 0)")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".place")).to_have_text("frame 123 / 999")
+    page.evaluate("location.hash = 'trust'")
+    expect(page.locator("#trust h2")).to_be_in_viewport()
+
+
+def test_tracks_have_an_axis_with_the_episodes_ends(show):
+    played = rlxray.rollout(balancer(), frames=25, max_steps=10, film=False)
+    page = show(played)
+    assert page.locator(".ends path").first.get_attribute("d") == "M10 0V1M20 0V1"
+    plot = page.locator(".plot").first.bounding_box()
+    tick = page.locator(".ticks span", has_text="20").first.bounding_box()
+    assert tick["x"] == pytest.approx(plot["x"] + plot["width"] * 20.5 / 25, abs=1)

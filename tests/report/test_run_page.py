@@ -10,6 +10,7 @@ import numpy as np
 import own_analysis
 import pytest
 import torch
+from browsing import chart, drawn, go
 from made_runs import made_run
 from nbclient import NotebookClient
 from toys import Noise, Spot
@@ -30,25 +31,6 @@ def folder(tmp_path_factory):
         PpoSettings(12_288),
     )
     return place
-
-
-@pytest.fixture
-def show(tmp_path, open_page):
-    return lambda *results: open_page(rlxray.write_report(tmp_path / "run.html", *results))
-
-
-def chart(page, name):
-    """Scrolls to it, since charts are drawn as they come into view."""
-    canvas = page.locator(f"[id$='-{name}'] .canvas")
-    canvas.scroll_into_view_if_needed()
-    canvas.locator(".nsewdrag").wait_for(state="attached")
-    return canvas
-
-
-def drawn(page, name, expression):
-    chart(page, name)
-    page.wait_for_timeout(200)
-    return chart(page, name).evaluate(f"plot => {expression}")
 
 
 def played(folder, env, steps, module=None):
@@ -99,6 +81,7 @@ def test_smoothing_and_outliers_are_controls(show):
 def test_the_state_map_is_coloured_and_shows_the_state_under_the_pointer(folder, show):
     run = rlxray.open_run(folder)
     page, found = show(run), rlxray.analyse(run).state_map
+    chart(page, "map")
     page.get_by_label("Colour by").select_option("Exploring or exploiting")
     counts = drawn(page, "map", "plot.data.map(trace => [trace.name, trace.x.length])")
     assert counts == [
@@ -122,7 +105,7 @@ def test_an_image_state_shows_its_frame(tmp_path, show):
 
 def test_runs_with_next_to_nothing_say_so(tmp_path, show):
     constant = Noise(gym.spaces.Box(1, 1, (3,)), gym.spaces.Discrete(2), length=10**6)
-    text = show(played(tmp_path / "a", constant, 50, torch.nn.Linear(3, 2))).inner_text("main")
+    text = show(played(tmp_path / "a", constant, 50, torch.nn.Linear(3, 2))).text_content("main")
     assert all(
         words in text
         for words in ("No episode has finished", "two snapshots", "Every feature is constant")
@@ -146,7 +129,7 @@ def test_symptoms_fold_under_their_cause_which_links_to_its_chart(show):
     page.get_by_text("Likely symptoms: no-learning").click()
     assert page.locator(".finding .finding").is_visible()
     page.get_by_text("Show the evidence").first.click()
-    assert page.locator("figure:target h3").inner_text() == "Entropy"
+    assert page.locator("figure.pointed h3").inner_text() == "Entropy"
 
 
 def test_names_tags_and_settings_stay_text_and_paths_stay_home(show, tmp_path):
@@ -166,11 +149,10 @@ def test_names_tags_and_settings_stay_text_and_paths_stay_home(show, tmp_path):
         for n in "12"
     ]
     page = show(runs)
-    page.locator("#compare-0 .canvas").scroll_into_view_if_needed()
-    page.wait_for_selector("#compare-0 .legendtext")
-    assert "<img src=x" in page.locator("#compare-0 .legendtext").first.text_content()
+    assert "<img src=x" in go(page, "#compare-0 .legend").inner_text()
+    page.wait_for_selector("#compare-0 .nsewdrag", state="attached")
     assert page.locator("main img").count() == 0 and not page.evaluate("window.ran")
-    source = (tmp_path / "run.html").read_text()
+    source = (tmp_path / "shown.html").read_text()
     assert "secret-project" not in source and "hunter2" not in source
 
 
@@ -201,4 +183,5 @@ def test_results_display_in_a_notebook(folder, tmp_path, open_page):
     assert '"id":"findings"' in html.unescape(findings)
     (tmp_path / "notebook.html").write_text(f"<html data-ready><meta charset=utf-8>{run}")
     frame = open_page(tmp_path / "notebook.html").frame_locator("iframe")
+    assert chart(frame, "entropy").is_visible()
     assert chart(frame, "return").evaluate("plot => plot.data[0].y.length") > 100

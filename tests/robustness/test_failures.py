@@ -221,4 +221,7 @@ def test_a_report_of_failures_opens_on_them(tmp_path, open_page):
     page = open_page(
         rlxray.write_report(tmp_path / "a.html", checks, rlxray.find_failures(agent, 40))
     )
-    assert not checks and page.locator("h2").all_inner_texts() == ["When it fails", "Findings"]
+    assert not checks and page.locator("section h2").all_inner_texts() == [
+        "When it fails",
+        "Findings",
+    ]

@@ -5,6 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from browsing import go
 from torch import nn
 from toys import linear, spot_agent
 
@@ -102,8 +103,7 @@ def test_the_page_of_an_image_agent(tmp_path, open_page):
     )
     rows = page.locator("#stress table").first.locator("tr")
     assert rows.count() == 1 + 1 + 6 + 7 and page.inner_text("#stress").count("not applicable") == 1
-    page.locator("#stress-push").scroll_into_view_if_needed()
-    page.wait_for_selector("#stress-push .legendtext")
+    go(page, "#stress-push").locator(".nsewdrag").wait_for(state="attached")
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_what_does_not_apply_is_said(cli, agents, tmp_path, open_page):
     options = ["--frames", 5, "--replay-episodes", 0, "--stress", "--stress-steps", 5]
     said = cli("explain", "fragile.py:swing", "fragile.py:lake", *options, "-o", "a.html").stdout
     assert "elastic-net: not applicable. It seeks a flip" in said and "is a category" in said
-    text = open_page(tmp_path / "a.html").inner_text("main")
+    text = open_page(tmp_path / "a.html").text_content("main")
     assert "lake/PPO. The observation is a category" in text
     assert "jpeg: not applicable. It changes pictures" in text
 
@@ -135,7 +135,7 @@ def test_agents_stand_side_by_side(cli, agents, tmp_path, open_page):
     assert numbers["quotients"][0] == [1, pytest.approx(4 / 104.26), None]
     assert numbers["agents"][1]["stability"]["direction"] == [0, 0, 0, 1]
     page = open_page(tmp_path / "a.html")
-    page.locator("#agents").get_by_label("Next frame").click()
+    go(page, "#agents").get_by_label("Next frame").click()
     for film in page.locator("#agents canvas").all():
         film.and_(page.locator("[data-frame='1']")).wait_for()
     assert "first\t1.00\t0.04\tnot applicable" in page.inner_text("#agents")

@@ -11,6 +11,7 @@ from rlxray._internal.errors import InputError
 PathLike = str | os.PathLike[str]
 PAGE_SUFFIXES = (".html", ".htm")
 FILM_SUFFIXES = (".mp4", ".gif")
+FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
 
 
 def check_target(

@@ -11,6 +11,7 @@ class Displayable:
         # Looked up by name, since reports lie above the results that they show.
         page = import_module("rlxray.report.page").render_page([self])
         return (
-            f'<iframe srcdoc="{html.escape(page)}" sandbox="allow-scripts" title="rlxray report" '
+            f'<iframe srcdoc="{html.escape(page)}" title="rlxray report" '
+            'sandbox="allow-scripts allow-downloads" '
             'style="width: 100%; height: 860px; border: 0"></iframe>'
         )

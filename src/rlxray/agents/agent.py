@@ -1,6 +1,7 @@
 """`Agent`: one differentiable view of any policy."""
 
 import copy
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -86,6 +87,8 @@ class Agent:
     """The statistics of its training's observations, for each part that it normalises."""
     sources: tuple[Path, ...] = ()
     """The files that it was read from. No output may replace them."""
+    arguments: tuple[str, ...] = ()
+    """What loads it on a command line, without any absolute path. Empty if nothing does."""
     identity: UUID = field(default_factory=uuid4, repr=False)
     """Its results carry this, so that a report tells them from those of a namesake."""
 
@@ -179,6 +182,9 @@ class Agent:
             features=names if isinstance(names, Mapping) else {"": names},
             crop=self.crop,
             notes=self.notes,
+            arguments=shlex.join([*self.arguments, *["--play", self.play or ""] * bool(self.play)])
+            if self.arguments
+            else None,
             identity=self.identity,
         )
 

@@ -23,6 +23,8 @@ class Labels:
     steps_per_second: float = 15.0
     crop: tuple[int, int, int, int] | None = None
     notes: tuple[str, ...] = ()
+    arguments: str | None = None
+    """What loads the agent on a command line, quoted for a shell. None if it was made in Python."""
     identity: object = field(default=None, compare=False, repr=False)
     """The agent's. Two agents may share a name."""
 

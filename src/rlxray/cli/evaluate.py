@@ -41,6 +41,7 @@ def _regions(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> l
 @click.option("--hide-in", metavar="KEY", help="Which image of a Dict.  [default: the first]")
 @click.option("--ablate", is_flag=True, help="Also hide each feature in turn, and say what can go.")
 @options.loading
+@options.feature_names
 @options.seed
 @options.as_json
 def evaluate(

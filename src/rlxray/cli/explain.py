@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from rlxray._internal.errors import InputError
-from rlxray._internal.files import FILM_SUFFIXES, PAGE_SUFFIXES, check_target
+from rlxray._internal.files import FIGURE_SUFFIXES, FILM_SUFFIXES, PAGE_SUFFIXES, check_target
 from rlxray._internal.own_process import import_torch
 from rlxray._internal.unique_names import told_apart
 from rlxray._internal.user_code import find_function, names_code
@@ -63,12 +63,7 @@ from rlxray.cli.console import (
     default=5,
     help="Episodes that check the agent was loaded right; 0 skips the check.",
 )
-@click.option(
-    "--feature-names",
-    metavar="A,B,...",
-    callback=options.comma_separated,
-    help="A name for each number of a vector observation.",
-)
+@options.feature_names
 @click.option("--trust/--no-trust", default=True, help="Test the maps, and look for shortcuts.")
 @click.option("--objects", metavar="FILE.py:FUNCTION", help="Gives the boxes of a game's objects.")
 @click.option(
@@ -108,7 +103,7 @@ def explain(
         raise click.UsageError("--same-frames needs two agents or more.")
     if given["objects"] and not given["trust"]:
         raise click.UsageError("--objects is for the trust panel, so leave out --no-trust.")
-    suffixes = PAGE_SUFFIXES + FILM_SUFFIXES
+    suffixes = PAGE_SUFFIXES + FILM_SUFFIXES + FIGURE_SUFFIXES
     target = None if output is None else check_target(output, suffixes, sources)
     loading = options.take_loading(given) | {"feature_names": given.pop("feature_names")}
 
@@ -144,7 +139,7 @@ def explain(
             paths = earlier_checkpoints(sources[0], checkpoints)
             given["earlier"] = [rlxray.load_agent(path, **loading) for path in paths]
         # What cannot play, or cannot be filmed, fails now.
-        film = target and target.suffix.lower() in FILM_SUFFIXES
+        film = target and target.suffix.lower() not in PAGE_SUFFIXES
         for agent in agents if playing and (film or len(agents) > 1) else ():
             played = rlxray.rollout(agent, frames=1)
             if film:

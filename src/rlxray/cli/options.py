@@ -27,6 +27,12 @@ device = click.option(
     help="Where the network runs, such as cpu or cuda:1.  [default: a GPU where it pays]",
 )
 env = click.option("--env", metavar="ID", help="A Gymnasium id, or file.py:function.")
+feature_names = click.option(
+    "--feature-names",
+    metavar="A,B,...",
+    callback=comma_separated,
+    help="A name for each number of a vector observation.",
+)
 step = click.option("--step", metavar="COLUMN", help="A table's step column, if it is not found.")
 
 _LOADING = [

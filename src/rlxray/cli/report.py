@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from rlxray._internal.errors import InputError, blaming
-from rlxray._internal.files import PAGE_SUFFIXES, check_target
+from rlxray._internal.files import FIGURE_SUFFIXES, PAGE_SUFFIXES, check_target
 from rlxray._internal.user_code import find_function
 from rlxray.cli import options
 from rlxray.cli.console import announce, print_json, show_comparison, show_diagnosis, working
@@ -11,7 +11,19 @@ from rlxray.cli.console import announce, print_json, show_comparison, show_diagn
 
 @click.command()
 @click.argument("paths", metavar="RUN...", nargs=-1, required=True)
-@click.option("-o", "--output", metavar="FILE", help="[default: rlxray-report.html]")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="An .html page, or a .pdf, .svg or .png figure.  [default: rlxray-report.html]",
+)
+@click.option(
+    "--chart",
+    "chart_names",
+    metavar="NAME",
+    multiple=True,
+    help="Write only this chart, such as return, entropy or any tag. Repeat it for several.",
+)
 @click.option(
     "--analyser",
     "analysers",
@@ -24,6 +36,7 @@ from rlxray.cli.console import announce, print_json, show_comparison, show_diagn
 def report(
     paths: tuple[str, ...],
     output: str | None,
+    chart_names: tuple[str, ...],
     analysers: tuple[str, ...],
     step: str | None,
     meanings: dict[str, str],
@@ -35,12 +48,13 @@ def report(
     RUN is a folder that rlxray recorded, another tool's logs, or a folder of such runs.
     """
     target = (
-        check_target(output or "rlxray-report.html", PAGE_SUFFIXES, paths)
+        check_target(output or "rlxray-report.html", PAGE_SUFFIXES + FIGURE_SUFFIXES, paths)
         if output or not as_json
         else None
     )
 
     import rlxray
+    from rlxray.metrics.named_charts import chart_named
     from rlxray.report.json_output import report_json
 
     with working():
@@ -55,7 +69,10 @@ def report(
             if not all(isinstance(chart, rlxray.Chart) for chart in charts):
                 raise InputError(f"{name} must return a rlxray.Chart, or a list of them.")
         comparison = rlxray.compare(runs) if len(runs) > 1 and not as_json else None
-        if target:
+        if target and chart_names:
+            named = [chart_named(name, runs, charts) for name in chart_names]
+            rlxray.write_report(target, named)
+        elif target:
             rlxray.write_report(target, runs, diagnoses, comparison, charts)
     if as_json:
         print_json(report_json(runs, diagnoses))

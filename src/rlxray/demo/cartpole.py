@@ -1,4 +1,4 @@
-"""Two CartPole trainings that differ only in their reward: one is healthy, one farms a bonus."""
+"""A CartPole training that learns the task, and then farms a bonus instead."""
 
 from pathlib import Path
 from typing import Any
@@ -25,15 +25,11 @@ class SwingBonus(gym.Wrapper[Any, Any, Any, Any]):
         return state, float(reward) + weight * state[3] ** 4, *rest
 
 
-def _plain() -> gym.Env[Any, Any]:
-    return gym.wrappers.RecordEpisodeStatistics(gym.make("CartPole-v1"))
+def _with_bonus() -> gym.Env[Any, Any]:
+    return SwingBonus(gym.wrappers.RecordEpisodeStatistics(gym.make("CartPole-v1")))
 
 
-def cartpole_study(folder: Path, progress: Progress) -> list[Run]:
-    studies = {
-        "CartPole with a bonus": (lambda: SwingBonus(_plain()), "task + swing bonus"),
-        "CartPole, healthy": (_plain, "task"),
-    }
-    for name, (make_env, reward) in studies.items():
-        train_ppo(make_env, folder / name, SETTINGS, progress, {"reward": reward})
-    return [open_run(folder / name) for name in studies]
+def bonus_run(folder: Path, progress: Progress) -> Run:
+    place = folder / "CartPole with a bonus"
+    train_ppo(_with_bonus, place, SETTINGS, progress, {"reward": "task + swing bonus"})
+    return open_run(place)

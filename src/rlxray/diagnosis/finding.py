@@ -1,12 +1,22 @@
 """What a check says."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from rlxray._internal.notebook import Displayable
+from rlxray._internal.trees import Array
 
 Severity = Literal["info", "warning", "error"]
+
+
+class Compared(NamedTuple):
+    """Two curves that a finding sets against each other."""
+
+    curves: Mapping[str, tuple[Array, Array]]
+    """The steps and the values of each, by its name."""
+    stretches: Sequence[tuple[int, int]]
+    """The first and last step of each stretch whose means it quotes."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,8 @@ class Finding:
     """The figures behind the message, by name."""
     cause: str | None = None
     """The code of the finding that this one is likely a symptom of."""
+    compared: Compared | None = field(default=None, compare=False, repr=False)
+    """If given, a report draws these curves together as its evidence."""
 
 
 @dataclass(frozen=True)

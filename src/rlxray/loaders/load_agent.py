@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import torch
 
-from rlxray._internal.errors import InputError, blaming
+from rlxray._internal.errors import InputError, blaming, require_choice
 from rlxray._internal.files import PathLike
 from rlxray._internal.user_code import find_function, names_code
 from rlxray.agents.agent import Agent
@@ -15,6 +15,7 @@ from rlxray.agents.labels import PlayStyle
 from rlxray.agents.wrap import with_play_style
 from rlxray.envs.make import MakeEnv, env_maker
 from rlxray.envs.retired import retirement_notes
+from rlxray.loaders.arguments import arguments_for
 from rlxray.loaders.folders import agent_in
 from rlxray.loaders.hub import download
 from rlxray.loaders.loader import HEAD_BYTES, Loader, LoadOptions
@@ -23,6 +24,8 @@ from rlxray.loaders.run_checkpoints import training_in
 from rlxray.loaders.unknown_files import unknown_file
 from rlxray.runs.reader import is_run_folder
 from rlxray.runs.trainings import split_address
+
+DEMO = "demo://"
 
 
 def load_agent(
@@ -48,7 +51,7 @@ def load_agent(
             folder of rsl_rl, skrl or rl_games; an ONNX model; an rlxray agent file, checkpoint or
             run folder (`runs/ppo@1` for the first of several trainings in it); or
             `file.py:function` for a function that returns an agent or an SB3 model. A run folder
-            gives its last checkpoint.
+            gives its last checkpoint. `demo://pong` names an agent that ships with rlxray.
         env: The environment to play in, in place of the agent's own: a Gymnasium id, a function
             that makes it, or `file.py:function`.
         play: `greedy`, `sample` or `epsilon-greedy`, in place of the agent's own way.
@@ -74,6 +77,14 @@ def load_agent(
         >>> agent.name, agent(np.zeros((3, 4))).actor.shape
         ('model', torch.Size([3, 2]))
     """
+    given: dict[str, Any] = {
+        "env": env,
+        "agent": agent,
+        "normalizer": normalizer,
+        "feature_names": feature_names,
+    }
+    given |= {"activation": activation, "outputs": outputs}
+    arguments = () if policy_class or policy_kwargs else arguments_for(source, given)
     with torch.random.fork_rng([]):
         path, chosen = _local_path(source)
         options = LoadOptions(
@@ -92,6 +103,7 @@ def load_agent(
         notes=tuple(dict.fromkeys(chosen + agent.notes + retirement_notes(env))),
         feature_names=feature_names or agent.feature_names,
         sources=(path, *agent.sources) if path else agent.sources,
+        arguments=arguments,
     )
     return with_play_style(agent, play).on(device)
 
@@ -129,6 +141,8 @@ def _local_path(source: Any) -> tuple[Path | None, tuple[str, ...]]:
         return None, ()
     if str(source).startswith("hf://"):
         path, number = download(str(source)), None
+    elif str(source).startswith(DEMO):
+        path, number = _demo_file(str(source).removeprefix(DEMO)), None
     elif names_code(str(source)):
         return None, ()
     else:
@@ -148,6 +162,12 @@ def _local_path(source: Any) -> tuple[Path | None, tuple[str, ...]]:
     if not path.exists():
         raise InputError(f"There is no file {path}. Give an agent's path, or file.py:function.")
     return agent_in(path) if path.is_dir() else (path, ())
+
+
+def _demo_file(name: str) -> Path:
+    folder = Path(__file__).parents[1] / "demo"
+    require_choice("demo agent", name, sorted(file.stem for file in folder.glob("*.safetensors")))
+    return folder / f"{name}.safetensors"
 
 
 def _supplied(given: Any) -> Any:

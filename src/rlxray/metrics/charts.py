@@ -56,6 +56,8 @@ class Chart(Displayable):
         log: Whether the vertical axis is logarithmic.
         id: The name by which a finding's `chart` points to it.
         missing: The text that is shown in its place if it has no points.
+        right_label: If given, the last line gets an axis of its own on the right, with this label.
+        palette: Charts that name the same palette give lines of the same name the same colour.
 
     Example:
         >>> line = rlxray.Line("heat", [0, 100], [20, 50])
@@ -72,6 +74,8 @@ class Chart(Displayable):
     log: bool = False
     id: str = ""
     missing: str = "The run has no data for this chart."
+    right_label: str = ""
+    palette: str = ""
 
     def __post_init__(self) -> None:
         if not isinstance(self.lines, Sequence) or not all(isinstance(x, Line) for x in self.lines):

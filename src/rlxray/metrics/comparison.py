@@ -89,6 +89,21 @@ class Comparison(Displayable):
     unit: str = "steps"
     """What the x axes of `charts` count."""
 
+    def __str__(self) -> str:
+        best = self.groups[0]
+        if best.iqm is None or (len(self.charts) > 1 and not self.normalised):
+            return "The groups cannot be ranked, since they have no returns on a common scale."
+        score = f"an interquartile mean of {best.iqm:.4g}" + " (scaled)" * self.normalised
+        if len(self.groups) == 1:
+            return f"The {len(best.runs)} runs count as seeds of one experiment, with {score}."
+        said = f"{best.name} scores highest, with {score}."
+        pair = next((each for each in self.improvements if each.better == best.name), None)
+        if pair is None or pair.probability.low is None:
+            return f"{said} There are too few seeds to tell whether that is chance."
+        doubt = ", which could be chance" * (pair.probability.low <= 0.5)
+        odds = f"{pair.probability.value:.0%} of the time{doubt}"
+        return f"{said} A seed of it beats a seed of {pair.worse} {odds}."
+
 
 def probability_of_improvement(ours: Array, theirs: Array) -> Array:
     """Along the last axis: P(X > Y), with ties counted half."""
@@ -200,6 +215,7 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
             # Runs on other environments are of other lengths, and cannot share a timeline.
             min(units) if len(tasks) > 1 else None,
             id=f"return-{index}",
+            palette="groups",
         )
         for index, task in enumerate(tasks)
     ]

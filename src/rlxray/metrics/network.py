@@ -91,7 +91,9 @@ def network_charts(run: Run) -> list[Chart]:
             for name, curve in curves.items()
             if np.isfinite(curve.values).any()
         ]
-        return Chart(title, lead, lines, unit, log=log, id=chart, missing=NO_LAYERS)
+        return Chart(
+            title, lead, lines, unit, log=log, id=chart, missing=NO_LAYERS, palette="layers"
+        )
 
     matrices = {
         n: Curve(h.steps, h.rms) for n, h in layers["gradient"].items() if n in layers["weight"]

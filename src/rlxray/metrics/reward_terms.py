@@ -60,7 +60,7 @@ def term_charts(run: Run) -> list[Chart]:
     recorded = run.episodes["info_sums"].null_count < len(run.episodes)
     unit = "reward an episode" if recorded else "as logged"
     lead = f"What each term adds to the return. {_history(run)}".replace("`", "").strip()
-    charts = [Chart("Reward terms", lead, lines(terms), unit, id="terms")]
+    charts = [Chart("Reward terms", lead, lines(terms), unit, id="terms", palette="terms")]
     lengths = run.episode_curve("length") if recorded else run.meaning("length")
     if lengths and len((lengths := lengths.finite()).steps):
         per_step = {name: _per_step(curve, lengths) for name, curve in terms.items()}
@@ -69,7 +69,14 @@ def term_charts(run: Run) -> list[Chart]:
         )
         unit = "reward a step" if recorded else "as logged, over the length"
         charts.append(
-            Chart("Reward terms for each step", lead, lines(per_step), unit, id="step-terms")
+            Chart(
+                "Reward terms for each step",
+                lead,
+                lines(per_step),
+                unit,
+                id="step-terms",
+                palette="terms",
+            )
         )
     return charts
 
@@ -85,7 +92,9 @@ def ending_chart(run: Run) -> list[Chart]:
         centres, means = np.transpose([part.mean(0) for part in parts])
         lines.append(Line(name, centres, means, "share"))
     lead = "Shorter episodes are good news only if they end at the goal."
-    return [Chart("Why episodes end", lead, lines, "share of episodes", id="endings")]
+    return [
+        Chart("Why episodes end", lead, lines, "share of episodes", id="endings", palette="endings")
+    ]
 
 
 def _history(run: Run) -> str:

@@ -7,6 +7,7 @@ from rlxray.metrics.charts import Chart, Line
 from rlxray.metrics.reward_terms import ending_chart, term_charts
 from rlxray.runs.run import Curve, Run
 
+FEWEST_LEVELS = 3
 NO_RETURNS = (
     "No episode has finished yet, and no mean return was logged. In SB3, wrap the environment in a "
     "Monitor with a file name, or record with rlxray."
@@ -25,12 +26,23 @@ def rolling(curve: Curve, window: int) -> tuple[Array, Array, Array]:
 
 
 def outliers(values: Array, stretches: int = 20) -> Array:
-    """Beyond 1.5 IQR of their own stretch. Against the whole run, early learning would count."""
-    found = []
-    for part in np.array_split(values, max(1, min(stretches, len(values) // 20))):
-        low, high = np.quantile(part, (0.25, 0.75)) if len(part) else (0, 0)
-        found.append((part < low - 1.5 * (high - low)) | (part > high + 1.5 * (high - low)))
-    return np.concatenate(found)
+    """Beyond 1.5 IQR of their own stretch, and in the curve's outermost percent.
+
+    Against the whole run, early learning would count. A curve of two levels, such as a reward of
+    0 or 1, has none: its rare level is what matters.
+    """
+    levels = np.sort(values)
+    if np.count_nonzero(np.diff(levels)) < FEWEST_LEVELS - 1:
+        return np.zeros(len(values), bool)
+    count = max(1, min(stretches, len(values) // 20))
+    width = len(values) // count
+    parts = np.sort(values[: count * width].reshape(count, width))
+    stretch = np.minimum(np.arange(len(values)) // width, count - 1)
+    low, high = parts[stretch, width // 4], parts[stretch, -1 - width // 4]
+    rare = 1 + len(values) // 100
+    return ((values < low - 1.5 * (high - low)) & (values < levels[rare % len(levels)])) | (
+        (values > high + 1.5 * (high - low)) & (values > levels[-1 - rare % len(levels)])
+    )
 
 
 def reward_charts(run: Run, replaced: Curve | None = None) -> list[Chart]:

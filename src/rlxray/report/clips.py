@@ -55,8 +55,8 @@ class ViewData(TypedDict):
     """Where each picture ends in `pictures`."""
 
 
-def packed(view: Frames, budget: int) -> ViewData:
-    pictures = within_budget(view.pictures, budget)
+def packed(view: Frames, budget: int, spared: int = 0) -> ViewData:
+    pictures = within_budget(view.pictures, budget, spared)
     ends = np.cumsum([0, *map(len, pictures)])
     return {
         "name": view.name,

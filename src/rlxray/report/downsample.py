@@ -8,9 +8,10 @@ import numpy as np
 from rlxray._internal.trees import Array
 from rlxray.metrics.charts import Chart, Line
 from rlxray.metrics.rewards import outliers
+from rlxray.report.line_styles import LineStyle, LineStyles
 
-BUCKETS = 1200
-POINTS_A_CHART = 60_000
+FEWEST_BUCKETS, MOST_BUCKETS = 40, 1200
+BUCKETS_A_CHART = 240_000
 
 
 class Summary(TypedDict):
@@ -27,6 +28,9 @@ class DrawnLine(TypedDict):
     name: str
     style: str
     choice: str | None
+    colour: str
+    dash: str
+    thinned: bool
     all: NotRequired[Summary]
     usual: NotRequired[Summary | None]
     bad: NotRequired[Array]
@@ -44,6 +48,7 @@ class DrawnChart:
     x_label: str | None
     log: bool
     missing: str
+    right_label: str
     lines: list[DrawnLine]
 
 
@@ -55,12 +60,15 @@ class ChartGrid(TypedDict):
     charts: list[DrawnChart]
     unit: NotRequired[str]
     last: NotRequired[float]
+    shaded: NotRequired[dict[str, list[tuple[float, float]]]]
+    """By the chart's id, the stretches that a finding is about."""
 
 
-def drawable(chart: Chart) -> DrawnChart:
-    lines = [line for line in chart.lines if len(line.x)]
-    buckets = int(np.clip(POINTS_A_CHART // max(1, len(lines)), 100, BUCKETS))
-    drawn = [_line(line, buckets) for line in lines]
+def drawable(chart: Chart, styles: LineStyles | None = None, runs: int = 1) -> DrawnChart:
+    """The more `runs` share the page, the fewer points each gets."""
+    lines, styles = [line for line in chart.lines if len(line.x)], styles or LineStyles()
+    most = np.clip(10 * MOST_BUCKETS // runs, 150, MOST_BUCKETS)
+    buckets = int(np.clip(BUCKETS_A_CHART // runs // max(1, len(lines)), FEWEST_BUCKETS, most))
     return DrawnChart(
         chart.id,
         chart.title,
@@ -69,7 +77,8 @@ def drawable(chart: Chart) -> DrawnChart:
         chart.x_label,
         chart.log,
         chart.missing,
-        drawn,
+        chart.right_label,
+        [_line(line, buckets, styles.of_line(chart, line)) for line in lines],
     )
 
 
@@ -78,7 +87,7 @@ def extremes(values: Array, buckets: int) -> Array:
     if len(values) <= 2 * buckets:
         return np.arange(len(values))
     width = -(-len(values) // buckets)
-    rows = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
+    rows = np.append(values, np.full(-len(values) % width, values[-1])).reshape(-1, width)
     finite = np.isfinite(rows)
     picks = [np.where(finite, rows, np.inf).argmin(1), np.where(finite, rows, -np.inf).argmax(1)]
     starts = np.arange(len(rows)) * width
@@ -90,9 +99,16 @@ def extremes(values: Array, buckets: int) -> Array:
     )
 
 
-def _line(line: Line, buckets: int) -> DrawnLine:
+def _line(line: Line, buckets: int, style: LineStyle) -> DrawnLine:
     bad = ~np.isfinite(line.y)
-    drawn: DrawnLine = {"name": line.name, "style": line.style, "choice": line.choice}
+    drawn: DrawnLine = {
+        "name": line.name,
+        "style": line.style,
+        "choice": line.choice,
+        "colour": style.colour,
+        "dash": style.dash,
+        "thinned": len(line.x) > 2 * buckets,
+    }
     if line.style == "noisy":
         x, y = line.x[~bad], line.y[~bad]
         usual = ~outliers(y)
@@ -108,8 +124,21 @@ def _summary(x: Array, y: Array, buckets: int) -> Summary:
     """Extremes to draw, and bucket means to smooth: smoothing the extremes would be biased."""
     kept = extremes(y, buckets)
     if len(kept) == len(y):
-        return {"x": x, "y": y}
+        return {"x": x, "y": _small(y)}
     starts = np.unique(np.linspace(0, len(y), buckets, endpoint=False).astype(int))
     counts = np.diff(starts, append=len(y))
     centres, means = (np.add.reduceat(values, starts) / counts for values in (x, y))
-    return {"x": x[kept], "y": y[kept], "centres": centres, "means": means, "counts": counts}
+    return {
+        "x": x[kept],
+        "y": _small(y[kept]),
+        "centres": centres,
+        "means": means,
+        "counts": counts.astype(np.int32),
+    }
+
+
+def _small(values: Array) -> Array:
+    """As float32 if that loses nothing, as with all that TensorBoard logs."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    return single if (single == values).all() else values

@@ -1,29 +1,30 @@
-"""What `rlxray view` knows: the runs under one folder, kept up to date, and checkpoint jobs."""
+"""What `rlxray view` knows: the runs under one folder, kept up to date."""
 
+import secrets
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
 from rlxray._internal.errors import InputError
-from rlxray._internal.progress import Progress
 from rlxray.diagnosis.diagnose import diagnose
 from rlxray.diagnosis.finding import Diagnosis, Outcome
-from rlxray.report.contents import Results
-from rlxray.report.page import build_sections
-from rlxray.report.section import PlacedSection
+from rlxray.loaders.sb3.zip_names import zip_in
+from rlxray.report.contents import LiveState, Results
+from rlxray.report.live_jobs import Job, Jobs
+from rlxray.report.run_status import RunStatus, status_of
+from rlxray.report.views import View, build_sections, views_of
 from rlxray.runs.file_cache import FileCache
 from rlxray.runs.importers.discovery import LogSource, find_sources
 from rlxray.runs.open_run import named_apart, read_source, with_meanings
 from rlxray.runs.run import Checkpoint, Run
 
-FILM_FRAMES = 300
-KEPT_JOBS = 4
-HIDDEN_EPISODE_STEPS = 1500
+KEPT_VIEWS = 8
+NO_CHECKPOINT = (
+    "This run has no checkpoint, and no SB3 zip beside its log. Record it with rlxray to get them."
+)
 
 
 @dataclass(frozen=True)
@@ -40,79 +41,49 @@ class ViewOptions:
 
 class News(TypedDict, total=False):
     version: str
-    sections: list[PlacedSection]
-
-
-class Job(TypedDict, total=False):
-    """It ends with either `sections` or `error`."""
-
-    job: int
-    title: str
-    stage: str
-    done: int
-    total: int
-    sections: list[PlacedSection]
-    error: str
-
-
-class _Superseded(BaseException):
-    """Not an Exception, so that no fallback on the way catches it."""
+    views: list[View]
+    notice: str
+    """Why there are no views."""
 
 
 class LiveFolder:
     def __init__(self, folder: Path, options: ViewOptions) -> None:
-        self._diagnoses: dict[Run, Diagnosis] = {}
         self.folder, self._options = folder.resolve(), options
+        self.jobs = Jobs(self.folder, options.env, options.agent)
         self._file_cache, self._lock = FileCache(), threading.Lock()
         self._opened: dict[Path, tuple[Any, list[Run]]] = {}
         self._runs: list[Run] = []
-        self._version = 0
-        self._built: tuple[str, list[PlacedSection]] = ("", [])
-        self._jobs: dict[int, Job] = {}
-        self._filmed: dict[int, tuple[Any, int]] = {}
-        """The agent of each recent film, and how many episodes to score it on."""
-        self._worker = ThreadPoolExecutor(1)
-        self._newest = 0
+        self._diagnoses: dict[Run, Diagnosis] = {}
+        self._statuses: dict[str, RunStatus] = {}
+        self._version, self._notice = "", ""
+        self._built: dict[str, list[View]] = {}
 
-    def news(self, version: str, focus: str) -> News:
-        """Every section, or nothing if the page already has this version."""
+    def news(self, version: str, open_view: str) -> News:
+        """Every view, but only one of them in full. Nothing if the page has this version."""
         with self._lock:
             self._refresh()
-            latest = f"{id(self)}-{self._version}-{focus}"
-            if latest == version:
+            if not self._runs:
+                return {"version": "", "views": [], "notice": self._notice}
+            if (latest := f"{self._version}-{open_view}") == version:
                 return {}
-            if self._built[0] != latest:
-                runs = self._runs or [
-                    Run(self.folder.name, notes=("Waiting for a run to appear in this folder.",))
-                ]
+            if open_view not in self._built:
                 known = self._diagnoses
                 self._diagnoses = {
-                    run: known[run] if run in known else self._diagnose(run) for run in runs
+                    run: known[run] if run in known else self._diagnose(run) for run in self._runs
                 }
-                results = Results([runs, *self._diagnoses.values()], focus)
-                self._built = latest, build_sections(results)
-            return {"version": latest, "sections": self._built[1]}
+                state = LiveState(open_view, self._statuses)
+                results = Results([self._runs, *self._diagnoses.values()], state)
+                self._built = dict(list(self._built.items())[-KEPT_VIEWS:])
+                self._built[open_view] = views_of(build_sections(results), results)
+            return {"version": latest, "views": self._built[open_view]}
 
-    def explain(self, name: str, step: float) -> Job:
-        with self._lock:
-            runs = [run.current for run in self._runs if run.name == name]
-            if not (runs and runs[0].checkpoints):
-                return {"error": "This run has no checkpoints. Record it with rlxray to get them."}
-            nearest = min(runs[0].checkpoints, key=lambda checkpoint: abs(checkpoint.step - step))
-            return self._start(f"{name} at step {nearest.step:,}", partial(self._play, nearest))
-
-    def hide(self, film: int, part: str, region: list[Any]) -> Job:
-        """For the agent that the job `film` played."""
-        with self._lock:
-            if film not in self._filmed:
-                return {"error": "That film is gone. Click the return chart again."}
-            return self._start("Hiding it", partial(self._hide, *self._filmed[film], part, region))
-
-    def job(self, number: int) -> Job:
-        return self._jobs.get(number, {"error": "That film is gone. Click again."}).copy()
-
-    def stop(self) -> None:
-        self._newest += 1
+    def explain(self, asker: str, name: str, step: float) -> Job:
+        run = next((run.current for run in self._runs if run.name == name), None)
+        if not (run and run.checkpoints):
+            return {"error": NO_CHECKPOINT}
+        _, at, path = min(run.checkpoints, key=lambda checkpoint: abs(checkpoint.step - step))
+        title = f"{name} at step {at:,}" if run.starts else f"{name}: {path.name}"
+        return self.jobs.film(asker, title, path)
 
     def _diagnose(self, run: Run) -> Diagnosis:
         try:
@@ -123,32 +94,52 @@ class LiveFolder:
             return Diagnosis(usual, (skipped, *usual.checks), run.name, run.identity)
 
     def _refresh(self) -> None:
-        before, self._opened = self._opened, {}
-        for source in find_sources(self.folder):
+        before, self._opened, sources = self._opened, {}, self._sources()
+        for source in sources:
             mark = self._mark(source)
-            if source.path in before and before[source.path][0] == mark:
-                self._opened[source.path] = before[source.path]
-                continue
-            try:
-                if mark is None:
-                    raise InputError(
-                        "This run links to files outside the folder, so it is not shown."
-                    )
-                runs = [
-                    each.run for each in read_source(source, self._file_cache, self._options.step)
-                ]
-                # A run that has just begun may not have logged the tag yet.
-                runs = with_meanings(runs, self._options.meanings, strict=False)
-            except Exception as error:  # One run's fault, or our own bug, must not cost the others.
-                ours = f"rlxray failed on this run, which is probably a bug: {error!r}"
-                note = str(error) if isinstance(error, InputError) else ours
-                runs = [Run(source.path.name, notes=(note.replace(str(self.folder), "."),))]
-            self._opened[source.path] = mark, runs
-        if self._opened != before:
-            self._version += 1
+            unchanged = source.path in before and before[source.path][0] == mark
+            self._opened[source.path] = (
+                before[source.path] if unchanged else (mark, self._read(source, mark is not None))
+            )
+        places = [source for source in sources for _ in self._opened[source.path][1]]
+        if changed := self._opened != before:
             self._runs = named_apart(
                 (path, run) for path, (_, runs) in self._opened.items() for run in runs
             )
+        statuses = {
+            run.name: status_of(run, source.path, [file.path for file in source.files])
+            for run, source in zip(self._runs, places, strict=True)
+        }
+        if changed or statuses != self._statuses:
+            self._version, self._statuses, self._built = secrets.token_hex(8), statuses, {}
+
+    def _sources(self) -> list[LogSource]:
+        self._notice = "Waiting for a run to appear in this folder."
+        try:
+            return find_sources(self.folder)
+        except FileNotFoundError:
+            self._notice = "This folder does not exist. Waiting for a run to appear in it."
+        except (InputError, OSError) as error:
+            self._notice = str(error).replace(str(self.folder), self.folder.name)
+        return []
+
+    def _read(self, source: LogSource, inside: bool) -> list[Run]:
+        try:
+            if not inside:
+                raise InputError("This run links to files outside the folder, so it is not shown.")
+            runs = [each.run for each in read_source(source, self._file_cache, self._options.step)]
+            # A run that has just begun may not have logged the tag yet.
+            runs = with_meanings(runs, self._options.meanings, strict=False)
+        except Exception as error:  # One run's fault, or our own bug, must not cost the others.
+            ours = f"rlxray failed on this run, which is probably a bug: {error!r}"
+            note = str(error) if isinstance(error, InputError) else ours
+            return [Run(source.path.name, notes=(note.replace(str(self.folder), "."),))]
+        # With several trainings in a folder, nothing says whose agent the zip is.
+        if len(runs) == 1 and source.files and source.path.is_dir():
+            with suppress(InputError, OSError):
+                agent = Checkpoint(0, runs[0].last_step, zip_in(source.path))
+                return [replace(runs[0], checkpoints=(agent,))]
+        return runs
 
     def _mark(self, source: LogSource) -> list[Any] | None:
         """It changes whenever a file of the run does. None if one is a link that leads outside."""
@@ -157,6 +148,7 @@ class LiveFolder:
         watched = {file.path for file in source.files} or set(nearby)
         for place in [file.path for file in source.files if file.path.is_dir()]:
             watched.update(place.rglob("*"))
+        watched.update(path for path in nearby if path.suffix.lower() == ".zip")
         settings = [path for path in nearby if path.suffix in (".yml", ".yaml", ".json")]
         links = [path for path in (*watched, *settings) if path.is_symlink()]
         if not all(link.resolve().is_relative_to(self.folder) for link in links):
@@ -165,64 +157,7 @@ class LiveFolder:
         for path in sorted(watched):
             with suppress(FileNotFoundError):  # Sealed or thinned just now.
                 status = path.stat()
-                marks.append((path, status.st_size, status.st_mtime_ns))
+                # A start's file is only ever replaced, and its time is the recorder's heartbeat.
+                changes = status.st_ino if path.parent.name == "starts" else status.st_mtime_ns
+                marks.append((path, status.st_size, changes))
         return marks
-
-    def _start(self, title: str, work: Callable[[Job, Progress], Results]) -> Job:
-        """Any job before it is stopped."""
-        self._newest += 1
-        job: Job = {"job": self._newest, "title": title, "stage": "Loading", "done": 0, "total": 1}
-        self._jobs = dict(list(self._jobs.items())[-KEPT_JOBS:]) | {self._newest: job}
-
-        def progress(stage: str, done: int, total: int) -> None:
-            if job["job"] != self._newest:
-                raise _Superseded
-            job.update({"stage": stage, "done": done, "total": total})
-
-        def run() -> None:
-            try:
-                progress("Loading", 0, 1)
-                job["sections"] = build_sections(work(job, progress))
-            except _Superseded:
-                job["error"] = "Something else was asked for."
-            except Exception as error:
-                job["error"] = str(error).replace(str(self.folder), ".") or type(error).__name__
-
-        self._worker.submit(run)
-        return job.copy()
-
-    def _play(self, checkpoint: Checkpoint, job: Job, progress: Progress) -> Results:
-        from rlxray.explain.explain_agent import explain_agent
-        from rlxray.explain.shortcut import episodes_for
-        from rlxray.loaders.load_agent import load_agent
-
-        agent = load_agent(checkpoint.path, self._options.env, agent=self._options.agent)
-        agent = replace(agent, name=job["title"])
-        found = explain_agent(agent, FILM_FRAMES, replay_episodes=3, episodes=0, progress=progress)
-        assert found.played is not None
-        self._filmed = dict(list(self._filmed.items())[-KEPT_JOBS:])
-        self._filmed[job["job"]] = agent, episodes_for(found.played)
-        labels = found.played.labels
-        labels = replace(labels, notes=(*labels.notes, *(f.message for f in found.findings)))
-        played = replace(found.played, labels=labels)
-        return Results(
-            [played, found.maps, found.attention, found.weak, found.trust, found.shapley]
-        )
-
-    def _hide(
-        self, agent: Any, episodes: int, part: str, region: list[Any], job: Job, progress: Progress
-    ) -> Results:
-        from rlxray.robustness.hide_region import hide_region
-
-        return Results(
-            [
-                hide_region(
-                    agent,
-                    region,
-                    episodes,
-                    part=part,
-                    max_steps=HIDDEN_EPISODE_STEPS,
-                    progress=progress,
-                )
-            ]
-        )

@@ -10,6 +10,11 @@ from rlxray.attribution.grids import Grid
 from rlxray.attribution.maps import AttentionMaps, MethodMap, SaliencyMaps
 
 COLOURS = {"actor": (40, 150, 255), "critic": (255, 55, 40), "attention": (255, 205, 0)}
+MEANINGS = {
+    "actor": "what the action depends on",
+    "critic": "what the value depends on",
+    "attention": "the network's attention",
+}
 OPACITY = 0.7
 FULL_COLOUR_QUANTILE = 0.995
 _PAIRS = {

@@ -3,43 +3,39 @@
 import base64
 import html
 import json
-import pkgutil
+from collections import Counter
 from collections.abc import Iterable
-from importlib import import_module
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from string import Template
-from types import ModuleType
 from typing import Any, TypedDict
 
-from rlxray._internal.errors import InputError
 from rlxray._internal.privacy import without_secrets
 from rlxray._internal.version import __version__
+from rlxray._internal.wording import listed
 from rlxray.report import sections
 from rlxray.report.contents import Results
-from rlxray.report.section import PlacedSection, Section
 from rlxray.report.serialise import page_json
+from rlxray.report.views import View, build_sections, section_modules, views_of
 
 ASSETS = files("rlxray.report") / "assets"
+MOST_NAMED = 3
 
 
 class PageData(TypedDict, total=False):
-    sections: list[PlacedSection]
+    views: list[View]
     live: bool
 
 
-def build_sections(results: Results) -> list[PlacedSection]:
-    return [_placed(module, section) for module, section in _built(results)]
-
-
-def render_page(results: Iterable[Any], title: str | None = None) -> str:
-    built = _built(Results(results))
-    subjects = dict.fromkeys(section.subject for _, section in built if section.subject)
+def render_page(given: Iterable[Any], title: str | None = None) -> str:
+    results = Results(given)
+    built = build_sections(results)
+    views = views_of(built, results)
     links_files = any(section.links_files for _, section in built)
     return _document(
-        title or " · ".join(subjects) or "Report",
-        {"sections": [_placed(module, section) for module, section in built]},
+        title or _title_of(views),
+        {"views": views},
         {module for module, _ in built},
         plots=any(section.plots for _, section in built),
         allowed="; media-src 'self' file:" * links_files,
@@ -49,38 +45,18 @@ def render_page(results: Iterable[Any], title: str | None = None) -> str:
 def render_live_page(title: str) -> str:
     """It holds no data, and asks its server for the sections."""
     return _document(
-        title, {"live": True}, set(_modules()), plots=True, allowed="; connect-src 'self'"
+        title, {"live": True}, set(section_modules()), plots=True, allowed="; connect-src 'self'"
     )
 
 
-def _built(results: Results) -> list[tuple[str, Section]]:
-    """Asks every module in `sections` for its blocks, in the modules' `ORDER`."""
-    built = [
-        (name, section)
-        for name, module in sorted(_modules().items(), key=lambda entry: entry[1].ORDER)
-        for section in module.build(results)
-    ]
-    if unused := results.unused():
-        raise InputError(
-            f"A report cannot show a {type(unused[0]).__name__}. "
-            "Pass runs, findings, charts, or what an analysis of an agent returned."
-        )
-    if not built:
-        raise InputError("There is nothing to report. Pass a result, such as a rollout.")
-    return sorted(built, key=lambda entry: not entry[1].urgent)
-
-
-def _placed(module: str, section: Section) -> PlacedSection:
-    return PlacedSection(
-        module, section.id, section.title, section.lead, section.group, section.data
-    )
-
-
-def _modules() -> dict[str, ModuleType]:
-    return {
-        found.name: import_module(f"{sections.__name__}.{found.name}")
-        for found in pkgutil.iter_modules(sections.__path__)
-    }
+def _title_of(views: list[View]) -> str:
+    subjects = [view.subject for view in views if view.subject]
+    if len(subjects) > MOST_NAMED:
+        counts = Counter(subject.kind for subject in subjects)
+        return listed([f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items()])
+    if len(subjects) == 1 and subjects[0].kind == "agent" and subjects[0].environment:
+        return f"{subjects[0].name} on {subjects[0].environment}"
+    return " · ".join(subject.name for subject in subjects) or "Report"
 
 
 def _plotly() -> str:

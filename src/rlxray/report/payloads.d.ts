@@ -9,11 +9,38 @@ export type Numbers = Uint8Array | Int32Array | Float32Array | Float64Array;
 export type NdArray = Numbers & { shape: number[] };
 export type Box = [top: number, bottom: number, left: number, right: number];
 
-// report/page.py, report/section.py and report/live.py
+// report/page.py, views.py, section.py, serialise.py, run_status.py, live.py and live_jobs.py
 
 export interface PageData {
-  sections?: PlacedSection[];
+  views?: View[];
   live?: boolean;
+}
+
+export type Tone = "good" | "warning" | "error" | "plain";
+
+export interface Subject {
+  id: string;
+  name: string;
+  kind: "run" | "agent" | "environment";
+  environment: string | null;
+}
+
+export interface RunStatus {
+  state: "running" | "finished" | "interrupted" | "crashed" | "killed" | "quiet";
+  last_data: number | null;
+}
+
+export interface View {
+  id: string;
+  subject: Subject | null;
+  tone: Tone;
+  status: RunStatus | null;
+  sections: PlacedSection[] | null;
+}
+
+export interface Packed {
+  value: Record<string, unknown>;
+  arrays: string;
 }
 
 export interface PlacedSection {
@@ -21,25 +48,45 @@ export interface PlacedSection {
   id: string;
   title: string;
   lead: string;
-  group: string | null;
-  /** Its arrays are still packed. */
-  data: Record<string, unknown>;
+  tab: string;
+  data: Packed;
 }
 
 export interface News {
   version?: string;
-  sections?: PlacedSection[];
+  views?: View[];
+  notice?: string;
 }
 
 /** It ends with either `sections` or `error`. */
 export interface Job {
-  job?: number;
+  job?: string;
   title?: string;
   stage?: string;
   done?: number;
   total?: number;
   sections?: PlacedSection[];
   error?: string;
+}
+
+// report/sections/overview.py
+
+export interface Conclusion {
+  heading: string;
+  text: string;
+  link: string | null;
+  tone: Tone;
+}
+
+export interface CardData {
+  subject: Subject;
+  status: RunStatus | null;
+  conclusions: Conclusion[];
+}
+
+export interface OverviewData {
+  conclusions: Conclusion[];
+  cards: CardData[];
 }
 
 // report/downsample.py
@@ -52,7 +99,13 @@ export interface Summary {
   counts?: NdArray;
 }
 
-export type DrawnLine = { name: string; choice: string | null } & (
+export type DrawnLine = {
+  name: string;
+  choice: string | null;
+  colour: string;
+  dash: "solid" | "dash" | "dot" | "dashdot";
+  thinned: boolean;
+} & (
   | { style: "noisy"; all: Summary; usual: Summary | null; bad: NdArray }
   | { style: "line" | "points" | "scatter" | "share"; x: NdArray; y: NdArray; bands: NdArray[][] }
 );
@@ -65,6 +118,7 @@ export interface DrawnChart {
   x_label: string | null;
   log: boolean;
   missing: string;
+  right_label: string;
   lines: DrawnLine[];
 }
 
@@ -73,6 +127,7 @@ export interface ChartGrid {
   charts: DrawnChart[];
   unit?: string;
   last?: number;
+  shaded?: Record<string, [from: number, to: number][]>;
 }
 
 // report/overlays.py
@@ -178,18 +233,16 @@ export interface ComparisonData extends ChartGrid {
   improvements: Improvement[];
   normalised: boolean;
   notes: string[];
-  hidden: string[];
+  environments: number;
 }
 
 // report/sections/findings.py
 
 export interface DiagnosisData {
-  subject: string;
   unit: string;
-  verdict: string;
   findings: Finding[];
   checks: Outcome[];
-  charts: string | null;
+  links: (string | null)[];
 }
 
 // report/sections/hidden.py
@@ -272,10 +325,9 @@ export interface ShapleyData {
 
 export interface PlayerData {
   /** A live page adds the job that made the film. */
-  job?: number;
+  job?: string;
   advice: Record<string, string>;
   shapley: ShapleyData | null;
-  id: string;
   instability: NdArray | null;
   memory: NdArray | null;
   frames: number;
@@ -288,6 +340,7 @@ export interface PlayerData {
   verdicts: Record<string, Record<string, Verdict>>;
   titles: Record<string, string>;
   colours: Record<string, [red: number, green: number, blue: number]>;
+  meanings: Record<string, string>;
   opacity: number;
   play: PlayData | null;
   features: FeatureData | null;
@@ -394,7 +447,6 @@ export interface SectionExtras {
 export interface RunData extends ChartGrid, SectionExtras {
   run: string;
   restarts: number[];
-  findings: Finding[];
 }
 
 // report/sections/trust.py
@@ -410,7 +462,7 @@ export interface TrustData {
   titles: Record<string, string>;
   baselines: Record<string, string>;
   ranking: string[];
-  advice: string;
+  leads: Record<string, Estimate>;
 }
 
 // The dataclasses named above. Fields with compare=False are not sent.
@@ -484,6 +536,7 @@ export interface Labels {
   features: Record<string, string[]>;
   steps_per_second: number;
   crop: Box | null;
+  arguments: string | null;
   notes: string[];
 }
 
@@ -535,12 +588,11 @@ declare global {
     | {
         explain(run: string, step: number): Promise<void>;
         hide(
-          film: number,
+          film: string,
           part: string,
           region: number[] | string[],
           node: HTMLElement,
         ): Promise<void>;
-        focus(name: string): void;
       }
     | undefined;
 }

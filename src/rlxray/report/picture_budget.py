@@ -20,9 +20,9 @@ _ATTEMPTS = [
 """Scale and WebP quality. Resolution is the last thing to give way."""
 
 
-def within_budget(pictures: Sequence[bytes], budget: int) -> Sequence[bytes]:
-    """These pictures if they average at most `budget` bytes; else the best WebP that does."""
-    if _mean_size(pictures) <= budget:
+def within_budget(pictures: Sequence[bytes], budget: int, spared: int = 0) -> Sequence[bytes]:
+    """The best WebP that averages `budget` bytes, unless these do, or total at most `spared`."""
+    if _mean_size(pictures) <= max(budget, spared / len(pictures)):
         return pictures
     sample = pictures[:: max(1, len(pictures) // 8)]
     with ThreadPoolExecutor() as threads:

@@ -1,7 +1,37 @@
-"""`Section`: one block of the page."""
+"""`Section`: one block of the page, and the subject that it is about."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+SUMMARY = "Summary"
+"""The tab that a view opens on."""
+Tone = Literal["good", "warning", "error", "plain"]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A run, an agent or an environment. Each has a view of its own."""
+
+    id: str
+    name: str
+    kind: Literal["run", "agent", "environment"]
+    environment: str | None = None
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What the overview says of a subject."""
+
+    heading: str
+    text: str
+    link: str | None = None
+    tone: Tone = "plain"
+
+    def in_short(self) -> "Conclusion":
+        """With only its first sentence."""
+        return replace(self, text=re.split(r"(?<=\.) (?=[A-Z0-9])", self.text)[0])
 
 
 @dataclass(frozen=True)
@@ -13,29 +43,19 @@ class Section:
     lead: str
     """One sentence on how to read it."""
     data: Mapping[str, object]
-    subject: str | None = None
-    """The agent or run that it is about, for the page's title."""
-    group: str | None = None
-    """Sections of one group share a link in the page's bar."""
+    about: Subject | None = None
+    """Without one, it goes on the overview, or on the view of the page's only subject."""
+    tab: str = SUMMARY
+    """Sections of one tab are on screen together."""
+    conclusions: Sequence[Conclusion] = ()
     plots: bool = False
     """It draws charts, so the page needs Plotly."""
     links_files: bool = False
     """It shows files that lie beside the page."""
     urgent: bool = False
-    """It goes above all other sections."""
-
-
-@dataclass(frozen=True)
-class PlacedSection:
-    """A section on its way to the page."""
-
-    module: str
-    """The name of the JavaScript file that draws it."""
-    id: str
-    title: str
-    lead: str
-    group: str | None
-    data: Mapping[str, object]
+    """It goes above all other sections of its tab."""
+    minor: bool = False
+    """It goes below them."""
 
 
 def numbered_id(name: str, index: int) -> str:

@@ -17,9 +17,16 @@ from rlxray._internal.trees import Array
 _MAY_NAME_PLACES = ("notes", "error")
 
 
+@dataclasses.dataclass(frozen=True)
+class Packed:
+    """Its arrays travel in one compressed block, which the page opens when it needs them."""
+
+    value: Any
+
+
 def page_json(data: Any) -> str:
-    """Safe inside a <script>. Arrays travel as compressed typed arrays, which keep their NaNs."""
-    text = json.dumps(_plain(data, _typed_array), separators=(",", ":"), allow_nan=False)
+    """Safe inside a <script>. Arrays must lie within a `Packed`, and keep their NaNs."""
+    text = json.dumps(_plain(data, None), separators=(",", ":"), allow_nan=False)
     return text.replace("<", "\\u003c")
 
 
@@ -28,11 +35,11 @@ def plain_json(data: Any) -> str:
     return json.dumps(_plain(data, _nested_lists), allow_nan=False)
 
 
-def _plain(data: Any, convert: Callable[[Array], Any]) -> Any:
+def _plain(data: Any, convert: Callable[[Array], Any] | None) -> Any:
     # The same keys and sentences come many times.
     secrets, places = cache(without_secrets), cache(without_places)
 
-    def plain(value: Any, guard: Callable[[str], str]) -> Any:
+    def plain(value: Any, guard: Callable[[str], str], convert: Any) -> Any:
         if isinstance(value, str):
             return guard(value)
         if isinstance(value, np.ndarray):
@@ -41,26 +48,45 @@ def _plain(data: Any, convert: Callable[[Array], Any]) -> Any:
             value = value.item()
         if isinstance(value, bytes):
             return {"$bytes": base64.b64encode(value).decode()}
+        if isinstance(value, Packed):
+            block = _ArrayBlock()
+            return {"value": plain(value.value, guard, block.add), "arrays": block.text()}
         if dataclasses.is_dataclass(value):
             names = [field.name for field in dataclasses.fields(value) if field.compare]
             value = {name: getattr(value, name) for name in names}
         if isinstance(value, Mapping):
             return {
-                secrets(str(key)): plain(part, places if key in _MAY_NAME_PLACES else guard)
+                secrets(str(key)): plain(
+                    part, places if key in _MAY_NAME_PLACES else guard, convert
+                )
                 for key, part in value.items()
             }
         if isinstance(value, list | tuple):
-            return [plain(part, guard) for part in value]
+            return [plain(part, guard, convert) for part in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    return plain(data, secrets)
+    return plain(data, secrets, convert)
 
 
-def _typed_array(array: Array) -> dict[str, Any]:
-    # JavaScript has no plain 64-bit integers, but its doubles hold any step count exactly.
-    kind = array.dtype.name if array.dtype.name in ("uint8", "int32", "float32") else "float64"
-    packed = zlib.compress(array.astype(np.dtype(kind).newbyteorder("<")).tobytes(), 3)
-    return {"$array": base64.b64encode(packed).decode(), "kind": kind, "shape": array.shape}
+class _ArrayBlock:
+    """Equal arrays, such as the steps of many tags, are stored once."""
+
+    def __init__(self) -> None:
+        self._offsets: dict[bytes, int] = {}
+        self._size = 0
+
+    def add(self, array: Array) -> dict[str, Any]:
+        # JavaScript has no plain 64-bit integers, but its doubles hold any step count exactly.
+        kind = array.dtype.name if array.dtype.name in ("uint8", "int32", "float32") else "float64"
+        data = array.astype(np.dtype(kind).newbyteorder("<")).tobytes()
+        data += bytes(-len(data) % 8)
+        if data not in self._offsets:
+            self._offsets[data] = self._size
+            self._size += len(data)
+        return {"$array": [kind, self._offsets[data], *array.shape]}
+
+    def text(self) -> str:
+        return base64.b64encode(zlib.compress(b"".join(self._offsets), 3)).decode()
 
 
 def _nested_lists(array: Array) -> Any:

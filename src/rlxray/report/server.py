@@ -35,22 +35,23 @@ def make_app(live: LiveFolder, host: str) -> ASGIApp:
         return HTMLResponse(render_live_page(live.folder.name), headers=_HEADERS)
 
     def sections(request: Request) -> Response:
-        return reply(
-            live.news(*(request.query_params.get(key, "") for key in ("version", "focus")))
-        )
+        return reply(live.news(*(request.query_params.get(key, "") for key in ("version", "view"))))
 
     async def explain(request: Request) -> Response:
         try:
             if request.method != "POST":
-                return reply(live.job(int(request.query_params["job"])))
+                return reply(live.jobs.state(request.query_params["job"]))
             if int(request.headers["content-length"]) > MAX_REQUEST_BYTES:
                 return reply({"error": f"A request may take {MAX_REQUEST_BYTES:,} bytes."}, 413)
             asked = json.loads(await request.body())
+            asker = str(asked["asker"]) if "asker" in asked else ""
             if "region" in asked:
                 region = [each if isinstance(each, str) else int(each) for each in asked["region"]]
-                start = partial(live.hide, int(asked["job"]), str(asked["part"]), region)
+                start = partial(
+                    live.jobs.hide, asker, str(asked["job"]), str(asked["part"]), region
+                )
             elif math.isfinite(step := float(asked["step"])):
-                start = partial(live.explain, str(asked["run"]), step)
+                start = partial(live.explain, asker, str(asked["run"]), step)
             else:
                 raise ValueError
         except (KeyError, TypeError, ValueError, OverflowError, RecursionError):

@@ -1,9 +1,11 @@
 """Writing a run folder. Nothing that an earlier start wrote is touched."""
 
 import json
+import os
 import weakref
 import zlib
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -65,6 +67,9 @@ class RunWriter:
         return self.folder / "checkpoints" / f"{self.start:03}-{step:010}.safetensors"
 
     def flush(self) -> None:
+        # A heartbeat, by which a reader tells a slow training from a killed one.
+        with suppress(OSError):
+            os.utime(self._start_file)
         while self._rows:
             table, rows = self._rows.popitem()
             if table not in self._streams:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from rlxray._internal.statistics import mean_with_interval
+from rlxray._internal.statistics import Estimate, mean_with_interval
 from rlxray._internal.trees import Array
 from rlxray._internal.wording import listed
 from rlxray.attribution.grids import Grid
@@ -32,6 +32,13 @@ class Judge:
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
         return {name: self._verdict(name) for name in self.grids}
+
+    @cached_property
+    def leads(self) -> dict[str, Estimate]:
+        return {
+            name: mean_with_interval(self.areas[name] - self.areas[self.baselines[name]])
+            for name in self.grids
+        }
 
     @cached_property
     def ranking(self) -> tuple[str, ...]:
@@ -68,7 +75,7 @@ class Judge:
                 "depends on.",
             )
         if not self._beats(name, baseline):
-            return Verdict("unsupported", "What it marks moves the output no more than chance.")
+            return Verdict("unsupported", "It does not clearly beat a random order.")
         best = max(rivals, key=self._lead)
         share = self._lead(name) / self._lead(best)
         doubts = []
@@ -97,7 +104,7 @@ class Judge:
         )
 
     def _lead(self, name: str) -> float:
-        return float(self.areas[name].mean() - self.areas[self.baselines[name]].mean())
+        return self.leads[name].value
 
     def _beats(self, name: str, other: str) -> bool:
         ours, theirs = self.areas[name], self.areas[other]

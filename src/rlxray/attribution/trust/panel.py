@@ -163,6 +163,7 @@ def _judged(
         part,
         judge.ranking,
         judge.advice,
+        judge.leads,
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rlxray._internal.notebook import Displayable
+from rlxray._internal.statistics import Estimate
 from rlxray._internal.trees import Array
 from rlxray.agents.labels import Labels
 
@@ -93,6 +94,8 @@ class TrustPanel(Displayable):
     """The names of the maps of the policy, with the best supported first."""
     advice: str = ""
     """Which map to use and which to avoid, in sentences."""
+    leads: Mapping[str, Estimate] = field(default_factory=dict, repr=False)
+    """Each map's faithfulness less its baseline's, with a 95% interval over the frames."""
     others: tuple["TrustPanel", ...] = field(default=(), repr=False)
     """A panel for each other part of a Dict observation."""
 

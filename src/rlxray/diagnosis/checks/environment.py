@@ -1,5 +1,7 @@
 """Checks on what a run shows of its environment. An audit can find the same faults."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rlxray._internal.trees import Array
@@ -13,6 +15,7 @@ from rlxray.diagnosis.env_faults import (
     terminated_at_limit,
 )
 from rlxray.diagnosis.evidence import FEWEST_UPDATES, NO_RETURNS, RECORD, Evidence, NoData, needs
+from rlxray.diagnosis.finding import Compared
 from rlxray.diagnosis.trends import Segment, Trend
 from rlxray.envs.step_info import is_failure
 from rlxray.metrics.reward_terms import mean_in, term_changes
@@ -69,7 +72,7 @@ def quitting_pays(evidence: Evidence) -> CheckResult:
     failed, reason = _failures(evidence, short)
     if failed < MOSTLY:
         return Passed("Episodes became shorter, but few of them are known to end in a failure.")
-    return problem(
+    found = problem(
         "warning",
         f"The return rose from {then.mean:.4g} to {now.mean:.4g} only because episodes fell from "
         f"{long.mean:.3g} steps to {short.mean:.3g}. Each step costs about {-living[0]:.3g}, and "
@@ -79,6 +82,9 @@ def quitting_pays(evidence: Evidence) -> CheckResult:
         "length",
         {"length": [long.mean, short.mean], "return": [then.mean, now.mean], "failed": failed},
     )
+    curves = {"The return": returns.curve, "the episodes' length": lengths.curve}
+    stretches = [(part.first, part.last) for part in (long, short)]
+    return replace(found, compared=Compared(curves, stretches))
 
 
 def _failures(evidence: Evidence, span: Segment) -> tuple[float, str]:

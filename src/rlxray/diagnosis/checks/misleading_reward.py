@@ -1,11 +1,13 @@
 """The check on a reward that the agent farms."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.evidence import Evidence, NoData
+from rlxray.diagnosis.finding import Compared
 from rlxray.diagnosis.trends import Segment, Trend
 from rlxray.envs.reward_terms import REST
 from rlxray.metrics.reward_terms import term_changes
@@ -70,6 +72,9 @@ def misleading_reward(evidence: Evidence) -> CheckResult:
                     "measure": [flip * before.mean, flip * truth.end.mean],
                 },
             )
+            truer = truth.curve.steps, flip * truth.curve.values
+            curves = {proxy_name: proxy.curve, truth_name.lstrip("-"): truer}
+            finding = replace(finding, compared=Compared(curves, spans))
             if falls:
                 return finding
             stalled = stalled or finding

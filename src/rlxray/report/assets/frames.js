@@ -1,5 +1,6 @@
 // Drawing one frame of a view (report/clips.py) with an overlay (report/overlays.py).
 import { el, present } from "rlxray/dom.js";
+import { pngOf, saveButtons } from "rlxray/save.js";
 import { rowOf } from "rlxray/unpack.js";
 
 /** @import { Overlay, PlayerData, ViewData } from "rlxray/payloads.js" */
@@ -13,17 +14,6 @@ import { rowOf } from "rlxray/unpack.js";
 
 /** @type {WeakMap<HTMLCanvasElement, {asked: number, drawn: number}>} */
 const latest = new WeakMap();
-/** @type {Map<string, PromiseWithResolvers<PlayerData>>} */
-const players = new Map();
-
-/**
- * Lets another section borrow a player's data, so that the page holds the pictures once.
- * @param {string} id
- */
-export function playerOf(id) {
-  if (!players.has(id)) players.set(id, Promise.withResolvers());
-  return present(players.get(id));
-}
 
 /**
  * @param {PlayerData} data
@@ -40,6 +30,22 @@ export function lookOf({ colours, opacity }) {
  */
 export function overlaysOn({ overlays }, view) {
   return view && view.part !== null ? overlays[view.part] : undefined;
+}
+
+/**
+ * What the colours of these overlays mean.
+ * @param {Pick<PlayerData, "colours" | "meanings">} data
+ * @param {{strength: object}[]} overlays
+ */
+export function colourKey({ colours, meanings }, overlays) {
+  const used = new Set(overlays.flatMap(({ strength }) => Object.keys(strength)));
+  return el(
+    "p",
+    { class: "hint row colour-key" },
+    Array.from(used, (name) =>
+      el("span", {}, el("i", { style: `background: rgb(${colours[name]})` }), meanings[name]),
+    ),
+  );
 }
 
 /**
@@ -67,8 +73,15 @@ export function panes(view, overlays, look, side) {
         el(
           "div",
           { class: "pane" },
-          several && el("span", { class: "tag" }, overlay?.title),
+          el(
+            "span",
+            { class: several ? "tag" : "label", title: overlay?.title },
+            overlay?.title ?? (view.part === null ? "Screen" : view.name),
+          ),
           canvas,
+          saveButtons(() => `${overlay?.title ?? view.name} frame ${canvas.dataset.frame}`, {
+            png: () => pngOf(canvas),
+          }),
         ),
       ),
     ),

@@ -1,6 +1,7 @@
 // Builds the page from the data that Python put in it.
 import { present } from "rlxray/dom.js";
-import { showSections } from "rlxray/sections.js";
+import { showViews } from "rlxray/views.js";
+import "rlxray/print.js";
 
 /** @import { PageData } from "rlxray/payloads.js" */
 
@@ -15,7 +16,7 @@ present(document.getElementById("theme")).addEventListener("click", () => {
 });
 
 /** @type {PageData} */
-const { sections, live } = JSON.parse(present(document.getElementById("data")).textContent);
+const { views, live } = JSON.parse(present(document.getElementById("data")).textContent);
 if (live) await (await import("rlxray/live.js")).start();
-else await showSections(present(sections));
+else await showViews(present(views));
 root.dataset.ready = "true";

@@ -1,10 +1,13 @@
 // The one position in time that the film, the overlays and the traces share, and its controls.
+import { numberIn, remember } from "rlxray/address.js";
 import { el } from "rlxray/dom.js";
 
 export class Playhead {
   frame = 0;
   playing = false;
   speed = 1;
+  /** @type {number[]} The first frame of each episode after the first. */
+  restarts = [];
   /** @type {((frame: number) => void)[]} */
   #listeners = [];
   #request = 0;
@@ -97,7 +100,7 @@ export function transport(playhead) {
     scrubber.value = String(frame);
     place.textContent = `frame ${frame} / ${playhead.frames - 1}`;
   });
-  return el(
+  const node = el(
     "div",
     { class: "row transport" },
     play,
@@ -107,32 +110,57 @@ export function transport(playhead) {
     place,
     speed,
   );
+  playhead.watch((frame) => node.checkVisibility() && remember({ frame }));
+  document.addEventListener("rlxray-arrived", () => {
+    const frame = node.checkVisibility() ? numberIn("frame") : null;
+    if (frame !== null || playhead.playing) playhead.stopAt(frame ?? playhead.frame);
+  });
+  return node;
 }
 
 /**
- * Keys that act while `root` holds the focus or, if nothing does, the middle of the window.
+ * Keys that act while the film or its controls are in sight. Returns a line that lists them.
  * @param {HTMLElement} root
- * @param {Partial<Record<string, (event: KeyboardEvent) => void>>} actions
+ * @param {Playhead} playhead
+ * @param {Record<string, () => void>} [more]
+ * @param {string[][]} [moreHelp]
  */
-export function bindKeys(root, actions) {
+export function bindKeys(root, playhead, more = {}, moreHelp = []) {
+  /** @type {Partial<Record<string, (event: KeyboardEvent) => void>>} */
+  const actions = {
+    " ": () => playhead.toggle(),
+    ArrowLeft: (event) => playhead.stopAt(playhead.frame - (event.shiftKey ? 10 : 1)),
+    ArrowRight: (event) => playhead.stopAt(playhead.frame + (event.shiftKey ? 10 : 1)),
+    Home: () => playhead.stopAt(0),
+    End: () => playhead.stopAt(Infinity),
+    ...more,
+  };
   document.addEventListener("keydown", (event) => {
     const { target, key } = event;
-    if (!(target instanceof Element)) return;
-    const { top, bottom } = root.getBoundingClientRect();
-    const ours =
-      root.contains(target) ||
-      (root.isConnected &&
-        !target.matches("input, select, textarea, button, summary") &&
-        top < innerHeight * 0.75 &&
-        bottom > innerHeight * 0.25);
+    const action = actions[key.length === 1 ? key.toLowerCase() : key];
+    if (!(action && target instanceof Element) || event.defaultPrevented) return;
     // A focused control keeps the keys that it uses itself.
     const taken =
-      target.matches("select") ||
-      (key === " " && target.matches("button, summary, [type=checkbox]")) ||
+      target.matches("select, [type=number], [type=search]") ||
+      (key === " " && target.matches("button:not(.moment), summary, [type=checkbox]")) ||
       (key.length > 1 && target.matches("[type=range]:not(.scrubber)"));
-    const action = actions[key.length === 1 ? key.toLowerCase() : key];
-    if (!action || !ours || taken || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (taken || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (![...root.querySelectorAll(".film, .transport, .plot")].some(inSight)) return;
     event.preventDefault();
     action(event);
   });
+  return el(
+    "p",
+    { class: "hint row keys" },
+    [["Space", "play"], ["← →", "step (Shift: ten)"], ...moreHelp].map(([key, does]) =>
+      el("span", {}, el("kbd", {}, key), ` ${does}`),
+    ),
+  );
+}
+
+/** @param {Element} node */
+function inSight(node) {
+  const { top, bottom } = node.getBoundingClientRect();
+  const bar = document.querySelector(".bar")?.clientHeight ?? 0;
+  return bottom > bar && top < innerHeight;
 }

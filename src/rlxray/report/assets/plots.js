@@ -31,19 +31,27 @@ export const PALETTE = [
  * @property {Handlers} handlers
  * @property {boolean} [stale]
  * @property {boolean} [visible]
+ * @property {number} [width] At which it was drawn.
  */
+
+/** @typedef {{text: string, grid: string, paper: string}} Theme */
+
+/** @type {Theme} */
+const ON_PAPER = { text: "#333a45", grid: "#dfe3e9", paper: "#ffffff" };
 
 /** @type {Map<string, Plot>} */
 const plots = new Map();
-const watcher = new IntersectionObserver(
+/** @param {Element} node */
+const plotIn = (node) => present(plots.get(present(node.getAttribute("data-plot"))));
+const inView = new IntersectionObserver(
   (entries) => {
-    for (const { target, isIntersecting } of entries) {
-      const plot = present(plots.get(present(target.getAttribute("data-plot"))));
-      plot.visible = isIntersecting;
-      refresh(plot);
-    }
+    for (const { target, isIntersecting } of entries)
+      refresh(Object.assign(plotIn(target), { visible: isIntersecting }));
   },
   { rootMargin: "300px" },
+);
+const resized = new ResizeObserver((entries) =>
+  requestAnimationFrame(() => entries.forEach(({ target }) => refresh(plotIn(target)))),
 );
 
 /**
@@ -68,7 +76,8 @@ export function plot(id, figure, handlers = {}) {
   if (!plots.has(id)) {
     const node = el("div", { class: "canvas", "data-plot": id });
     plots.set(id, { node, figure, handlers });
-    watcher.observe(node);
+    inView.observe(node);
+    resized.observe(node);
   }
   const found = Object.assign(present(plots.get(id)), { figure, handlers, stale: true });
   queueMicrotask(() => refresh(found));
@@ -81,42 +90,86 @@ export function redraw(id) {
     refresh(Object.assign(found, { stale: true }));
 }
 
+/** Also those that are out of sight. */
+export function drawAll() {
+  for (const found of plots.values()) if (found.node.clientWidth) draw(found);
+}
+
+/**
+ * Makers for `saveButtons`: the plot as it stands, on white, with a title and a legend.
+ * @param {string} id
+ * @param {() => string} title
+ */
+export function pictureMakers(id, title) {
+  /** @param {string} format */
+  const maker = (format) => () => {
+    const { traces, layout } = present(plots.get(id)).figure();
+    const named = traces.filter((trace) => !("showlegend" in trace)).length;
+    const whole = {
+      ...themed(layout, ON_PAPER),
+      title: { text: plain(title()), x: 0.01, font: { size: 14 } },
+      margin: { l: 60, r: 20, t: 44, b: 44 },
+      showlegend: named > 1,
+      legend: {},
+    };
+    const size = { width: 900, height: Math.max(420, 100 + 20 * named) };
+    const scale = format === "png" ? 2 : 1;
+    return Plotly.toImage({ data: traces, layout: whole }, { format, ...size, scale });
+  };
+  return { svg: maker("svg"), png: maker("png") };
+}
+
 /** @param {Plot} found */
 function refresh(found) {
-  if (!(found.visible && found.stale && found.node.isConnected)) return;
-  found.stale = false;
+  if (!found.visible) return;
+  const width = found.node.clientWidth;
+  if (width && (found.stale || found.width !== width)) draw(found);
+}
+
+/** @param {Plot} found */
+function draw(found) {
+  const { node } = found;
+  const { color, borderColor } = getComputedStyle(node);
   const { traces, layout } = found.figure();
-  const { color, borderColor } = getComputedStyle(found.node);
+  const first = !node.data;
+  Object.assign(found, { stale: false, width: node.clientWidth });
+  const theme = { text: color, grid: borderColor, paper: "rgba(0,0,0,0)" };
+  Plotly.react(
+    node,
+    traces,
+    { ...themed(layout, theme), width: node.clientWidth, height: node.clientHeight },
+    { displayModeBar: false, doubleClick: "autosize", showTips: false },
+  );
+  if (!first) return;
+  const drawn = /** @type {HTMLElement & Emitter} */ (node);
+  for (const name of /** @type {(keyof Handlers)[]} */ (Object.keys(found.handlers))) {
+    drawn.on(name, (event) => found.handlers[name]?.(event));
+  }
+}
+
+/**
+ * @param {Layout} layout
+ * @param {Theme} theme
+ */
+function themed(layout, { text, grid, paper }) {
   const axis = {
-    gridcolor: borderColor,
-    zerolinecolor: borderColor,
+    gridcolor: grid,
+    zerolinecolor: grid,
     automargin: true,
     exponentformat: "SI",
     minexponent: 4,
   };
-  const first = !found.node.data;
-  Plotly.react(
-    found.node,
-    traces,
-    {
-      margin: { l: 52, r: 10, t: 6, b: 38 },
-      font: { family: "Inter, system-ui, sans-serif", size: 11, color },
-      paper_bgcolor: "rgba(0,0,0,0)",
-      plot_bgcolor: "rgba(0,0,0,0)",
-      legend: { orientation: "h", y: 1, yanchor: "bottom", x: 0, font: { size: 10.5 } },
-      hoverlabel: { namelength: 40 },
-      uirevision: 1,
-      ...layout,
-      xaxis: { ...axis, ...layout.xaxis },
-      yaxis: { ...axis, ...layout.yaxis },
-    },
-    { displayModeBar: false, responsive: true, doubleClick: "autosize", showTips: false },
-  );
-  if (!first) return;
-  const drawn = /** @type {HTMLElement & Emitter} */ (found.node);
-  for (const name of /** @type {(keyof Handlers)[]} */ (Object.keys(found.handlers))) {
-    drawn.on(name, (event) => found.handlers[name]?.(event));
-  }
+  return {
+    margin: { l: 52, r: 10, t: 6, b: 38 },
+    font: { family: "Inter, system-ui, sans-serif", size: 11, color: text },
+    paper_bgcolor: paper,
+    plot_bgcolor: paper,
+    legend: { orientation: "h", y: 1, yanchor: "bottom", x: 0, font: { size: 10.5 } },
+    uirevision: 1,
+    ...layout,
+    xaxis: { ...axis, ...layout.xaxis },
+    yaxis: { ...axis, ...layout.yaxis },
+  };
 }
 
 document.addEventListener("rlxray-view", () => redraw());

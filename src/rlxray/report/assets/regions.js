@@ -1,5 +1,6 @@
 // Choosing a box or features. A live page has them hidden; a saved one gives the command that would.
 import { el, present } from "rlxray/dom.js";
+import { copyable } from "rlxray/save.js";
 
 /** @import { Look } from "rlxray/frames.js" */
 /** @import { PlayerData, ViewData } from "rlxray/payloads.js" */
@@ -13,31 +14,21 @@ const CLICK_PIXELS = 5;
  * @param {() => void} redraw
  * @param {() => void} click
  */
-export function selectRegions({ sizes, job }, look, redraw, click) {
-  const node = el("div", { class: "region", role: "status" });
-  if (Object.keys(sizes).length)
-    node.append(
-      el(
-        "p",
-        { class: "hint" },
-        "Drag a box on the film to test whether the agent needs that region.",
-      ),
-    );
-
+export function selectRegions(data, look, redraw, click) {
+  const { sizes } = data;
+  const result = el("div");
+  const close = el("button", { class: "quiet", onclick: () => result.replaceChildren() }, "Close");
+  // It floats, since a film can fill the window.
+  const floating = el("div", { class: "region floating", role: "status" }, result, close);
+  const hint = "Drag a box on the film to test whether the agent needs that region.";
+  const node = el(
+    "div",
+    {},
+    Object.keys(sizes).length > 0 && el("p", { class: "hint drag-hint" }, hint),
+    floating,
+  );
   /** @param {string} part @param {number[]} region */
-  const report = (part, region) => {
-    if (job) return present(globalThis.rlxrayLive).hide(job, part, region, node);
-    const named = Object.keys(sizes).length > 1 ? ` --hide-in ${JSON.stringify(part)}` : "";
-    node.replaceChildren(
-      el(
-        "p",
-        { class: "hint" },
-        "To hide this box and score the agent, run ",
-        el("code", {}, `rlxray evaluate AGENT --hide ${region.join(",")}${named}`),
-        " with your agent in place of AGENT.",
-      ),
-    );
-  };
+  const report = (part, region) => hide(data, part, region, result);
 
   /** @param {HTMLCanvasElement} canvas @param {ViewData} view */
   const attach = (canvas, { part, area, width, height }) => {
@@ -107,27 +98,48 @@ export function selectRegions({ sizes, job }, look, redraw, click) {
 }
 
 /**
+ * @param {Pick<PlayerData, "labels" | "sizes" | "job">} data
+ * @param {string} part
+ * @param {number[] | string[]} region A box, or the names of features.
+ * @param {HTMLElement} result
+ */
+function hide({ labels, sizes, job }, part, region, result) {
+  if (job) return present(globalThis.rlxrayLive).hide(job, part, region, result);
+  const box = typeof region[0] === "number";
+  const named = box && Object.keys(sizes).length > 1;
+  const words = (box ? [region.join(",")] : region).flatMap((each) => ["--hide", String(each)]);
+  if (named) words.push("--hide-in", part);
+  const inPython = box ? `(${region.join(", ")})` : JSON.stringify(region);
+  const [where, command] = labels.arguments
+    ? [
+        "run this where the agent's files are",
+        `rlxray evaluate ${labels.arguments} ${words.map(quoted).join(" ")}`,
+      ]
+    : [
+        "run this in Python, where this agent was made",
+        `print(rlxray.hide_region(agent, ${inPython}${named ? `, part=${JSON.stringify(part)}` : ""}))`,
+      ];
+  const hint = `To score the agent without ${box ? "this box" : "them"}, ${where}.`;
+  result.replaceChildren(el("p", { class: "hint" }, hint), copyable(command));
+}
+
+/** @param {string} word */
+function quoted(word) {
+  return /^[\w,.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+/**
  * A choice of features to hide together.
  * @param {string[]} names
- * @param {number} [job]
+ * @param {PlayerData} data
  */
-export function hideFeatures(names, job) {
+export function hideFeatures(names, data) {
   const result = el("div", { class: "region", role: "status" });
   const boxes = names.map(() => el("input", { type: "checkbox" }));
-  const hide = () => {
+  const hideChosen = () => {
     const chosen = names.filter((_, index) => boxes[index].checked);
-    if (!chosen.length) return result.replaceChildren("Tick a feature first.");
-    if (job) return present(globalThis.rlxrayLive).hide(job, "", chosen, result);
-    const options = chosen.map((name) => ` --hide '${name.replaceAll("'", "'\\''")}'`).join("");
-    result.replaceChildren(
-      el(
-        "p",
-        { class: "hint" },
-        "Run ",
-        el("code", {}, `rlxray evaluate AGENT${options}`),
-        " with your agent in place of AGENT.",
-      ),
-    );
+    if (chosen.length) hide(data, "", chosen, result);
+    else result.replaceChildren("Tick a feature first.");
   };
   return el(
     "details",
@@ -137,7 +149,7 @@ export function hideFeatures(names, job) {
       "div",
       { class: "row" },
       names.map((name, index) => el("label", {}, boxes[index], name)),
-      el("button", { onclick: hide }, "Hide"),
+      el("button", { onclick: hideChosen }, "Hide"),
     ),
     result,
   );

@@ -1,6 +1,6 @@
 // The player's film: saliency, attention beside it, and their controls.
 import { el, format, menu, verdictLines } from "rlxray/dom.js";
-import { lookOf, overlaysOn, panes } from "rlxray/frames.js";
+import { colourKey, lookOf, overlaysOn, panes } from "rlxray/frames.js";
 import { selectRegions } from "rlxray/regions.js";
 
 /** @import { PlayerData } from "rlxray/payloads.js" */
@@ -18,6 +18,7 @@ export function screen(data, playhead) {
   /** @type {{view: number, saliency: number, attention: "attention" | "weighted"}} */
   const chosen = { view: 0, saliency: 0, attention: "attention" };
   const [sides, note] = [el("div", { class: "sides" }), el("p", { class: "hint" })];
+  const key = el("div");
   const advice = el("p", { class: "hint advice" });
   /** @type {ReturnType<typeof panes>[]} */
   let shown = [];
@@ -50,6 +51,7 @@ export function screen(data, playhead) {
     const scales = groups
       .flatMap((group) => Object.entries(group[0]?.full_scale ?? {}))
       .map(([head, scale]) => `${format(scale)} (${head})`);
+    key.replaceChildren(colourKey(data, groups.flat()));
     advice.textContent = view.part === null ? "" : (data.advice[view.part] ?? "");
     note.textContent =
       view.note ??
@@ -110,6 +112,7 @@ export function screen(data, playhead) {
         ),
     ),
     sides,
+    key,
     used.size > 0 &&
       el(
         "div",

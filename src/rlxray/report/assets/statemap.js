@@ -1,6 +1,7 @@
 // The map of visited states, and the state under the pointer.
 import { el, format, table } from "rlxray/dom.js";
-import { PALETTE, plain, plot, redraw } from "rlxray/plots.js";
+import { PALETTE, pictureMakers, plain, plot, redraw } from "rlxray/plots.js";
+import { csvOf, saveButtons } from "rlxray/save.js";
 import { view } from "rlxray/timeline.js";
 import { rowOf } from "rlxray/unpack.js";
 
@@ -42,6 +43,13 @@ export function stateMap(prefix, map) {
     },
   };
   const way = () => ways[colourings.get(id) ?? "Step"];
+  const rows = () => [
+    ["component 1", "component 2", ...Object.keys(ways)],
+    ...Array.from(map.steps, (_, i) => [
+      ...rowOf(map.points, i),
+      ...Object.values(ways).map(({ values }) => values[i]),
+    ]),
+  ];
   const note = el("p", { class: "hint" });
   const explain = () => {
     const { values, missing } = way();
@@ -74,16 +82,24 @@ export function stateMap(prefix, map) {
       "div",
       {},
       el(
-        "label",
-        {},
-        "Colour by",
+        "div",
+        { class: "row spread" },
         el(
-          "select",
-          { onchange: pick },
-          Object.keys(ways).map((name) =>
-            el("option", { selected: name === colourings.get(id) }, name),
+          "label",
+          {},
+          "Colour by",
+          el(
+            "select",
+            { onchange: pick },
+            Object.keys(ways).map((name) =>
+              el("option", { selected: name === colourings.get(id) }, name),
+            ),
           ),
         ),
+        saveButtons("states", {
+          ...pictureMakers(id, () => "Visited states"),
+          csv: () => csvOf(rows()),
+        }),
       ),
       note,
       plot(id, () => figure(map, way()), { plotly_hover: hover, plotly_click: hover }),

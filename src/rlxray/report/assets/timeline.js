@@ -1,4 +1,5 @@
 // The one stretch of training that every chart shows, and the controls that they share.
+import { address, numberIn, remember } from "rlxray/address.js";
 import { el, extent, format, present } from "rlxray/dom.js";
 
 /** @import { Summary } from "rlxray/payloads.js" */
@@ -6,40 +7,65 @@ import { el, extent, format, present } from "rlxray/dom.js";
 /** @typedef {[from: number, to: number]} Stretch */
 /** @typedef {{node: HTMLElement, end: number, curve?: Summary, draw(): void}} Bar */
 
-/**
- * It outlives the sections, so a live page keeps its zoom. `range` is null for the whole run.
- * @type {{range: Stretch | null, smoothing: number, outliers: boolean}}
- */
-export const view = { range: null, smoothing: 0.03, outliers: true };
+const USUAL_SMOOTHING = 0.03;
 
-/** @type {WeakMap<HTMLElement, {last: number, curve?: Summary}>} */
+/** It outlives the sections, so a live page keeps its zoom. `range` is null for the whole run. */
+export const view = viewInAddress();
+
+/** @type {WeakMap<Element, {last: number, curve?: Summary}>} */
 const joined = new WeakMap();
 /** @type {Bar | null} */
 let bar = null;
 
+/** @returns {{range: Stretch | null, smoothing: number, outliers: boolean}} */
+function viewInAddress() {
+  const [from, to, smoothing] = ["from", "to", "smoothing"].map(numberIn);
+  return {
+    range: from !== null && to !== null && from < to ? [from, to] : null,
+    smoothing: Math.max(0, smoothing ?? USUAL_SMOOTHING),
+    outliers: !address.options.has("outliers"),
+  };
+}
+
 /** @param {Partial<typeof view>} changes */
 export function setView(changes) {
-  Object.assign(view, changes);
+  const { range, smoothing, outliers } = Object.assign(view, changes);
+  remember({
+    from: range && Math.floor(range[0]),
+    to: range && Math.ceil(range[1]),
+    smoothing: smoothing === USUAL_SMOOTHING ? null : smoothing,
+    outliers: outliers ? null : "hidden",
+  });
   document.dispatchEvent(new Event("rlxray-view"));
 }
 
+document.addEventListener("rlxray-arrived", () => {
+  const asked = viewInAddress();
+  if (JSON.stringify(asked) !== JSON.stringify(view)) setView(asked);
+});
+
 /**
- * The timeline stands above the first section that has joined it, and spans the longest.
  * @param {HTMLElement} root
  * @param {number} last
  * @param {Summary} [curve]
  */
 export function joinTimeline(root, last, curve) {
   joined.set(present(root.closest("section")), { last, curve });
-  const sections = [...document.querySelectorAll("section")].filter((section) =>
-    joined.has(section),
-  );
+}
+
+/**
+ * The timeline stands above the first section on screen that has joined it.
+ * @param {HTMLElement} node Of the open view.
+ */
+export function placeTimeline(node) {
+  const sections = [...node.querySelectorAll("section")].filter((each) => joined.has(each));
+  const first = sections.find((section) => !section.hidden);
+  if (!first) return bar?.node.remove();
+  const members = sections.map((section) => present(joined.get(section)));
   bar ??= build();
-  if (sections[0].previousElementSibling !== bar.node) sections[0].before(bar.node);
-  bar.end = Math.max(1, ...sections.map((section) => present(joined.get(section)).last));
-  bar.curve = sections
-    .map((section) => present(joined.get(section)).curve)
-    .find((found) => found?.x.length);
+  if (first.previousElementSibling !== bar.node) first.before(bar.node);
+  bar.end = Math.max(1, ...members.map(({ last }) => last));
+  bar.curve = members.find(({ curve }) => curve?.x.length)?.curve;
   bar.draw();
 }
 
@@ -95,6 +121,18 @@ function build() {
     el("input", { type: "number", "aria-label": label, onchange: typed }),
   );
   const width = el("span", { class: "hint number" });
+  const smoothing = el("input", {
+    type: "range",
+    min: 0,
+    max: 0.2,
+    step: 0.005,
+    onchange: ({ target }) => setView({ smoothing: target.valueAsNumber }),
+  });
+  const outliers = el("input", {
+    type: "checkbox",
+    onchange: ({ target }) => setView({ outliers: !target.checked }),
+  });
+  const rule = "Rare points that lie far from those around them. This changes only the drawing.";
   const node = el(
     "div",
     { class: "timeline row" },
@@ -102,29 +140,8 @@ function build() {
     from,
     to,
     el("button", { onclick: () => setView({ range: null }) }, "All"),
-    el(
-      "label",
-      {},
-      "Smoothing",
-      el("input", {
-        type: "range",
-        min: 0,
-        max: 0.2,
-        step: 0.005,
-        value: view.smoothing,
-        onchange: (event) => setView({ smoothing: event.target.valueAsNumber }),
-      }),
-      width,
-    ),
-    el(
-      "label",
-      { title: "Beyond 1.5 IQR of their stretch. This changes only the drawing." },
-      el("input", {
-        type: "checkbox",
-        onchange: (event) => setView({ outliers: !event.target.checked }),
-      }),
-      "Hide outliers",
-    ),
+    el("label", {}, "Smoothing", smoothing, width),
+    el("label", { title: rule }, outliers, "Hide outliers"),
   );
 
   /** @type {Bar} */
@@ -138,7 +155,8 @@ function build() {
           input.value = String(Math.round((view.range ?? [0, end()])[side]));
       });
       width.textContent = `${format(100 * view.smoothing)}%`;
-      if (!self.curve) return;
+      [smoothing.valueAsNumber, outliers.checked] = [view.smoothing, !view.outliers];
+      if (!self.curve) return path.removeAttribute("d");
       const { x, y } = smoothed(self.curve, 0.02);
       const [low, high] = extent(y);
       path.setAttribute(

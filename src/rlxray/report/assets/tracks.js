@@ -1,5 +1,6 @@
 // Small charts over the frames of a rollout. Each follows a playhead, and a click or drag seeks.
 import { el, extent, format, present } from "rlxray/dom.js";
+import { pngOf, saveButtons } from "rlxray/save.js";
 
 /** @import { Child } from "rlxray/dom.js" */
 /** @import { Numbers } from "rlxray/payloads.js" */
@@ -26,6 +27,89 @@ export function group(title, hint, ...tracks) {
 }
 
 /**
+ * Tracks over one axis of frames.
+ * @param {Playhead} playhead
+ * @param {string} kind Its class, and the name of its picture.
+ * @param {Child} tracks
+ */
+export function trackList(playhead, kind, tracks) {
+  const list = el("div", { class: `tracks ${kind}` }, tracks);
+  const ticks = ticksOf(playhead.frames).map((frame) =>
+    el("span", { style: `left: ${(100 * (frame + 0.5)) / playhead.frames}%` }, frame),
+  );
+  return el(
+    "div",
+    {},
+    list,
+    el(
+      "div",
+      { class: "axis hint" },
+      el("span", {}, playhead.restarts.length ? "frame (┊ new episode)" : "frame"),
+      el("div", { class: "ticks" }, ticks),
+      saveButtons(kind, { png: () => pngOf(pictureOf(list, playhead.frames)) }),
+    ),
+  );
+}
+
+/** @param {number} frames */
+function ticksOf(frames) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(1, frames / 5)));
+  const gap = present([1, 2, 5, 10].find((times) => 5 * times * power >= frames)) * power;
+  return Array.from({ length: Math.ceil(frames / gap) }, (_, k) => k * gap);
+}
+
+/** @param {Playhead} playhead */
+function episodeEnds({ restarts, frames }) {
+  const shape = { viewBox: `0 0 ${frames} 1`, preserveAspectRatio: "none" };
+  return (
+    restarts.length > 0 &&
+    el(
+      "svg",
+      { ...shape, class: "ends", "aria-hidden": "true" },
+      el("path", { d: restarts.map((frame) => `M${frame} 0V1`).join("") }),
+    )
+  );
+}
+
+/**
+ * The tracks on white, with their names and the axis.
+ * @param {HTMLElement} list
+ * @param {number} frames
+ */
+function pictureOf(list, frames) {
+  const [names, width, row, gap] = [360, 1400, 64, 8];
+  const rows = [...list.querySelectorAll(".track")];
+  const canvas = new OffscreenCanvas(names + width + 40, rows.length * (row + gap) + 50);
+  const pen = present(canvas.getContext("2d"));
+  pen.fillStyle = "white";
+  pen.fillRect(0, 0, canvas.width, canvas.height);
+  Object.assign(pen, { fillStyle: "#333a45", font: "20px sans-serif", lineWidth: 2 });
+  pen.imageSmoothingEnabled = false;
+  rows.forEach((track, index) => {
+    const top = gap + index * (row + gap);
+    pen.fillText(track.querySelector(".name")?.textContent ?? "", 8, top + 38, names - 110);
+    track.querySelectorAll(".limit").forEach(({ textContent }, k) => {
+      pen.fillText(textContent, names - 90, top + (k ? row : 16), 84);
+    });
+    track.querySelectorAll("canvas").forEach((band, k, { length }) => {
+      pen.drawImage(band, names, top + (k * row) / length, width, row / length);
+    });
+    for (const svg of track.querySelectorAll("svg")) {
+      const { width: across, height: down } = svg.viewBox.baseVal;
+      const line = new Path2D();
+      const place = new DOMMatrix([width / across, 0, 0, row / down, names, top]);
+      line.addPath(new Path2D(svg.firstElementChild?.getAttribute("d") ?? ""), place);
+      pen.strokeStyle = svg.matches(".ends") ? "#8a8f98" : "#1c86d6";
+      pen.stroke(line);
+    }
+  });
+  pen.fillText("frame", 8, canvas.height - 12);
+  for (const frame of ticksOf(frames))
+    pen.fillText(String(frame), names + (width * frame) / frames, canvas.height - 12);
+  return canvas;
+}
+
+/**
  * Name, drawing and current reading, on one line. `read(frame)` returns the reading's text.
  * @param {Playhead} playhead
  * @param {string} name
@@ -33,7 +117,7 @@ export function group(title, hint, ...tracks) {
  * @param {(frame: number) => string} read
  */
 export function track(playhead, name, drawing, read) {
-  const cursor = el("div", { class: "cursor" });
+  const cursor = el("div", { class: "cursor", style: `--frames: ${playhead.frames}` });
   /** @param {PointerEvent} event */
   const seek = (event) => {
     if (event.buttons !== 1) return;
@@ -45,6 +129,7 @@ export function track(playhead, name, drawing, read) {
     "div",
     { class: "plot", onpointerdown: seek, onpointermove: seek },
     drawing,
+    episodeEnds(playhead),
     cursor,
   );
   const reading = el("span", { class: "reading number" });

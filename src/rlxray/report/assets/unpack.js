@@ -1,8 +1,8 @@
 // The other half of report/serialise.py.
 
-/** @import { NdArray } from "rlxray/payloads.js" */
+/** @import { NdArray, Packed } from "rlxray/payloads.js" */
 
-/** @typedef {{$array: string, kind: keyof typeof KINDS, shape: number[]}} PackedArray */
+/** @typedef {[kind: keyof typeof KINDS, offset: number, ...shape: number[]]} ArrayPlace */
 
 const KINDS = {
   uint8: Uint8Array,
@@ -11,25 +11,44 @@ const KINDS = {
   float64: Float64Array,
 };
 
+/** @type {WeakMap<Packed, Promise<unknown>>} */
+const opened = new WeakMap();
+
 /**
- * Turns packed arrays into typed arrays with a `shape`, anywhere inside `value`.
- * @param {unknown} value
- * @returns {Promise<unknown>}
+ * The value, with typed arrays that have a `shape` in the places of NumPy's.
+ * @param {Packed} packed
  */
-export async function unpack(value) {
-  if (value === null || typeof value !== "object") return value;
-  if (Array.isArray(value)) return Promise.all(value.map(unpack));
-  if ("$bytes" in value && typeof value.$bytes === "string") return bytesOf(value.$bytes);
-  if ("$array" in value && typeof value.$array === "string") {
-    const { kind, shape } = /** @type {PackedArray} */ (value);
-    const stream = new Blob([bytesOf(value.$array)])
+export function unpack(packed) {
+  if (!opened.has(packed)) {
+    const stream = new Blob([bytesOf(packed.arrays)])
       .stream()
       .pipeThrough(new DecompressionStream("deflate"));
-    const array = new KINDS[kind](await new Response(stream).arrayBuffer());
-    return Object.assign(array, { shape });
+    const block = new Response(stream).arrayBuffer();
+    opened.set(
+      packed,
+      block.then((buffer) => restored(packed.value, buffer)),
+    );
   }
-  const entries = Object.entries(value).map(async ([key, part]) => [key, await unpack(part)]);
-  return Object.fromEntries(await Promise.all(entries));
+  return opened.get(packed);
+}
+
+/**
+ * @param {unknown} value
+ * @param {ArrayBuffer} buffer
+ * @returns {unknown}
+ */
+function restored(value, buffer) {
+  if (value === null || typeof value !== "object") return value;
+  if (Array.isArray(value)) return value.map((part) => restored(part, buffer));
+  if ("$bytes" in value && typeof value.$bytes === "string") return bytesOf(value.$bytes);
+  if ("$array" in value && Array.isArray(value.$array)) {
+    const [kind, offset, ...shape] = /** @type {ArrayPlace} */ (value.$array);
+    const length = shape.reduce((product, side) => product * side, 1);
+    return Object.assign(new KINDS[kind](buffer, offset, length), { shape });
+  }
+  return Object.fromEntries(
+    Object.entries(value).map(([key, part]) => [key, restored(part, buffer)]),
+  );
 }
 
 /**

@@ -1,6 +1,7 @@
 import { el, format, percent, table } from "rlxray/dom.js";
-import { Playhead, transport } from "rlxray/playhead.js";
-import { lookOf, overlaysOn, panes, playerOf } from "rlxray/frames.js";
+import { Playhead, bindKeys, transport } from "rlxray/playhead.js";
+import { colourKey, lookOf, overlaysOn, panes } from "rlxray/frames.js";
+import { playerOf } from "rlxray/sections.js";
 
 /** @import { Child } from "rlxray/dom.js" */
 /** @import { AgentsData, FilmData } from "rlxray/payloads.js" */
@@ -9,7 +10,7 @@ import { lookOf, overlaysOn, panes, playerOf } from "rlxray/frames.js";
  * @param {HTMLElement} root
  * @param {AgentsData} data
  */
-export function render(root, data) {
+export async function render(root, data) {
   const { films, names, quotients } = data;
   const measured = films.filter(({ sensitivity }) => sensitivity !== null);
   /** @param {string} title @param {string} hint @param {Child} content */
@@ -19,7 +20,7 @@ export function render(root, data) {
     el(
       "div",
       { class: "stack" },
-      films.length > 1 && screens(data),
+      films.length > 1 && (await screens(root, data)),
       measured.length > 0 &&
         block(
           "Stability",
@@ -56,35 +57,50 @@ export function render(root, data) {
   );
 }
 
-/** @param {AgentsData} data */
-function screens(data) {
+/**
+ * @param {HTMLElement} root
+ * @param {AgentsData} data
+ */
+async function screens(root, { films }) {
   const playhead = new Playhead(
-    Math.max(...data.films.map(({ frames }) => frames)),
-    data.films[0].labels.steps_per_second,
+    Math.max(...films.map(({ frames }) => frames)),
+    films[0].labels.steps_per_second,
   );
-  /** @param {FilmData} film */
-  const one = ({ player, labels, frames, scores }) => {
+  const players = await Promise.all(films.map(({ player }) => playerOf(player)));
+  const groups = players.map((player) => {
+    const { saliency = [], attention = [] } = overlaysOn(player, player.views[0]) ?? {};
+    return player.views.length
+      ? [saliency.slice(0, 1), ...(attention.length ? [attention] : [])]
+      : [];
+  });
+  /** @param {FilmData} film @param {number} index */
+  const column = ({ player, labels, frames, scores }, index) => {
     const score = el("span");
-    const column = el(
+    const shown = groups[index].map((group) =>
+      panes(players[index].views[0], group, lookOf(players[index]), 420),
+    );
+    playhead.watch((frame) => {
+      const at = Math.min(frame, frames - 1);
+      score.textContent = format(scores[at]);
+      shown.forEach(({ draw }) => draw(at));
+    });
+    return el(
       "div",
       { class: "column" },
-      el("h3", {}, el("a", { href: `#${player}` }, labels.agent)),
-      el("p", { class: "hint" }, labels.environment, " · score ", score),
-      labels.notes.slice(-1).map((note) => el("p", { class: "hint" }, note)),
+      el(
+        "div",
+        {},
+        el("h3", {}, el("a", { href: `#${player}` }, labels.agent)),
+        el("p", { class: "hint" }, labels.environment, " · score ", score),
+        labels.notes.slice(-1).map((note) => el("p", { class: "hint" }, note)),
+      ),
+      shown.map(({ node }) => node),
     );
-    playerOf(player).promise.then((film) => {
-      const [view] = film.views;
-      const { saliency = [], attention = [] } = overlaysOn(film, view) ?? {};
-      const groups = view ? [saliency.slice(0, 1), ...(attention.length ? [attention] : [])] : [];
-      const shown = groups.map((group) => panes(view, group, lookOf(film), 420));
-      column.append(...shown.map(({ node }) => node));
-      playhead.watch((frame) => {
-        const at = Math.min(frame, frames - 1);
-        score.textContent = format(scores[at]);
-        shown.forEach(({ draw }) => draw(at));
-      });
-    });
-    return column;
   };
-  return [transport(playhead), el("div", { class: "screens" }, data.films.map(one))];
+  return [
+    transport(playhead),
+    colourKey(players[0], groups.flat(2)),
+    el("div", { class: "screens" }, films.map(column)),
+    bindKeys(root, playhead),
+  ];
 }

@@ -54,4 +54,6 @@ def build(results: Results) -> Iterator[Section]:
         "names": [results.name_of(weak.labels) for weak in directions],
         "quotients": quotients(directions),
     }
-    yield Section("agents", "Side by side", "Each agent plays its own game.", data)
+    yield Section(
+        "agents", "Side by side", "Each agent plays its own game.", data, tab="Side by side"
+    )

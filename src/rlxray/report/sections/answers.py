@@ -7,7 +7,7 @@ from rlxray.explain.answers import answers_in
 from rlxray.explain.explanation import Explanation
 from rlxray.report.clips import clips_in, same_frames
 from rlxray.report.contents import Results
-from rlxray.report.section import Section, numbered_id
+from rlxray.report.section import Conclusion, Section, numbered_id
 
 ORDER = -1
 
@@ -23,7 +23,7 @@ def build(results: Results) -> Iterator[Section]:
     for index, found in enumerate(explained):
         links = {
             "player": next(c.id for c in clips_in(results) if same_frames(c.source, found.maps)),
-            "hidden": "hidden",
+            "hidden": f"{results.subject_of(found.labels).id}-hidden",
             "failures": _id_of("failures", found.failures, results),
             "needs": _id_of("needs", found.needs, results),
             "stress": _id_of("stress", found.stress or found.deployment, results),
@@ -33,9 +33,17 @@ def build(results: Results) -> Iterator[Section]:
             {"question": each.question, "text": each.text, "link": links.get(each.evidence or "")}
             for each in answers_in(found)
         ]
-        title = f"In short: {results.name_of(found.labels)}" if len(explained) > 1 else "In short"
         yield Section(
-            numbered_id("answers", index), title, "", {"answers": answers}, group="In short"
+            numbered_id("answers", index),
+            "In short",
+            "",
+            {"answers": answers},
+            results.subject_of(found.labels),
+            conclusions=[
+                Conclusion(each["question"], each["text"], each["link"]).in_short()
+                for each in answers
+                if each["link"]
+            ],
         )
 
 

@@ -28,4 +28,6 @@ def build(results: Results) -> Iterator[Section]:
                 "notes": audit.notes,
             }
             lead = f"No agent was trained. The audit played {audit.steps:,} steps in all."
-            yield Section(name, f"Trivial policies on {audit.subject}", lead, data, audit.subject)
+            yield Section(
+                name, f"Trivial policies on {audit.subject}", lead, data, results.subject_of(audit)
+            )

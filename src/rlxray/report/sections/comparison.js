@@ -11,10 +11,11 @@ import { joinTimeline } from "rlxray/timeline.js";
  * @param {ComparisonData} data
  */
 export function render(root, data) {
-  const { groups, improvements, normalised, notes, hidden } = data;
+  const { groups, improvements, normalised, notes, environments } = data;
   const line = data.charts.at(0)?.lines.at(0);
-  const several = data.charts.length > 1;
-  if (!several) joinTimeline(root, data.last ?? 0, line?.style === "noisy" ? line.all : line);
+  const [returns, scalars] = [data.charts.slice(0, environments), data.charts.slice(environments)];
+  const several = environments > 1;
+  joinTimeline(root, data.last ?? 0, line?.style === "noisy" ? line.all : line);
   const scored = groups.flatMap(({ name, runs, iqm }) => (iqm ? [{ name, runs, iqm }] : []));
   const scale = extent(scored.flatMap(({ iqm }) => [iqm.value, iqm.low, iqm.high]));
   const keys = Object.keys(groups[0].settings);
@@ -27,7 +28,7 @@ export function render(root, data) {
         {},
         notes.map((note) => el("p", { class: "notice" }, note)),
       ),
-      chartGrid(data),
+      chartGrid({ ...data, charts: returns }),
       several &&
         block(
           "Return on each environment",
@@ -81,24 +82,7 @@ export function render(root, data) {
             keys.map((key) => [key, ...groups.map(({ settings }) => settings[key])]),
           ),
         ),
-      hidden.length > 0 &&
-        (globalThis.rlxrayLive
-          ? el(
-              "label",
-              {},
-              "Look inside a run",
-              el(
-                "select",
-                { onchange: (event) => globalThis.rlxrayLive?.focus(event.target.value) },
-                el("option", { value: "" }, "…"),
-                hidden.map((name) => el("option", { value: name }, name)),
-              ),
-            )
-          : el(
-              "p",
-              { class: "hint" },
-              "For the states, actions and network of a run, report on it alone or with up to two others.",
-            )),
+      scalars.length > 0 && chartGrid({ ...data, charts: scalars }),
     ),
   );
 }

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from rlxray._internal.privacy import shareable
 from rlxray.metrics.comparison import Comparison, Group, Improvement, compare
+from rlxray.metrics.scalar_overlay import overlaid_scalars
 from rlxray.report.contents import Results
 from rlxray.report.downsample import ChartGrid, drawable
-from rlxray.report.section import Section
+from rlxray.report.section import Conclusion, Section
 from rlxray.runs.run import Run
 
 ORDER = 30
@@ -18,26 +19,38 @@ class ComparisonData(ChartGrid):
     improvements: Sequence[Improvement]
     normalised: bool
     notes: Sequence[str]
-    hidden: list[str]
-    """The runs that the page does not show in full."""
+    environments: int
 
 
 def build(results: Results) -> Iterator[Section]:
     runs, given = results.all(Run), results.all(Comparison)
+    if not results.shows(None):
+        return
     for index, found in enumerate(given or ([compare(runs)] if len(runs) > 1 else [])):
-        count = sum(len(group.runs) for group in found.groups)
+        names = {name for group in found.groups for name in group.runs}
+        own, styles = [run for run in runs if run.name in names], results.line_styles
+        for group in found.groups if len(found.groups) > 1 else ():
+            styles.share_colour("runs", group.runs, styles.of("groups", group.name).colour)
+        charts = [*found.charts, *([overlaid_scalars(own)] if own else [])]
         data: ComparisonData = {
             "improvements": found.improvements,
             "normalised": found.normalised,
             "notes": found.notes,
             "prefix": f"compare-{index}",
             "unit": found.unit,
-            "last": max((line.x[-1] for chart in found.charts for line in chart.lines), default=0),
+            "last": max((line.x[-1] for c in charts for line in c.lines if len(line.x)), default=0),
             "groups": [
                 replace(group, settings=shareable(group.settings)) for group in found.groups
             ],
-            "charts": list(map(drawable, found.charts)),
-            "hidden": [run.name for run in runs if run not in results.detailed_runs()],
+            "charts": [drawable(chart, styles) for chart in charts],
+            "environments": len(found.charts),
         }
-        lead = "Runs with the same settings are grouped as seeds, and scored on their last tenth."
-        yield Section(f"compare-{index}", "Comparison", lead, data, f"{count} runs", plots=True)
+        yield Section(
+            f"compare-{index}",
+            "Comparison",
+            f"{found} Runs with the same settings count as seeds.",
+            data,
+            tab="Comparison",
+            conclusions=[Conclusion("Comparison", str(found), f"compare-{index}")],
+            plots=True,
+        )

@@ -1,7 +1,7 @@
 import { chartGrid } from "rlxray/charts.js";
 import { el, format } from "rlxray/dom.js";
 import { panes } from "rlxray/frames.js";
-import { Playhead, transport } from "rlxray/playhead.js";
+import { Playhead, bindKeys, transport } from "rlxray/playhead.js";
 
 /** @import { EpisodeFilmData, FailuresData } from "rlxray/payloads.js" */
 
@@ -18,7 +18,7 @@ export function render(root, data) {
       "div",
       { class: "stack" },
       notes.map((note) => el("p", { class: "hint" }, note)),
-      films.length > 0 && sideBySide(films),
+      films.length > 0 && sideBySide(root, films),
       chartGrid(data),
       seeds.length > 0 &&
         el(
@@ -34,9 +34,10 @@ export function render(root, data) {
 
 /**
  * Each film is spread over its whole episode, and they open on how the episodes ended.
+ * @param {HTMLElement} root
  * @param {EpisodeFilmData[]} films
  */
-function sideBySide(films) {
+function sideBySide(root, films) {
   const playhead = new Playhead(
     Math.max(...films.map(({ steps }) => steps.length)),
     SCREENS_A_SECOND,
@@ -58,5 +59,11 @@ function sideBySide(films) {
       el("p", { class: "hint" }, caption, place),
     );
   });
-  return el("div", {}, el("div", { class: "episodes" }, columns), transport(playhead));
+  return el(
+    "div",
+    {},
+    el("div", { class: "episodes" }, columns),
+    transport(playhead),
+    bindKeys(root, playhead),
+  );
 }

@@ -12,7 +12,7 @@ from rlxray.metrics.charts import Chart, Line
 from rlxray.report.clips import Frames, ViewData, packed
 from rlxray.report.contents import Results
 from rlxray.report.downsample import ChartGrid, drawable
-from rlxray.report.section import Section, numbered_id
+from rlxray.report.section import SUMMARY, Conclusion, Section, numbered_id
 from rlxray.robustness.failures import EpisodeFilm, Failures
 
 ORDER = 15
@@ -32,8 +32,7 @@ class FailuresData(ChartGrid):
 
 
 def build(results: Results) -> Iterator[Section]:
-    every = results.all(Failures)
-    for index, found in enumerate(every):
+    for index, found in enumerate(results.all(Failures)):
         name, scores = numbered_id("failures", index), found.scores
         lines = [
             Line(title, scores.lengths[rows], scores.returns[rows], "scatter")
@@ -48,19 +47,18 @@ def build(results: Results) -> Iterator[Section]:
             "seeds": found.seeds,
             "notes": [note for note in found.notes if note not in str(found)],
         }
-        subject = f"{results.name_of(found.labels)} on {found.labels.environment}"
-        who = results.name_of(found.labels) if len(every) > 1 else "it"
-        # Without an explanation's answers above it, the page would open on "No problem found".
-        urgent = bool(found.seeds) and not results.all(Explanation)
+        # Without an explanation's answers, the view would open on "No problem found".
+        alone = all(each.failures is not found for each in results.all(Explanation))
         yield Section(
             name,
-            f"When {who} fails",
+            "When it fails",
             str(found),
             data,
-            subject,
-            group="Failures",
+            results.subject_of(found.labels),
+            SUMMARY if alone else "Failures",
+            [Conclusion("When does it fail?", str(found), name)] * alone,
             plots=True,
-            urgent=urgent,
+            urgent=alone and bool(found.seeds),
         )
 
 

@@ -2,57 +2,34 @@ import { el, format, withCode } from "rlxray/dom.js";
 
 /** @import { DiagnosisData, Finding, Outcome } from "rlxray/payloads.js" */
 
-const SHOWN = 4;
 const MARKS = { fired: "Fired", passed: "Passed", skipped: "Not run" };
 
 /**
  * @param {HTMLElement} root
- * @param {{groups: DiagnosisData[]}} data
+ * @param {DiagnosisData} data
  */
-export function render(root, { groups }) {
-  /** @param {DiagnosisData} diagnosis */
-  const block = ({ subject, verdict, findings, checks, charts, unit }) =>
-    el(
-      "div",
-      { class: "verdict" },
-      groups.length > 1 && el("h3", {}, `${subject}: ${verdict}`),
-      findings
-        .filter(({ cause }) => !cause)
-        .map((finding) =>
-          card(
-            finding,
-            findings.filter(({ cause }) => cause === finding.code),
-            charts,
-            unit,
-          ),
-        ),
-      checkList(checks),
-    );
-  const rest = groups.slice(SHOWN);
+export function render(root, data) {
+  const causes = data.findings.filter(({ cause }) => !cause);
   root.append(
     el(
       "div",
-      { class: "stack" },
-      groups.slice(0, SHOWN).map(block),
-      rest.length > 0 &&
-        el(
-          "details",
-          {},
-          el("summary", {}, `${rest.length} more`),
-          el("div", { class: "stack" }, rest.map(block)),
-        ),
+      { class: "verdict" },
+      causes.map((finding) => card(finding, data)),
+      checkList(data.checks),
     ),
   );
 }
 
 /**
  * @param {Finding} finding
- * @param {Finding[]} symptoms
- * @param {string | null} charts
- * @param {string} unit
+ * @param {DiagnosisData} data
  * @returns {HTMLElement}
  */
-function card({ code, severity, message, advice, steps, chart }, symptoms, charts, unit) {
+function card(finding, data) {
+  const { code, severity, message, advice, steps } = finding;
+  const { findings, links, unit } = data;
+  const link = links[findings.indexOf(finding)];
+  const symptoms = finding.cause ? [] : findings.filter(({ cause }) => cause === code);
   return el(
     "article",
     { class: `finding ${severity}` },
@@ -62,7 +39,7 @@ function card({ code, severity, message, advice, steps, chart }, symptoms, chart
       el("b", { class: "severity" }, severity),
       el("code", {}, code),
       steps && el("span", { class: "hint" }, `${unit} ${format(steps[0])} to ${format(steps[1])}`),
-      chart && charts !== null && el("a", { href: `#${charts}${chart}` }, "Show the evidence"),
+      link && el("a", { href: `#${link}` }, "Show the evidence"),
     ),
     el("p", {}, withCode(message)),
     advice && el("p", { class: "advice" }, el("b", {}, "Try: "), withCode(advice)),
@@ -71,7 +48,7 @@ function card({ code, severity, message, advice, steps, chart }, symptoms, chart
         "details",
         {},
         el("summary", {}, `Likely symptoms: ${symptoms.map((symptom) => symptom.code).join(", ")}`),
-        symptoms.map((symptom) => card(symptom, [], charts, unit)),
+        symptoms.map((symptom) => card(symptom, data)),
       ),
   );
 }

@@ -1,6 +1,7 @@
 import { el, extent, format, present, table } from "rlxray/dom.js";
 import { interval, written } from "rlxray/estimates.js";
-import { lookOf, panes, playerOf } from "rlxray/frames.js";
+import { lookOf, panes } from "rlxray/frames.js";
+import { playerOf } from "rlxray/sections.js";
 
 /** @import { AblationData, Estimate } from "rlxray/payloads.js" */
 
@@ -49,7 +50,7 @@ function block({
     ),
   );
   if (player && box) {
-    playerOf(player).promise.then((data) => {
+    playerOf(player).then((data) => {
       const view = present(data.views.find(({ area }) => area));
       const part = present(view.part);
       const look = {

@@ -1,13 +1,14 @@
 """What hiding a region did to the return."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from rlxray._internal.statistics import Estimate
 from rlxray.envs.objects import Box
 from rlxray.report.clips import clips_in
 from rlxray.report.contents import Results
-from rlxray.report.section import Section
+from rlxray.report.section import Section, numbered_id
 from rlxray.robustness.ablation import AblationResult
 
 ORDER = 22
@@ -27,24 +28,27 @@ class AblationData(TypedDict):
 
 
 def build(results: Results) -> Iterator[Section]:
-    if not (tests := results.all(AblationResult)):
-        return
+    by_agent = defaultdict(list)
+    for test in results.all(AblationResult):
+        by_agent[results.subject_of(test.labels)].append(test)
     players = {clip.source.labels.identity: clip.id for clip in clips_in(results)}
-    shown: list[AblationData] = [
-        {
-            "text": f"{results.name_of(test.labels)}: {test}",
-            "player": players.get(test.labels.identity),
-            "episodes": len(test.returns),
-            "box": test.regions[0]
-            if len(test.regions) == 1 and not isinstance(test.region, str)
-            else None,
-            "control": test.control_name,
-            "name": test.name,
-            "change": test.change,
-            "control_change": test.control_change,
-            "notes": test.notes,
-        }
-        for test in tests
-    ]
     lead = "The same episodes are played with a region held still, and with a control held still."
-    yield Section("hidden", "With a region hidden", lead, {"tests": shown})
+    for index, (subject, tests) in enumerate(by_agent.items()):
+        name = numbered_id("hidden", index)
+        shown = [_data(test, players.get(test.labels.identity)) for test in tests]
+        yield Section(name, "With a region hidden", lead, {"tests": shown}, subject)
+
+
+def _data(test: AblationResult, player: str | None) -> AblationData:
+    one_box = len(test.regions) == 1 and not isinstance(test.region, str)
+    return {
+        "text": str(test),
+        "player": player,
+        "episodes": len(test.returns),
+        "box": cast(Box, test.regions[0]) if one_box else None,
+        "control": test.control_name,
+        "name": test.name,
+        "change": test.change,
+        "control_change": test.control_change,
+        "notes": test.notes,
+    }

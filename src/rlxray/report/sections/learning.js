@@ -1,6 +1,7 @@
 import { el, percent, present, table } from "rlxray/dom.js";
-import { Playhead, transport } from "rlxray/playhead.js";
-import { lookOf, panes, playerOf } from "rlxray/frames.js";
+import { Playhead, bindKeys, transport } from "rlxray/playhead.js";
+import { colourKey, lookOf, panes } from "rlxray/frames.js";
+import { playerOf } from "rlxray/sections.js";
 
 /** @import { Float, LearningData, StageData } from "rlxray/payloads.js" */
 
@@ -8,23 +9,26 @@ import { lookOf, panes, playerOf } from "rlxray/frames.js";
  * @param {HTMLElement} root
  * @param {LearningData} data
  */
-export function render(root, { player, stages, features }) {
+export async function render(root, { player, stages, features }) {
   const body = el("div", { class: "stack" }, features.length > 0 && featureTable(stages, features));
   root.append(body);
-  playerOf(player).promise.then((data) => {
-    const view = data.views.find(({ area }) => area);
-    if (!view) return;
-    const playhead = new Playhead(data.frames, data.labels.steps_per_second);
-    /** @param {StageData} stage */
-    const column = ({ name, agreement, overlays }) => {
-      const { saliency, attention } = overlays[present(view.part)];
-      const shown = [saliency, attention]
-        .filter(({ length }) => length)
-        .map((group) => panes(view, group, lookOf(data), 420));
-      playhead.watch((frame) => shown.forEach(({ draw }) => draw(frame)));
-      return el(
+  const data = await playerOf(player);
+  const view = data.views.find(({ area }) => area);
+  if (!view) return;
+  const playhead = new Playhead(data.frames, data.labels.steps_per_second);
+  /** @param {StageData} stage */
+  const column = ({ name, agreement, overlays }) => {
+    const { saliency, attention } = overlays[present(view.part)];
+    const shown = [saliency, attention]
+      .filter(({ length }) => length)
+      .map((group) => panes(view, group, lookOf(data), 420));
+    playhead.watch((frame) => shown.forEach(({ draw }) => draw(frame)));
+    return el(
+      "div",
+      { class: "column" },
+      el(
         "div",
-        { class: "column" },
+        {},
         el("h3", {}, name),
         agreement !== null &&
           el(
@@ -32,19 +36,24 @@ export function render(root, { player, stages, features }) {
             { class: "hint" },
             `chooses as the last agent on ${percent(agreement)} of frames`,
           ),
-        shown.map(({ node }) => node),
-      );
-    };
-    body.prepend(
-      transport(playhead),
-      el("div", { class: "screens" }, stages.map(column)),
-      el(
-        "p",
-        { class: "hint" },
-        "Saliency is on top, and any attention below it. Each picture has its own colour scale, so compare places and not strengths.",
       ),
+      shown.map(({ node }) => node),
     );
-  });
+  };
+  body.prepend(
+    transport(playhead),
+    colourKey(
+      data,
+      stages.flatMap(({ overlays }) => Object.values(overlays[present(view.part)]).flat()),
+    ),
+    el("div", { class: "screens" }, stages.map(column)),
+    el(
+      "p",
+      { class: "hint" },
+      "Saliency is on top, and any attention below it. Each picture has its own colour scale, so compare places and not strengths.",
+    ),
+    bindKeys(root, playhead),
+  );
 }
 
 /**

@@ -49,7 +49,8 @@ def build(results: Results) -> Iterator[Section]:
             "The same frames through each agent",
             f"{labels.agent} played. The others see its frames, and build their own memory.",
             data,
-            group="Learning",
+            results.subject_of(labels),
+            "Learning",
         )
 
 

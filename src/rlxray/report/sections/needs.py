@@ -19,8 +19,7 @@ class NeedsData(TypedDict):
 
 
 def build(results: Results) -> Iterator[Section]:
-    every = results.all(FeatureNeeds)
-    for index, needs in enumerate(every):
+    for index, needs in enumerate(results.all(FeatureNeeds)):
         verdicts = (
             {
                 name: "Costs little"
@@ -42,7 +41,7 @@ def build(results: Results) -> Iterator[Section]:
             "real_loss": needs.real_loss,
             "notes": [note for note in needs.notes if note not in str(needs)],
         }
-        who = results.name_of(needs.labels) if len(every) > 1 else "it"
+        subject = results.subject_of(needs.labels)
         yield Section(
-            numbered_id("needs", index), f"What {who} needs", str(needs), data, group="Needs"
+            numbered_id("needs", index), "What it needs", str(needs), data, subject, "Needs"
         )

@@ -8,7 +8,7 @@ from rlxray.explain.agreement_result import Agreement
 from rlxray.metrics.charts import Chart, Line
 from rlxray.report.contents import Results
 from rlxray.report.downsample import ChartGrid, drawable
-from rlxray.report.section import Section, numbered_id
+from rlxray.report.section import Conclusion, Section, Subject, numbered_id
 from rlxray.robustness.attacks.attacked import Attacked
 from rlxray.rollouts.evaluation import Evaluation
 
@@ -20,7 +20,13 @@ def build(results: Results) -> Iterator[Section]:
         line = Line("Return", np.arange(len(scores.returns)), scores.returns, "points")
         chart = Chart("Each episode", "In the order of their seeds.", [line], "return", "episode")
         title = f"What {results.name_of(scores.labels)} scores"
-        yield _section(numbered_id("scores", index), title, f"{scores}.", chart)
+        yield _section(
+            numbered_id("scores", index),
+            title,
+            f"{scores}.",
+            chart,
+            results.subject_of(scores.labels),
+        )
     for index, pair in enumerate(results.all(Agreement)):
         gaps = pair.differences
         lines = [Line("Largest", np.arange(len(gaps)), gaps.max(1), choice="Any output")]
@@ -48,9 +54,25 @@ def build(results: Results) -> Iterator[Section]:
             "state",
         )
         title = f"{results.name_of(attacked.labels)} under attack"
-        yield _section(numbered_id("attack", index), title, str(attacked), chart)
+        yield _section(
+            numbered_id("attack", index),
+            title,
+            str(attacked),
+            chart,
+            results.subject_of(attacked.labels),
+        )
 
 
-def _section(name: str, title: str, lead: str, chart: Chart) -> Section:
+def _section(
+    name: str, title: str, lead: str, chart: Chart, about: Subject | None = None
+) -> Section:
     data: ChartGrid = {"prefix": name, "charts": [drawable(chart)]}
-    return Section(name, title, lead, data, plots=True)
+    return Section(
+        name,
+        title,
+        lead,
+        data,
+        about,
+        conclusions=[Conclusion(title, lead, name)] * bool(about),
+        plots=True,
+    )

@@ -1,10 +1,11 @@
 import { el, extent, facts, format, menu, verdictLines } from "rlxray/dom.js";
 import { Playhead, bindKeys, transport } from "rlxray/playhead.js";
-import { drawFrame, lookOf, overlaysOn, playerOf } from "rlxray/frames.js";
+import { colourKey, drawFrame, lookOf, overlaysOn } from "rlxray/frames.js";
 import { hideFeatures } from "rlxray/regions.js";
 import { pushes } from "rlxray/pushes.js";
+import { csvOf, saveButtons } from "rlxray/save.js";
 import { screen } from "rlxray/screen.js";
-import { band, curve, group, track } from "rlxray/tracks.js";
+import { band, curve, group, track, trackList } from "rlxray/tracks.js";
 import { rowOf } from "rlxray/unpack.js";
 
 /**
@@ -30,7 +31,8 @@ const POLICY_HEADINGS = {
  */
 export function render(root, data) {
   const playhead = new Playhead(data.frames, data.labels.steps_per_second);
-  playerOf(data.id).resolve(data);
+  const episodes = Array.from(data.play?.episode ?? []);
+  playhead.restarts = episodes.flatMap((each, k) => (k && each !== episodes[k - 1] ? k : []));
   const moments = data.play?.moments ?? [];
   const film = data.views.length ? screen(data, playhead) : null;
   /** @param {Moment | undefined} moment */
@@ -38,17 +40,16 @@ export function render(root, data) {
   /** @param {string} name */
   const toggle = (name) =>
     [...root.querySelectorAll("input")].find((input) => input.name === name)?.click();
-  bindKeys(root, {
-    " ": () => playhead.toggle(),
-    ArrowLeft: (event) => playhead.stopAt(playhead.frame - (event.shiftKey ? 10 : 1)),
-    ArrowRight: (event) => playhead.stopAt(playhead.frame + (event.shiftKey ? 10 : 1)),
-    Home: () => playhead.stopAt(0),
-    End: () => playhead.stopAt(data.frames - 1),
+  const letters = {
     n: () => jump(moments.find(({ frame }) => frame > playhead.frame)),
     p: () => jump(moments.findLast(({ frame }) => frame < playhead.frame)),
     a: () => toggle("actor"),
     c: () => toggle("critic"),
-  });
+  };
+  const keys = bindKeys(root, playhead, letters, [
+    ["N P", "next and previous moment"],
+    ["A C", "actor and critic"],
+  ]);
   const longest = Math.max(
     8,
     ...[...data.actions, ...(data.features?.names ?? [])].map((name) => name.length),
@@ -56,7 +57,7 @@ export function render(root, data) {
   root.append(
     el(
       "div",
-      { style: `--names: ${Math.min(longest + 4, 26)}ch` },
+      { style: `--names: ${Math.min(longest + 2, 22)}ch` },
       summary(data),
       data.labels.notes.map((note) => el("p", { class: "notice" }, note)),
       el(
@@ -80,10 +81,43 @@ export function render(root, data) {
             moments.length > 0 && momentCards(moments, data, playhead),
           ),
         ),
+        el(
+          "div",
+          { class: "row spread" },
+          keys,
+          el(
+            "span",
+            { class: "hint" },
+            "Every frame's numbers ",
+            saveButtons("frames", { csv: () => csvOf(rowsOf(data)) }),
+          ),
+        ),
         help(data),
       ),
     ),
   );
+}
+
+/** @param {PlayerData} data */
+function rowsOf({ frames, actions, decisions, play, features, shapley }) {
+  /** @type {[names: string[], table: NdArray | null | undefined][]} */
+  const parts = [
+    [["episode"], play?.episode],
+    [["step"], play?.step],
+    [["reward"], play?.rewards],
+    [["value"], decisions.value],
+    [actions.map((name) => `${decisions.kind}: ${name}`), decisions.policy],
+    [features?.names ?? [], features?.values],
+    [shapley?.names.map((name) => `push: ${name}`) ?? [], shapley?.values],
+  ];
+  const tables = parts.flatMap(([, table]) => (table ? [table] : []));
+  return [
+    ["frame", ...parts.flatMap(([names, table]) => (table ? names : []))],
+    ...Array.from({ length: frames }, (_, frame) => [
+      frame,
+      ...tables.flatMap((table) => Array.from(rowOf(table, frame))),
+    ]),
+  ];
 }
 
 /** @param {PlayerData} data */
@@ -159,7 +193,7 @@ function policyTracks({ actions, decisions: { kind, policy }, play, colours, fra
   const [title, hint] = play?.applied
     ? ["Action", "As the environment got it, after any clipping."]
     : POLICY_HEADINGS[kind];
-  return group(title, hint, el("div", { class: "tracks policy" }, tracks));
+  return group(title, hint, trackList(playhead, "policy", tracks));
 }
 
 /**
@@ -173,7 +207,7 @@ function memoryTrack(values, playhead) {
   return group(
     "Memory saliency",
     "How far the policy moves if its memory fades by 1%. Peaks are where it leans on the past.",
-    el("div", { class: "tracks memory" }, line),
+    trackList(playhead, "memory", line),
   );
 }
 
@@ -182,11 +216,8 @@ function memoryTrack(values, playhead) {
  * @param {PlayerData} data
  * @param {Playhead} playhead
  */
-function featureTracks(
-  { names, total, parts, values, maps },
-  { colours, frames, verdicts, titles, job },
-  playhead,
-) {
+function featureTracks({ names, total, parts, values, maps }, data, playhead) {
+  const { colours, frames, verdicts, titles } = data;
   const order = total > names.length ? ` The ${names.length} strongest of ${total} are shown.` : "";
   /** @type {HTMLElement[]} */
   const drawn = [];
@@ -214,7 +245,8 @@ function featureTracks(
         { class: "hint" },
         `${description} Each feature over time, with its value now. Full colour is a score of ${scales}.${order}`,
       ),
-      el("div", { class: "tracks features", tabindex: names.length > 12 ? 0 : null }, tracks),
+      colourKey(data, [{ strength: scores }]),
+      trackList(playhead, "features", tracks),
       ...verdictLines({ verdicts, titles }, parts, methods).filter(Boolean),
     );
   };
@@ -236,7 +268,7 @@ function featureTracks(
       ),
     ),
     body,
-    hideFeatures(names, job),
+    hideFeatures(names, data),
   );
 }
 
@@ -258,13 +290,11 @@ function outcomeTracks({ decisions: { value }, play }, playhead) {
   return group(
     "Value and reward",
     hint.join(" "),
-    el(
-      "div",
-      { class: "tracks" },
+    trackList(playhead, "outcomes", [
       value && line("Value", value, { tone: "critic", height: 84 }),
       play && line("Reward", play.rewards, { tone: "good", spikes: sparse }),
       play && line("Score", play.scores, { tone: "soft", height: 44 }),
-    ),
+    ]),
   );
 }
 
@@ -279,9 +309,7 @@ function termTracks(terms, playhead) {
     ),
   );
   const hint = "What each term of the reward pays at each step. Each has a scale of its own.";
-  return (
-    tracks.length > 0 && group("Reward terms", hint, el("div", { class: "tracks terms" }, tracks))
-  );
+  return tracks.length > 0 && group("Reward terms", hint, trackList(playhead, "terms", tracks));
 }
 
 /**
@@ -319,20 +347,9 @@ function momentCards(moments, data, playhead) {
 
 /** @param {PlayerData} data */
 function help({ saliency, features, views }) {
-  const keys = [
-    ["Space", "play"],
-    ["← →", "step (Shift: ten)"],
-    ["N P", "next and previous moment"],
-    ["A C", "actor and critic"],
-  ];
   return el(
     "div",
     {},
-    el(
-      "p",
-      { class: "hint row" },
-      keys.map(([key, does]) => el("span", {}, el("kbd", {}, key), ` ${does}`)),
-    ),
     saliency &&
       el(
         "details",

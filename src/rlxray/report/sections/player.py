@@ -15,17 +15,16 @@ from rlxray.attribution.trust.verdicts import Verdict
 from rlxray.explain.moments import Moment, key_moments
 from rlxray.report.clips import Clip, ViewData, clips_in, packed, same_frames
 from rlxray.report.contents import Results
-from rlxray.report.overlays import COLOURS, OPACITY, Overlays, full_scale, shown_together
+from rlxray.report.overlays import COLOURS, MEANINGS, OPACITY, Overlays, full_scale, shown_together
 from rlxray.report.section import Section
 from rlxray.robustness.directions import UnstableDirections
 from rlxray.rollouts.rollout import Rollout
 
 ORDER = 20
 MAIN_VIEW_BYTES, OTHER_VIEW_BYTES = 6500, 2500
-"""For each frame."""
+"""For each frame. With base64 and the overlays, 1,000 frames stay under 15 MB."""
 MAIN_VIEW_TOTAL = 5_000_000
 """A film that is this small is kept as it is, which is sharper and quicker than shrinking it."""
-"""For each frame. With base64 and the overlays, 1,000 frames stay under 15 MB."""
 MOST_FEATURES = 128
 
 
@@ -68,7 +67,6 @@ class ShapleyData(TypedDict):
 
 
 class PlayerData(TypedDict):
-    id: str
     instability: Array | None
     memory: Array | None
     frames: int
@@ -83,6 +81,7 @@ class PlayerData(TypedDict):
     advice: dict[str, str]
     shapley: ShapleyData | None
     colours: dict[str, tuple[int, int, int]]
+    meanings: dict[str, str]
     opacity: float
     play: PlayData | None
     features: FeatureData | None
@@ -90,25 +89,25 @@ class PlayerData(TypedDict):
 
 
 def build(results: Results) -> Iterator[Section]:
-    shown = clips_in(results)
-    for clip in shown:
+    for clip in clips_in(results):
         played, maps, source, views = clip.played, clip.maps, clip.source, clip.views
         labels = replace(source.labels, agent=results.name_of(source.labels))
         decisions = source.decisions
-        main = max(MAIN_VIEW_BYTES, MAIN_VIEW_TOTAL // len(clip.source.decisions.policy))
         others = OTHER_VIEW_BYTES // max(1, len(views) - 1)
         width = decisions.policy.shape[1]
         weak = [w for w in results.all(UnstableDirections) if played and same_frames(played, w)]
         panels, why = clip.trust.by_part if clip.trust else (), clip.shapley
         data: PlayerData = {
-            "id": clip.id,
             "instability": weak[0].standardised_trace if weak else None,
             "memory": maps.memory if maps else None,
             "frames": len(source),
             "labels": labels,
             "actions": labels.actions or [f"action {action}" for action in range(width)],
             "decisions": decisions,
-            "views": [packed(r, others if k else main) for k, r in enumerate(views)],
+            "views": [
+                packed(r, others) if k else packed(r, MAIN_VIEW_BYTES, MAIN_VIEW_TOTAL)
+                for k, r in enumerate(views)
+            ],
             "overlays": clip.overlays,
             "sizes": {part: layout.size for part, (_, layout) in clip.images.items()},
             "verdicts": {panel.part: panel.verdicts for panel in panels},
@@ -124,6 +123,7 @@ def build(results: Results) -> Iterator[Section]:
                 "exact": why.exact,
             },
             "colours": COLOURS,
+            "meanings": MEANINGS,
             "opacity": OPACITY,
             "play": _play(played, next(iter(weak), None)) if played else None,
             "features": feature_table(maps, labels, panels[0].ranking if panels else ())
@@ -135,12 +135,10 @@ def build(results: Results) -> Iterator[Section]:
         }
         yield Section(
             clip.id,
-            f"What {labels.agent if len(shown) > 1 else 'the agent'} "
-            f"{'looks at' if maps or clip.attention else 'does'}",
+            f"What the agent {'looks at' if maps or clip.attention else 'does'}",
             _lead(clip),
             data,
-            f"{labels.agent} on {labels.environment}" if labels.environment else labels.agent,
-            "Players" if len(shown) > 1 else None,
+            results.subject_of(labels),
         )
 
 

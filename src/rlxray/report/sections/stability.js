@@ -1,4 +1,5 @@
 import { el, extent, format, percent, present } from "rlxray/dom.js";
+import { pngOf, saveButtons } from "rlxray/save.js";
 import { curve, group } from "rlxray/tracks.js";
 import { rowOf } from "rlxray/unpack.js";
 
@@ -197,7 +198,11 @@ function bar(from, to, tone) {
  * @param {...Child} caption
  */
 function tile(content, ...caption) {
-  return el("div", {}, content, el("p", { class: "hint" }, caption));
+  const node = el("div", {}, content);
+  const canvas = node.querySelector("canvas");
+  const save = canvas && saveButtons("direction", { png: () => pngOf(canvas) });
+  node.append(el("p", { class: "hint" }, caption, save));
+  return node;
 }
 
 /**

@@ -66,13 +66,13 @@ def build(results: Results) -> Iterator[Section]:
             "parts": list(_parts(weak, labels)) if weak.vector.any() else [],
             "drift": [{"first": w.first, "last": w.last, "cosine": w.cosine} for w in weak.drift],
         }
-        several = len(found) > 1
         yield Section(
             numbered_id("stability", index),
-            f"Where {results.name_of(labels)} is fragile" if several else "Where it is fragile",
+            "Where it is fragile",
             f"{LEAD} {weak}",
             data,
-            group="Stability" if several else None,
+            results.subject_of(labels),
+            "Stability",
         )
     for index, explained in enumerate(results.all(Explanation)):
         if reason := explained.not_applicable:
@@ -80,7 +80,14 @@ def build(results: Results) -> Iterator[Section]:
                 "notes": [f"Not applicable to {results.name_of(explained.labels)}. {reason}"],
                 "parts": [],
             }
-            yield Section(f"no-stability-{index}", "Where it is fragile", LEAD, data)
+            yield Section(
+                f"no-stability-{index}",
+                "Where it is fragile",
+                LEAD,
+                data,
+                results.subject_of(explained.labels),
+                "Stability",
+            )
 
 
 def _parts(weak: UnstableDirections, labels: Labels) -> Iterator[ImagePartData | VectorPartData]:

@@ -24,8 +24,7 @@ class StressData(ChartGrid):
 
 
 def build(results: Results) -> Iterator[Section]:
-    tests = results.all(StressTest)
-    for index, test in enumerate(tests):
+    for index, test in enumerate(results.all(StressTest)):
         name = numbered_id("stress", index)
         data: StressData = {
             "disturbances": test.disturbances,
@@ -37,15 +36,9 @@ def build(results: Results) -> Iterator[Section]:
             "prefix": name,
             "charts": list(map(drawable, _charts(test))),
         }
-        title = f"{results.name_of(test.labels)} under stress" if len(tests) > 1 else "Under stress"
-        yield Section(
-            name,
-            title,
-            f"{test} {test.verdict}".rstrip(),
-            data,
-            group="Stress" if len(tests) > 1 else None,
-            plots=True,
-        )
+        lead = f"{test} {test.verdict}".rstrip()
+        subject = results.subject_of(test.labels)
+        yield Section(name, "Under stress", lead, data, subject, "Stress", plots=True)
 
 
 def _charts(test: StressTest) -> Iterator[Chart]:

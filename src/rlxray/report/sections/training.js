@@ -10,8 +10,8 @@ import { joinTimeline } from "rlxray/timeline.js";
  * @param {ChartGrid & Partial<RunData>} data The user's own charts belong to no run.
  */
 export function render(root, data) {
-  const line = data.charts.at(0)?.lines.at(0);
-  if (data.facts)
+  const line = data.charts.find(({ id }) => id === "return")?.lines.at(0);
+  if (data.run !== undefined)
     joinTimeline(root, data.last ?? 0, line?.style === "noisy" ? line.all : undefined);
   const settings = Object.entries(data.settings ?? {});
   root.append(

@@ -1,6 +1,7 @@
 """One run: its reward, states, actions, network, scalars and settings."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TypedDict, Unpack
 
 import numpy as np
@@ -8,16 +9,21 @@ import numpy as np
 from rlxray._internal.privacy import shareable
 from rlxray._internal.trees import Array, flattened
 from rlxray.agents.labels import Labels
-from rlxray.diagnosis.finding import Finding
 from rlxray.metrics.charts import Chart
 from rlxray.metrics.overview import analyse
 from rlxray.metrics.states import StateMap
 from rlxray.report.contents import Results
 from rlxray.report.downsample import ChartGrid, drawable
-from rlxray.report.section import Section
+from rlxray.report.evidence_charts import evidence_charts, shaded_stretches
+from rlxray.report.section import SUMMARY, Section
 from rlxray.runs.run import Run
 
 ORDER = 40
+MOST_WITH_STATES = 10
+CROWDED = (
+    f"A page of more than {MOST_WITH_STATES} runs leaves the states out, to stay small. Report on "
+    "this run alone, or use rlxray view."
+)
 NOT_RECORDED = (
     "These need a run that rlxray recorded with its network. Pass "
     'callback=rlxray.sb3.Callback("runs/name") to learn(), or use rlxray.Recorder in your own loop.'
@@ -52,51 +58,47 @@ class SectionExtras(TypedDict, total=False):
 class RunData(ChartGrid, SectionExtras):
     run: str
     restarts: list[int]
-    findings: list[Finding]
 
 
 def build(results: Results) -> Iterator[Section]:
-    for run in results.detailed_runs():
-        yield from _run_sections(run, results)
+    shown = [run for run in results.all(Run) if results.shows(results.subject_of(run))]
+    for run in shown:
+        yield from _run_sections(run, results, len(shown))
     if charts := results.all(Chart):
-        data: ChartGrid = {"prefix": "own", "unit": "steps", "charts": list(map(drawable, charts))}
+        drawn = [drawable(chart, results.line_styles) for chart in charts]
+        data: ChartGrid = {"prefix": "own", "unit": "steps", "charts": drawn}
         yield Section("own", "Your charts", "From your own analysers.", data, plots=True)
 
 
-def _run_sections(run: Run, results: Results) -> Iterator[Section]:
-    views, prefix = analyse(run), results.prefix_of(run.name)
-    several = len(results.all(Run)) > 1
-    restarts = [*run.restarts, *list(run.starts.values())[1:]]
+def _run_sections(run: Run, results: Results, count: int) -> Iterator[Section]:
+    crowded = count > MOST_WITH_STATES and len(run.states) > 0
+    views = analyse(replace(run, states=run.states.slice(0, 0)) if crowded else run)
+    subject, findings = results.subject_of(run), results.findings_of(run)
     shared: RunData = {
         "charts": [],
-        "prefix": prefix,
+        "prefix": subject.id,
         "run": run.name,
         "unit": run.step_unit,
         "last": run.last_step,
-        "restarts": restarts,
-        "findings": [f for f in results.findings_of(run) if f.steps and f.severity != "info"],
+        "restarts": [*run.restarts, *list(run.starts.values())[1:]],
+        "shaded": shaded_stretches(findings, run.last_step),
     }
 
     def section(
         name: str, lead: str, charts: list[Chart], **extras: Unpack[SectionExtras]
     ) -> Section:
-        title = f"{name}: {run.name}" if several else name
-        data: RunData = {**shared, **extras, "charts": list(map(drawable, charts))}
+        drawn = [drawable(chart, results.line_styles, count) for chart in charts]
+        data: RunData = {**shared, **extras, "charts": drawn}
+        tab = SUMMARY if name == "Reward" else name
         return Section(
-            f"{prefix}-{name.lower()}-section",
-            title,
-            lead,
-            data,
-            None if several else run.name,
-            run.name if several else None,
-            plots=True,
+            f"{subject.id}-{name.lower()}-section", name, lead, data, subject, tab, plots=True
         )
 
     playable = bool(run.current.checkpoints)
     yield section(
         "Reward",
         "How well the agent does as training goes on.",
-        views.reward,
+        [*evidence_charts(findings), *views.reward],
         facts=_facts(run),
         notes=run.remarks,
         playable=playable,
@@ -107,6 +109,8 @@ def _run_sections(run: Run, results: Results) -> Iterator[Section]:
             "and similar states lie together. Point at one to see it."
         )
         yield section("States", lead, views.states, map=_map(views.state_map, run))
+    elif crowded:
+        yield section("States", "The states that the agent visited.", [], notes=[CROWDED])
     if len(run.layers) or any(chart.lines for chart in views.actions):
         yield section(
             "Actions",

@@ -1,4 +1,5 @@
 import { el, format, percent, table, verdictLine } from "rlxray/dom.js";
+import { written } from "rlxray/estimates.js";
 
 /** @import { Child } from "rlxray/dom.js" */
 /** @import { Float, TrustData } from "rlxray/payloads.js" */
@@ -22,6 +23,7 @@ export function render(
     titles,
     baselines,
     ranking,
+    leads,
   },
 ) {
   const names = [...new Set([...ranking, ...Object.keys(faithfulness)])];
@@ -47,6 +49,8 @@ export function render(
   const possible = [
     ["Map", title],
     ["Faithfulness", (name) => el("div", { class: "measure" }, two(faithfulness[name]), bar(name))],
+    ["Its random order", (name) => two(faithfulness[baselines[name]])],
+    ["Lead (95% interval)", (name) => leads[name] && written(leads[name], two)],
     randomisation && [
       "With random weights",
       (name) => two(randomisation.correlations[name]?.at(-1)),
@@ -69,12 +73,14 @@ export function render(
       { class: "stack trust" },
       table(
         columns.map(([heading]) => heading),
-        names.map((name) => columns.map(([, cell]) => cell(name))),
+        names
+          .filter((name) => !Object.values(baselines).includes(name))
+          .map((name) => columns.map(([, cell]) => cell(name))),
       ),
       el(
         "p",
         { class: "hint" },
-        "Faithfulness is how far the output moves as cells are replaced with those of another frame, in the map's order; higher is better, and the tick marks a random order. ",
+        "Faithfulness is how far the output moves as cells are replaced with those of another frame, in the map's order; higher is better, and the tick marks a random order. A map of the value has a random order of its own. A map beats its random order if it is 10% higher, and the interval of its lead lies above 0. ",
         randomisation &&
           "With random weights is the rank correlation with the maps of re-drawn networks, among the cells that change; near 0 is better. ",
         objects &&

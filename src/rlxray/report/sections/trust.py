@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypedDict
 
+from rlxray._internal.statistics import Estimate
 from rlxray._internal.trees import Array
 from rlxray.attribution.trust.verdicts import OnObjects, Randomisation, TrustPanel, Verdict
 from rlxray.report.contents import Results
@@ -22,7 +23,7 @@ class TrustData(TypedDict):
     titles: Mapping[str, str]
     baselines: Mapping[str, str]
     ranking: Sequence[str]
-    advice: str
+    leads: Mapping[str, Estimate]
 
 
 def trust_data(trust: TrustPanel) -> TrustData:
@@ -37,7 +38,7 @@ def trust_data(trust: TrustPanel) -> TrustData:
         "titles": trust.titles,
         "baselines": trust.baselines,
         "ranking": trust.ranking,
-        "advice": trust.advice,
+        "leads": trust.leads,
     }
 
 
@@ -45,12 +46,12 @@ def build(results: Results) -> Iterator[Section]:
     panels = results.all(TrustPanel)
     parts = [(part, bool(whole.others)) for whole in panels for part in whole.by_part]
     for index, (trust, one_of_several) in enumerate(parts):
-        whose = f"{results.name_of(trust.labels)}'s" if len(panels) > 1 else "the"
         yield Section(
             numbered_id("trust", index),
-            f"Can {whose} maps{f' of {trust.part}' * one_of_several} be trusted?",
+            f"Can the maps{f' of {trust.part}' * one_of_several} be trusted?",
             f"{trust.advice} Each map is tested on {trust.frames} frames. "
             "The rows in italics know nothing of the agent, and stand there for comparison.",
             trust_data(trust),
-            group="Trust",
+            results.subject_of(trust.labels),
+            "Trust",
         )

@@ -1,0 +1,1 @@
+"""Figures for papers, drawn with Matplotlib and without a browser."""
