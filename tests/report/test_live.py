@@ -191,7 +191,8 @@ def test_each_way_that_a_run_can_stand_is_told_apart(tmp_path, monkeypatch):
             recorder.log(loss=1, step=1)
             if error:
                 raise error
-    (tmp_path / "quiet.csv").write_text("step,reward\n1,2\n2,3\n")
+    (tmp_path / "quiet").mkdir()
+    (tmp_path / "quiet" / "progress.csv").write_text("step,reward\n1,2\n2,3\n")
     with rlxray.Recorder(tmp_path / "running") as recorder:
         recorder.log(loss=1, step=1)
         assert states()["quiet"] == "running"

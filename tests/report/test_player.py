@@ -120,7 +120,10 @@ def test_the_page_fits_a_phone_turns_dark_and_holds_no_path(open_page, pong):
     )
 
 
-def test_noisy_screens_stay_within_the_size_budget(tmp_path):
+def test_noisy_screens_stay_within_the_size_budget(tmp_path, monkeypatch):
+    # A tenth of the frames gets a tenth of each allowance.
+    monkeypatch.setattr("rlxray.report.sections.player.MAIN_VIEW_TOTAL", 500_000)
+
     class Static(Noise):
         render_mode = "rgb_array"
 

@@ -116,5 +116,5 @@ def test_a_large_page_builds_only_the_view_that_is_open(show):
     page = show([made_run(f"seed {k}", RISE) for k in range(12)])
     assert page.locator(".view").count() == 1
     page.get_by_label("Search by name").fill("seed 11")
-    page.locator(".card:visible a").click()
+    page.locator(".card:visible h3 a").click()
     assert page.wait_for_selector("[id$=-return] .nsewdrag", state="attached")

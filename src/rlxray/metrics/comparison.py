@@ -19,6 +19,7 @@ from rlxray.runs.run import Curve, Run
 
 FEWEST_SEEDS, ENOUGH_SEEDS = 3, 10
 MOST_PAIRED = 8
+UNNAMED = "unnamed environment"
 _INCIDENTAL = re.compile(
     r"(?i)(.*[/_-])?(seed|uuid|dir|folder|path|log|logdir|verbose|device|cuda|track|entity|project|"
     r"project_name|run_name|capture_video|threads|env|env_id|gym_id|env_name|map_name|task|game|environment|"
@@ -162,9 +163,7 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
             curve = run.returns and run.returns.finite()
             if curve and len(curve.steps):
                 steps = curve.steps * (round(run.steps_per_unit or 1) if in_steps else 1)
-                own[run.env.environment or "unnamed environment"][run.name] = Curve(
-                    steps, curve.values
-                )
+                own[run.env.environment or UNNAMED][run.name] = Curve(steps, curve.values)
             else:
                 notes.append(f"{run.name} has no returns, and is left out of the scores.")
     scores = [{task: _final_scores(seeds, notes) for task, seeds in own.items()} for own in curves]
@@ -203,7 +202,7 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
     improvements = [found for pair in pairs if (found := _improvement(*pair, rng))]
     charts = [
         Chart(
-            f"Return on {task}",
+            "Return" if tasks == [UNNAMED] else f"Return on {task}",
             "Each line is the interquartile mean over a group's "
             "seeds, and its shade a 95% interval.",
             [

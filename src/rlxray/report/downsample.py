@@ -123,22 +123,18 @@ def _line(line: Line, buckets: int, style: LineStyle) -> DrawnLine:
 def _summary(x: Array, y: Array, buckets: int) -> Summary:
     """Extremes to draw, and bucket means to smooth: smoothing the extremes would be biased."""
     kept = extremes(y, buckets)
+    points: Summary = {"x": _small(x[kept]), "y": _small(y[kept])}
     if len(kept) == len(y):
-        return {"x": x, "y": _small(y)}
-    starts = np.unique(np.linspace(0, len(y), buckets, endpoint=False).astype(int))
+        return points
+    starts = np.arange(buckets) * len(y) // buckets
     counts = np.diff(starts, append=len(y))
-    centres, means = (np.add.reduceat(values, starts) / counts for values in (x, y))
-    return {
-        "x": x[kept],
-        "y": _small(y[kept]),
-        "centres": centres,
-        "means": means,
-        "counts": counts.astype(np.int32),
-    }
+    centres, means = (_small(np.add.reduceat(each, starts) / counts, 1e-5) for each in (x, y))
+    return {**points, "centres": centres, "means": means, "counts": counts.astype(np.int32)}
 
 
-def _small(values: Array) -> Array:
-    """As float32 if that loses nothing, as with all that TensorBoard logs."""
-    with np.errstate(over="ignore"):
+def _small(values: Array, tolerance: float = 0) -> Array:
+    """As float32, if that loses at most this share of their range."""
+    with np.errstate(over="ignore", invalid="ignore"):
         single = values.astype(np.float32)
-    return single if (single == values).all() else values
+        close = len(values) and np.abs(single - values).max() <= tolerance * np.ptp(values)
+    return single if close else values

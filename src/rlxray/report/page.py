@@ -64,7 +64,7 @@ def _plotly() -> str:
     spec = find_spec("plotly")
     assert spec and spec.origin
     source = (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text("utf-8")
-    return f"<script>{source}</script>"
+    return f'<script type="text/plain" id="plotly">{source}</script>'
 
 
 def _document(title: str, data: PageData, used: set[str], plots: bool, allowed: str) -> str:

@@ -114,9 +114,16 @@ export function pictureMakers(id, title) {
     };
     const size = { width: 900, height: Math.max(420, 100 + 20 * named) };
     const scale = format === "png" ? 2 : 1;
-    return Plotly.toImage({ data: traces, layout: whole }, { format, ...size, scale });
+    return plotly().toImage({ data: traces, layout: whole }, { format, ...size, scale });
   };
   return { svg: maker("svg"), png: maker("png") };
+}
+
+/** It takes a second to start, so it waits until a chart is needed. */
+function plotly() {
+  const source = document.getElementById("plotly");
+  source?.replaceWith(el("script", {}, source.textContent));
+  return Plotly;
 }
 
 /** @param {Plot} found */
@@ -134,7 +141,7 @@ function draw(found) {
   const first = !node.data;
   Object.assign(found, { stale: false, width: node.clientWidth });
   const theme = { text: color, grid: borderColor, paper: "rgba(0,0,0,0)" };
-  Plotly.react(
+  plotly().react(
     node,
     traces,
     { ...themed(layout, theme), width: node.clientWidth, height: node.clientHeight },

@@ -40,14 +40,13 @@ def draw_chart(axes: Axes, chart: Chart, styles: LineStyles) -> None:
         else:
             handles.append(_draw_line(own, line, style))
     axes.set_title(_label(chart.title + f": {choice}" * bool(choice)))
-    noisy = any(line.style == "noisy" for line in lines)
     axes.set_xlabel(_label(chart.x_label or "steps"))
-    axes.set_ylabel(_label(chart.y_label + " (pale: as logged)" * noisy).strip())
+    axes.set_ylabel(_label(chart.y_label))
     axes.grid(alpha=0.25)
     axes.margins(x=0.01)
     if max(np.nanmax(np.abs(line.x)) for line in lines) >= 10_000:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     if chart.log:
         axes.set_yscale("log")
         # The usual labels are mathematics, which is turned off.

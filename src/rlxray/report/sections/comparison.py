@@ -29,20 +29,23 @@ def build(results: Results) -> Iterator[Section]:
     for index, found in enumerate(given or ([compare(runs)] if len(runs) > 1 else [])):
         names = {name for group in found.groups for name in group.runs}
         own, styles = [run for run in runs if run.name in names], results.line_styles
+        # These come first, so that a group keeps its colour as its rank changes.
+        drawn = [drawable(chart, styles) for chart in found.charts]
         for group in found.groups if len(found.groups) > 1 else ():
             styles.share_colour("runs", group.runs, styles.of("groups", group.name).colour)
-        charts = [*found.charts, *([overlaid_scalars(own)] if own else [])]
+        scalars = [overlaid_scalars(own)] if own else []
+        lines = [line for chart in (*found.charts, *scalars) for line in chart.lines]
         data: ComparisonData = {
             "improvements": found.improvements,
             "normalised": found.normalised,
             "notes": found.notes,
             "prefix": f"compare-{index}",
             "unit": found.unit,
-            "last": max((line.x[-1] for c in charts for line in c.lines if len(line.x)), default=0),
+            "last": max((line.x[-1] for line in lines if len(line.x)), default=0),
             "groups": [
                 replace(group, settings=shareable(group.settings)) for group in found.groups
             ],
-            "charts": [drawable(chart, styles) for chart in charts],
+            "charts": drawn + [drawable(chart, styles) for chart in scalars],
             "environments": len(found.charts),
         }
         yield Section(

@@ -25,7 +25,7 @@ export function render(root, { conclusions = [], cards = [] }) {
   root.append(
     el(
       "div",
-      { class: "stack cards" },
+      { class: `stack cards ${cards.length > MOST_WITHOUT_SEARCH ? "many" : ""}` },
       conclusions.length > 0 && el("div", { class: "card" }, conclusions.map(sentence)),
       (cards.length > MOST_WITHOUT_SEARCH || Boolean(query)) && search,
       nodes,

@@ -66,4 +66,4 @@ def overview_of(sections: Sequence[Section], results: Results) -> Section:
             for each in subjects
         ],
     }
-    return Section("overview", "Conclusions", lead, data)
+    return Section("conclusions", "Conclusions", lead, data)

@@ -83,7 +83,7 @@ export function render(root, data) {
         ),
         el(
           "div",
-          { class: "row spread" },
+          { class: "row spread keys" },
           keys,
           el(
             "span",
