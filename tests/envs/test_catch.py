@@ -71,3 +71,16 @@ def test_enduros_cars_are_found_by_day_on_ice_and_at_night():
                 assert rows.min() > 130 and 5 < np.ptp(rows) < 14 and 10 < np.ptp(columns) < 22
                 others.append(found["other cars"].sum())
     assert np.mean(np.array(others) > 0) > 0.7 and max(others) < 500
+
+
+def test_the_boxers_are_found_and_follow_the_joystick():
+    with open_env(env_maker("BoxingNoFrameskip-v4")) as env:
+        env.reset(seed=0)
+        find, places = known_objects(env), []
+        for _ in range(2):
+            for _ in range(20):
+                env.step(env.unwrapped.get_action_meanings().index("DOWN"))
+            masks = find(env)
+            assert all(150 < mask.sum() < 500 for mask in masks.values())
+            places.append(np.nonzero(masks["boxer"])[0].mean())
+    assert places[1] > places[0] + 5

@@ -1,12 +1,16 @@
 """The replay check passes only what the episodes show."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
+from toys import Noise
 
+import rlxray
+from rlxray._internal.progress import silent
 from rlxray.agents.labels import Labels
-from rlxray.explain.load_check import _judged
+from rlxray.explain.load_check import _judged, check_replay
 from rlxray.rollouts.evaluation import Evaluation
 from rlxray.runs.logged_scores import LoggedScore, TrainingScores
 
@@ -47,3 +51,16 @@ def test_an_untrained_agent_is_said_to_be_no_better_than_random(tmp_path, cli):
     for command in (["evaluate"], ["explain", "--frames", 5, "--no-trust"]):
         said = cli(*command, "model.zip").stdout
         assert "warning: replay-mismatch" in said and "no better than random" in said
+
+
+@pytest.mark.parametrize(("pays_from", "steps"), [(0, "1,000"), (1000, "4,000")])
+def test_long_episodes_are_played_only_as_far_as_it_takes(pays_from, steps):
+    class Late(Noise):
+        def step(self, action):
+            observation, _, *rest = super().step(action)
+            return observation, action * (self.steps > pays_from), *rest
+
+    spaces = gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2)
+    agent = rlxray.wrap(lambda x: np.c_[-x, x], "q", make_env=lambda: Late(*spaces, 10**6))
+    (outcome,) = check_replay(agent, 1, 0, silent).checks
+    assert outcome.status == "passed" and f"cut at {steps} steps" in outcome.text

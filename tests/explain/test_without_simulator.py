@@ -218,3 +218,11 @@ def test_the_usual_slips_of_an_export_are_named():
     ):
         export = policy(forward=lambda net, x, change=change: change(net(x)))
         assert said in rlxray.compare_policies(policy(), export, ROWS).cause
+
+
+@pytest.mark.parametrize(("size", "stride"), [((210, 160), 5), ((480, 640), 15)])
+def test_a_large_image_gets_a_coarser_grid(size, stride):
+    network = nn.Sequential(nn.Conv2d(1, 1, 16, 16), nn.Flatten(), nn.LazyLinear(2))
+    network(frames := torch.rand(1, 1, *size))
+    maps = rlxray.explain_agent(rlxray.wrap(network, "q"), observations=frames, trust=False).maps
+    assert (maps.stride, maps.sigma) == (stride, stride)

@@ -10,6 +10,7 @@ from toys import balancer, catcher
 
 import rlxray
 from rlxray._internal.progress import silent
+from rlxray.attribution.trust.suspects import suspect_regions
 from rlxray.explain.shortcut import check_shortcut
 from rlxray.robustness.hide_region import control_boxes
 
@@ -71,3 +72,14 @@ def test_the_shortcut_fires_on_the_hint_student_alone(study, objects_known):
     assert finding.code == "shortcut" and bottom <= 12 and right <= 24
     assert shortcuts(study.control, objects_known) == []
     assert shortcuts(catcher(), objects_known) == []
+
+
+def test_what_only_passes_near_a_display_stays_out_of_its_box():
+    frames, rng = np.zeros((100, 1, 84, 84), np.uint8), np.random.default_rng(0)
+    frames[rng.random(100) < 0.4, :, 3:8, 3:8] = 255
+    for frame, top in zip(frames, rng.integers(12, 40, 100), strict=True):
+        frame[:, top : top + 8, 10:12] = 255
+    agent = rlxray.wrap(lambda x: x[:, 0, 3:8, 3:8].mean((1, 2))[:, None] * [1, -1], "logits")
+    maps = rlxray.saliency_maps(agent, frames)
+    played = replace(rlxray.rollout(catcher(), frames=100, film=False), observations=frames)
+    assert [box for box, _ in suspect_regions(played, maps)] == [(3, 8, 3, 8)]

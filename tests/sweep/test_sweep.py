@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 
 import rlxray
 from rlxray.sweep.cluster import PRIVATE
+from rlxray.sweep.config import in_sweep_words
 
 AGENTS = """
 import os, pathlib, time, torch, rlxray
@@ -154,3 +155,25 @@ def test_local_ray_is_told_to_stay_on_loopback_though_it_was_imported_first(monk
     [(may_leave_loopback, variables)] = seen
     assert not may_leave_loopback and variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
     assert ray_constants.ENABLE_RAY_CLUSTER and dict(os.environ) == before
+
+
+def test_an_interrupted_sweep_writes_what_it_has(lab):
+    def stop(stage, done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    (lab / "sweep.toml").write_text('agents = ["agents.py:rule", "zoo/ppo"]\nepisodes = 1')
+    with pytest.raises(KeyboardInterrupt):
+        rlxray.run_sweep(lab / "sweep.toml", lab / "out", workers=1, progress=stop)
+    first, second = pq.read_table(lab / "out" / "results.parquet").to_pylist()
+    assert first["mean_return"] > 0 and "interrupted" in second["error"]
+    assert "interrupted" in (lab / "out" / "index.html").read_text()
+
+
+def test_errors_speak_of_the_files_own_keys(cli, tmp_path):
+    (tmp_path / "sweep.toml").write_text('[train]\ngames = ["rlxray/Catch-v0"]\nsteps = -1')
+    assert "In [train]: steps cannot be -1" in cli("sweep", "sweep.toml").stderr
+    message = "Pass --env file.py:function, or --play, --max-steps 5 and --environment."
+    assert in_sweep_words(message) == (
+        'Pass env = "file.py:function", or the key play, max_steps = 5 and --environment.'
+    )

@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import time
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rlxray._internal.errors import InputError
@@ -12,6 +13,7 @@ PathLike = str | os.PathLike[str]
 PAGE_SUFFIXES = (".html", ".htm")
 FILM_SUFFIXES = (".mp4", ".gif")
 FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
+BUSY_PAUSES = (0.01, 0.05, 0.2)
 
 
 def check_target(
@@ -42,7 +44,20 @@ def replacing(target: Path) -> Iterator[Path]:
     """Yield a draft to fill, which takes the place of `target` only if the block succeeds."""
     with _draft_beside(target) as draft:
         yield draft
+        # Windows refuses while someone, such as `rlxray view`, is reading the file.
+        for pause in BUSY_PAUSES:
+            with suppress(PermissionError):
+                draft.replace(target.resolve())
+                return
+            time.sleep(pause)
         draft.replace(target.resolve())
+
+
+def remove_unless_open(path: Path) -> bool:
+    """False if it is still there, as on Windows while someone reads it."""
+    with suppress(PermissionError):
+        path.unlink(missing_ok=True)
+    return not path.exists()
 
 
 @contextmanager

@@ -37,6 +37,10 @@ def float64_device(device: torch.device) -> torch.device:
     return CPU if device.type == "mps" else device
 
 
+def widest_float(device: torch.device) -> torch.dtype:
+    return torch.float64 if float64_device(device) == device else torch.float32
+
+
 @contextmanager
 def full_precision() -> Iterator[None]:
     """cuDNN rounds to TF32 by default, as do many programs' matrix products. That is too coarse."""

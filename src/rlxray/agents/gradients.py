@@ -14,7 +14,7 @@ from rlxray._internal.trees import Tree, from_leaves, named_leaves, split
 from rlxray.agents.actions import choice_sizes
 from rlxray.agents.agent import Agent
 from rlxray.agents.convolutions import ChannelsLastConvolutions
-from rlxray.agents.devices import full_precision
+from rlxray.agents.devices import full_precision, widest_float
 from rlxray.agents.output_checks import is_layout_error
 from rlxray.agents.outputs import Outputs
 from rlxray.agents.validation import is_categorical
@@ -98,7 +98,9 @@ class FlatPolicy:
     def choices(self, outputs: Outputs) -> tuple[Tensor, ...]:
         """The scores of each discrete choice. Those of masked actions are far below the rest."""
         assert outputs.allowed is not None
-        scores = outputs.actor.double().masked_fill(~outputs.allowed, -1e30)
+        scores = outputs.actor.to(widest_float(outputs.actor.device)).masked_fill(
+            ~outputs.allowed, -1e30
+        )
         return scores.split(self._sizes or scores.shape[1], 1)
 
 

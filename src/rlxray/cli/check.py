@@ -9,10 +9,12 @@ from rlxray.cli.console import print_json, say, show_diagnosis, working
 
 @click.command()
 @click.argument("paths", metavar="RUN...", nargs=-1, required=True)
+@click.option("--strict", is_flag=True, help="Also exit with 1 if a run has too little to judge.")
 @options.checking
 @options.as_json
 def check(
     paths: tuple[str, ...],
+    strict: bool,
     step: str | None,
     meanings: dict[str, str],
     as_json: bool,
@@ -36,4 +38,5 @@ def check(
         show_diagnosis(diagnosis, run.remarks, checks=len(runs) == 1)
     if not any(run.starts or run.returns or run.meaning("evaluation") for run in runs):
         raise InputError(runs[0].reading)
-    raise SystemExit(int(any(f.severity != "info" for each in diagnoses for f in each)))
+    troubled = any(f.severity != "info" for each in diagnoses for f in each)
+    raise SystemExit(int(troubled or (strict and not all(each.judged for each in diagnoses))))

@@ -13,6 +13,7 @@ import click
 
 from rlxray._internal.privacy import without_secrets
 from rlxray._internal.progress import Progress
+from rlxray._internal.wording import counted
 
 if TYPE_CHECKING:
     from rlxray.agents.labels import Labels
@@ -82,6 +83,9 @@ def working(resumable: bool = False) -> Iterator[Progress]:
 def describe(labels: "Labels") -> None:
     where = f"{labels.environment}, {labels.play} play" if labels.play else "logged observations"
     say(f"{labels.agent} on {where}")
+
+
+def show_notes(labels: "Labels") -> None:
     if labels.protocol:
         say(f"Protocol: {labels.protocol}")
     for note in labels.notes:
@@ -89,8 +93,6 @@ def describe(labels: "Labels") -> None:
 
 
 def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bool = True) -> None:
-    for note in notes:
-        say(f"Note: {note}")
     colours = {"info": "blue", "warning": "yellow", "error": "red"}
     for finding in diagnosis:
         indent = "  " if finding.cause else ""
@@ -101,6 +103,8 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
         say(f"{symptom}{steps}\n{indent}  {finding.message}")
         if finding.advice and not finding.cause:
             say(f"  Try: {finding.advice}")
+    for note in notes:
+        say(f"Note: {note}")
     alike = defaultdict(list)
     for check in diagnosis.checks if checks else ():
         # Beside a finding, what each other check measured would push it off the screen.
@@ -117,6 +121,7 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
 
 
 def show_comparison(comparison: "Comparison") -> None:
+    say(comparison, bold=True)
     for group in comparison.groups:
         score = f"interquartile mean {group.iqm:.4g}" if group.iqm else "no score"
         if len(comparison.charts) > 1 and group.by_environment:
@@ -126,7 +131,7 @@ def show_comparison(comparison: "Comparison") -> None:
                 if comparison.normalised and comparison.groups[1:]
                 else real
             )
-        say(f"{group.name}: {len(group.runs)} run(s), {score}")
+        say(f"{group.name}: {counted(len(group.runs), 'run')}, {score}")
     for each in comparison.improvements[:MOST_PAIRS]:
         say(f"A seed of {each.better} beats one of {each.worse}: {each.probability:.0%}")
     for note in comparison.notes:

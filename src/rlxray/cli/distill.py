@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, describe, say, working
+from rlxray.cli.console import announce, describe, say, show_notes, working
 from rlxray.networks.names import FEEDFORWARD_NETWORKS
 
 
@@ -42,4 +42,5 @@ def distill(source: str, output: str, **settings: Any) -> None:
     )
     if "attention" in distilled.student.outputs:
         say("Its attention is the student's own. The teacher may look elsewhere.")
+    show_notes(distilled.scores.labels)
     announce(Path(output).expanduser())

@@ -1,12 +1,24 @@
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from rlxray._internal.errors import InputError
 from rlxray._internal.files import PAGE_SUFFIXES, check_target
 from rlxray._internal.own_process import import_torch
 from rlxray.cli import options
-from rlxray.cli.console import announce, describe, print_json, say, show_diagnosis, working
+from rlxray.cli.console import (
+    announce,
+    describe,
+    print_json,
+    say,
+    show_diagnosis,
+    show_notes,
+    working,
+)
+
+if TYPE_CHECKING:
+    from rlxray.rollouts.evaluation import Evaluation
 
 EPISODES, EPISODES_FOR_A_REPORT = 10, 300
 
@@ -40,6 +52,13 @@ def _regions(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> l
 )
 @click.option("--hide-in", metavar="KEY", help="Which image of a Dict.  [default: the first]")
 @click.option("--ablate", is_flag=True, help="Also hide each feature in turn, and say what can go.")
+@click.option("--min-return", type=float, help="Exit with 1 if the mean return is lower.")
+@click.option(
+    "--min-success",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help="Exit with 1 if a smaller share of episodes, from 0 to 1, ends with info['is_success'].",
+)
 @options.loading
 @options.feature_names
 @options.seed
@@ -50,6 +69,8 @@ def evaluate(
     hide: list[Any],
     hide_in: str | None,
     ablate: bool,
+    min_return: float | None,
+    min_success: float | None,
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -91,15 +112,19 @@ def evaluate(
         findings = check_scores(agent, scores, play["seed"], progress)
         if target:
             rlxray.write_report(target, findings, failures, needs, test, progress=progress)
+    gates = _gates(scores, min_return, min_success)
     if as_json:
         print_json(
             evaluation_json(scores)
             | diagnosis_json(findings)
             | questions_json(failures, needs, test)
+            | {"gates": gates}
         )
     else:
+        for gate in gates:
+            say(gate["text"], fg="green" if gate["passed"] else "red", bold=True)
         describe(scores.labels)
-        say(scores)
+        say(f"{scores}.")
         show_diagnosis(findings)
         for result in (failures, needs, test):
             if result:
@@ -108,5 +133,30 @@ def evaluate(
                         [str(result), *(n for n in result.notes if n not in str(result))]
                     )
                 )
+        show_notes(scores.labels)
     if target:
         announce(target, err=as_json)
+    raise SystemExit(int(not all(gate["passed"] for gate in gates)))
+
+
+def _gates(
+    scores: "Evaluation", min_return: float | None, min_success: float | None
+) -> list[dict[str, Any]]:
+    if min_success is not None and scores.success_rate is None:
+        raise InputError(
+            "--min-success cannot be judged, since no episode ended with info['is_success']. Set "
+            "it in the environment, or use --min-return."
+        )
+    gates = []
+    for option, what, value, least in (
+        ("min-return", "mean return", scores.mean, min_return),
+        ("min-success", "success rate", scores.success_rate, min_success),
+    ):
+        if least is not None and value is not None:
+            passed = value >= least
+            text = (
+                f"{'Passed' if passed else 'Failed'}: the {what} of {value:.6g} "
+                f"{'meets' if passed else 'misses'} the required {least:g}."
+            )
+            gates.append({"option": option, "least": least, "passed": passed, "text": text})
+    return gates

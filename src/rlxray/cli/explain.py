@@ -20,6 +20,7 @@ from rlxray.cli.console import (
     say,
     show_answers,
     show_diagnosis,
+    show_notes,
     show_stress,
     show_trust,
     working,
@@ -28,7 +29,12 @@ from rlxray.cli.console import (
 
 @click.command()
 @click.argument("sources", metavar="AGENT...", nargs=-1, required=True)
-@click.option("-o", "--output", metavar="FILE", help="An .html report, or an .mp4 or .gif film.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="An .html report, an .mp4 or .gif film, or a .png, .pdf or .svg strip of frames.",
+)
 @click.option(
     "--observations",
     metavar="FILE",
@@ -38,17 +44,21 @@ from rlxray.cli.console import (
     "--frames", type=options.POSITIVE, help="Steps to film.  [default: 500, or 2000 logged vectors]"
 )
 @click.option("--skip", type=click.IntRange(min=0), default=0, help="Steps to play before filming.")
-@click.option("--stride", type=options.POSITIVE, default=5, help="Pixels between masks.")
-@click.option("--sigma", type=float, default=5.0, help="The masks' width, in pixels.")
+@click.option(
+    "--stride",
+    type=options.POSITIVE,
+    help="Pixels between masks.  [default: 5, or more on large images]",
+)
+@click.option(
+    "--sigma", type=float, help="The masks' width, in pixels.  [default: as for --stride]"
+)
 @click.option("--temperature", type=float, default=1.0, help="Of the softmax, for stability.")
 @click.option(
     "--episodes",
     type=click.IntRange(min=0),
     help="To find when it fails, what it needs and what breaks it.  [default: if they are cheap]",
 )
-@click.option(
-    "--stress", is_flag=True, help="Also attack and shift it. This takes a minute or two."
-)
+@click.option("--stress", is_flag=True, help="Also attack and shift it. This takes some minutes.")
 @click.option(
     "--stress-episodes",
     type=options.POSITIVE,
@@ -168,6 +178,7 @@ def explain(
         show_answers(answers_in(each))
         if not each.findings:
             show_diagnosis(each.findings)
+        show_notes(each.labels)
         for stage in each.learning.stages[:-1] if each.learning else ():
             alike = "" if stage.agreement is None else f", and chose alike on {stage.agreement:.0%}"
             say(f"{stage.name} saw the same frames{alike}.")

@@ -1,5 +1,6 @@
 """The `rlxray` command."""
 
+import io
 import signal
 import sys
 import traceback
@@ -81,6 +82,9 @@ for command in (audit, check, demo, distill, evaluate, explain, hints, report, s
 def main() -> None:
     # Unwind on `kill` as on Ctrl-C, so that drafts are removed and environments closed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Windows gives a pipe an old code page, which lacks signs such as Λ.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         rlxray(prog_name="rlxray")
     except Exception as error:

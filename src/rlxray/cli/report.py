@@ -6,7 +6,7 @@ from rlxray._internal.errors import InputError, blaming
 from rlxray._internal.files import FIGURE_SUFFIXES, PAGE_SUFFIXES, check_target
 from rlxray._internal.user_code import find_function
 from rlxray.cli import options
-from rlxray.cli.console import announce, print_json, show_comparison, show_diagnosis, working
+from rlxray.cli.console import announce, print_json, say, show_comparison, show_diagnosis, working
 
 
 @click.command()
@@ -78,7 +78,11 @@ def report(
         print_json(report_json(runs, diagnoses))
     elif comparison:
         show_comparison(comparison)
+        for run, diagnosis in zip(runs, diagnoses, strict=True):
+            if codes := [f.code for f in diagnosis if f.severity != "info" and not f.cause]:
+                say(f"{run.name}: {diagnosis.verdict} ({', '.join(codes)}).")
     else:
+        say(f"{runs[0].name}: {diagnoses[0].verdict}.", bold=True)
         show_diagnosis(diagnoses[0], runs[0].remarks, checks=False)
     if target:
         announce(target, err=as_json)

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from rlxray._internal.wording import counted
 from rlxray.cli import options
 from rlxray.cli.console import announce, print_json, say, working
 
@@ -25,12 +26,12 @@ def sweep(config: str, as_json: bool, **given: Any) -> None:
     if as_json:
         print_json({"results": rows, "reused": done.reused, "failed": done.failed})
     else:
+        ran = len(rows) - done.reused - done.failed
+        say(f"{ran} done, {done.reused} reused, {done.failed} failed.", bold=True)
         for row in rows:
             say(f"{row['agent']}: {_outcome(row)}")
             if row["notes"]:
                 say(f"  Note: {row['notes']}")
-        ran = len(rows) - done.reused - done.failed
-        say(f"{ran} done, {done.reused} reused, {done.failed} failed.")
     for name in ("results.parquet", "index.html"):
         announce(done.folder / name, err=as_json)
     raise SystemExit(int(done.failed > 0))
@@ -41,4 +42,5 @@ def _outcome(row: dict[str, Any]) -> str:
         return f"failed. {row['error']}" if row["error"] else "done"
     error = "" if row["standard_error"] is None else f" ± {row['standard_error']:.3g}"
     cut = f", {row['cut_episodes']} cut at max_steps" if row["cut_episodes"] else ""
-    return f"mean return {row['mean_return']:.5g}{error} over {row['episodes']} episode(s){cut}"
+    played = counted(row["episodes"], "episode")
+    return f"mean return {row['mean_return']:.5g}{error} over {played}{cut}"

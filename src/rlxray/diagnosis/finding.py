@@ -100,13 +100,18 @@ class Diagnosis(list[Finding], Displayable):
         """What the `steps` of its findings count."""
 
     @property
+    def judged(self) -> bool:
+        """Whether any check ran that could show how well things go."""
+        return any(check.shows_health and check.status != "skipped" for check in self.checks)
+
+    @property
     def verdict(self) -> str:
         """A summary in a few words. Checks that could not run never count as signs of health."""
         crashed = any(finding.code == "crash" and finding.severity != "info" for finding in self)
         if count := sum(finding.severity != "info" and not finding.cause for finding in self):
             return "it crashed; " * crashed + f"{count} problem{'s' * (count > 1)} to look at"
         ran = {check.code for check in self.checks if check.status != "skipped"}
-        if not any(check.shows_health for check in self.checks if check.code in ran):
+        if not self.judged:
             return "too little data to judge"
         if 2 * len(ran) < len(self.checks):
             return f"no warning, but only {len(ran)} of {len(self.checks)} checks could run"

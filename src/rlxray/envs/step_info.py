@@ -51,7 +51,8 @@ def action_mask_in(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> Any:
 
 def success_in(info: Mapping[str, Any]) -> float | None:
     success = info.get("is_success", info.get("success"))
-    return None if success is None else float(success)
+    numbers = np.ravel(success)
+    return float(numbers[0]) if numbers.size == 1 and numbers.dtype.kind in "biuf" else None
 
 
 def ending_of(info: Mapping[str, Any], terminated: bool, sums: Mapping[str, float]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from math import ceil, prod, sqrt
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ from rlxray.rollouts.collect import rollout
 from rlxray.rollouts.rollout import Rollout
 
 FRAMES, LOGGED_VECTORS = 500, 2000
+PAPER_STRIDE, MOST_BLURS = 5, 1400
 
 
 def explain_agent(
@@ -49,8 +51,8 @@ def explain_agent(
     *,
     observations: Any = None,
     skip: int = 0,
-    stride: int = 5,
-    sigma: float = 5.0,
+    stride: int | None = None,
+    sigma: float | None = None,
     temperature: float = 1.0,
     replay_episodes: int = 5,
     episodes: int | None = None,
@@ -74,8 +76,10 @@ def explain_agent(
         observations: Logged observations to analyse, in place of play: an array with one row for
             each step, a data frame, a .npy, .npz, CSV or Parquet file, or a recorded run's folder.
         skip: The number of steps to play before filming starts.
-        stride: The distance between the centres of the blurs, in pixels.
-        sigma: The standard deviation of each blur's Gaussian mask, in pixels.
+        stride: The distance between the centres of the blurs, in pixels. The default is 5, or as
+            much more as keeps a large image to about 1,400 blurs.
+        sigma: The standard deviation of each blur's Gaussian mask, in pixels. The default is 5, and
+            grows with the stride if that is chosen for a large image.
         temperature: The softmax temperature for `unstable_directions` and `stress_test`.
         replay_episodes: The number of whole episodes that check that the agent was loaded right. 0
             skips that check, and makes 0 the default of `episodes`.
@@ -121,7 +125,6 @@ def explain_agent(
         episodes = 0
     if (episodes or 0) < 0:
         raise InputError(f"episodes must be zero or more, but it is {episodes}.")
-    grid: dict[str, Any] = {"stride": stride, "sigma": sigma, "progress": progress}
     with playing_whole_episodes(agent, episodes, seed, not stress, progress) as from_episodes:
         if observations is None:
             played = rollout(
@@ -136,6 +139,9 @@ def explain_agent(
             inputs = validated(analysed, played)
         else:
             played, (inputs, findings) = None, _without_play(analysed, observations, frames, skip)
+        usual = PAPER_STRIDE if stride else _stride_for(inputs)
+        grid: dict[str, Any] = {"stride": stride or usual, "sigma": sigma or float(usual)}
+        grid["progress"] = progress
         found = _of_frames(inputs, findings, trust, own, temperature, seed, grid)
         failures, needs, deployment = from_episodes(found.labels)
     found = replace(found, failures=failures, needs=needs, deployment=deployment)
@@ -160,6 +166,11 @@ def explain_agent(
         )
         found = replace(found, stress=test)
     return found
+
+
+def _stride_for(inputs: Inputs) -> int:
+    areas = [prod(layout.size) for _, layout in image_parts(inputs.observations).values()]
+    return max(PAPER_STRIDE, ceil(sqrt(max(areas, default=0) / MOST_BLURS)))
 
 
 def _of_frames(

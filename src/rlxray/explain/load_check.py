@@ -18,6 +18,7 @@ from rlxray.runs.logged_scores import TrainingScores
 CODE = "replay-mismatch"
 EPISODE_STEPS = 4000
 """The step budget is this for each episode asked for."""
+FIRST_STEPS = 1000
 LEAST_RANDOM, ENOUGH_EPISODES, MOST_EPISODES = 5, 20, 200
 STANDARD_ERRORS = 3
 SHARE_OF_SPAN, SHARE_OF_GAIN = 0.25, 0.5
@@ -48,12 +49,15 @@ def check_replay(agent: Agent, episodes: int, seed: int, progress: Progress) -> 
         skipped = Outcome(CODE, "skipped", "Turned off. Leave out --replay-episodes 0 to run it.")
         return Diagnosis([], [skipped], agent.name, agent.identity)
 
-    def judge(count: int) -> tuple[Evaluation, _Verdict]:
-        scores = _play(agent, count, seed, EPISODE_STEPS, "Checking the replay", progress)
-        chance = _random_play(agent, max(count, LEAST_RANDOM), seed, EPISODE_STEPS, progress)
+    def judge(count: int, steps: int = EPISODE_STEPS) -> tuple[Evaluation, _Verdict]:
+        scores = _play(agent, count, seed, steps, "Checking the replay", progress)
+        chance = _random_play(agent, max(count, LEAST_RANDOM), seed, steps, progress)
         return scores, _judged(scores, chance, agent.logged)
 
-    scores, verdict = judge(episodes)
+    # A log needs whole episodes, but a lead over random play mostly shows long before their end.
+    scores, verdict = judge(episodes, EPISODE_STEPS if agent.logged else FIRST_STEPS)
+    if verdict.status != "passed" and scores.cut.any() and not agent.logged:
+        scores, verdict = judge(episodes)
     # Where episodes are short, the rest of the budget tells bad luck from a bad agent.
     more = min(MOST_EPISODES, int(episodes * EPISODE_STEPS / scores.lengths.mean()) - episodes)
     if verdict.status != "passed" and more >= 2 * episodes:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from rlxray._internal.files import remove_unless_open
 from rlxray.runs.writer import RunWriter
 
 MOST_FILES = 32
@@ -14,6 +15,7 @@ class Checkpoints:
     def __init__(self, writer: RunWriter, save: Save) -> None:
         self._writer, self._save = writer, save
         self._kept: dict[int, Path] = {}
+        self._dropped: list[Path] = []
         self._spacing = 4000
 
     def offer(self, step: int, final: bool = False) -> None:
@@ -27,5 +29,6 @@ class Checkpoints:
             gap, dropped = min(
                 (steps[k + 1] - steps[k - 1], steps[k]) for k in range(1, len(steps) - 1)
             )
-            self._kept.pop(dropped).unlink(missing_ok=True)
+            self._dropped.append(self._kept.pop(dropped))
+            self._dropped = [path for path in self._dropped if not remove_unless_open(path)]
             self._spacing = max(self._spacing, gap // 2)

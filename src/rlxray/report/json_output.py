@@ -33,6 +33,7 @@ def evaluation_json(scores: Evaluation) -> JsonObject:
         "standard_error": scores.standard_error,
         "lengths": scores.lengths,
         "cut": scores.cut,
+        "success_rate": scores.success_rate,
     }
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypedDict
 
 from rlxray._internal.privacy import without_secrets
 from rlxray._internal.version import __version__
-from rlxray._internal.wording import listed
+from rlxray._internal.wording import counted, listed
 from rlxray.report import sections
 from rlxray.report.contents import Results
 from rlxray.report.serialise import page_json
@@ -53,7 +53,7 @@ def _title_of(views: list[View]) -> str:
     subjects = [view.subject for view in views if view.subject]
     if len(subjects) > MOST_NAMED:
         counts = Counter(subject.kind for subject in subjects)
-        return listed([f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items()])
+        return listed([counted(count, kind) for kind, count in counts.items()])
     if len(subjects) == 1 and subjects[0].kind == "agent" and subjects[0].environment:
         return f"{subjects[0].name} on {subjects[0].environment}"
     return " · ".join(subject.name for subject in subjects) or "Report"

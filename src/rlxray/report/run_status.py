@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from rlxray.runs.reader import read_start
+from rlxray.runs.reader import read_start, unsealed_starts
 from rlxray.runs.run import Run
 
 MISSED_HEARTBEATS, QUIET_LOG = 15, 120
@@ -34,7 +34,7 @@ def status_of(run: Run, folder: Path, log_files: Iterable[Path]) -> RunStatus:
     if start is not None:
         files = [file for file in files if file.name.lstrip("_").startswith(f"{start:03}-")]
     last_data = _newest(files)
-    unsealed = any(file.suffix == ".arrows" for file in files)
+    unsealed = start is not None and start in unsealed_starts(folder)
     if crashes and not unsealed:
         stopped = crashes[-1].startswith("KeyboardInterrupt")
         return RunStatus("interrupted" if stopped else "crashed", last_data)

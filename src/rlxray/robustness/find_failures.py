@@ -18,7 +18,7 @@ from rlxray.robustness import failure_rules
 from rlxray.robustness.failure_criteria import Criterion, criterion_for
 from rlxray.robustness.failure_films import chosen_films, filmed
 from rlxray.robustness.failures import NO_RULE, Failures, PlayedEpisode
-from rlxray.rollouts.evaluate import play_episodes
+from rlxray.rollouts.evaluate import evaluation_of, play_episodes
 from rlxray.rollouts.evaluation import Evaluation
 from rlxray.rollouts.random_play import random_return
 from rlxray.rollouts.runner import MAX_EPISODE_STEPS, Episode, check_seed
@@ -77,8 +77,7 @@ def find_failures(
             actuate=_keep_actions,
             summarise=_summary,
         )
-        _, returns, lengths, cut, played = zip(*results, strict=True)
-        return Evaluation(np.array(returns), np.array(lengths), np.array(cut), labels), list(played)
+        return evaluation_of(results, labels), [each.scratch for each in results]
 
     def judged(some: Sequence[PlayedEpisode]) -> Array:
         with blaming("The function `failed` raised an error", "It takes one episode."):

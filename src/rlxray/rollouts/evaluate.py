@@ -13,6 +13,7 @@ from rlxray._internal.progress import Progress, silent
 from rlxray.agents.agent import Agent
 from rlxray.agents.labels import Labels
 from rlxray.agents.output_checks import require_agent
+from rlxray.envs.step_info import success_in
 from rlxray.rollouts.evaluation import Evaluation
 from rlxray.rollouts.play_labels import labels_in
 from rlxray.rollouts.runner import (
@@ -34,6 +35,7 @@ class EpisodeResult(NamedTuple):
     score: float
     length: int
     cut: bool
+    success: float | None
     scratch: Any
     """What a disturbance kept, or what `summarise` made of the episode."""
 
@@ -78,8 +80,14 @@ def evaluate(
     labels, results = play_episodes(
         agent, seeds, parallel, max_steps, lambda done: progress("Scoring", done, episodes)
     )
-    _, returns, lengths, cut, _ = zip(*results, strict=True)
-    return Evaluation(np.array(returns), np.array(lengths), np.array(cut), labels)
+    return evaluation_of(results, labels)
+
+
+def evaluation_of(results: Sequence[EpisodeResult], labels: Labels) -> Evaluation:
+    _, returns, lengths, cut, flags, _ = zip(*results, strict=True)
+    # Some environments set the flag only when they succeed.
+    successes = np.array([bool(flag) for flag in flags]) if set(flags) != {None} else None
+    return Evaluation(np.array(returns), np.array(lengths), np.array(cut), labels, successes)
 
 
 def play_episodes(
@@ -112,6 +120,7 @@ def play_episodes(
                             episode.score,
                             episode.length,
                             episode.cut,
+                            success_in(episode.info),
                             summarise(episode),
                         )
                     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from rlxray._internal.notebook import Displayable
 from rlxray._internal.trees import Array
+from rlxray._internal.wording import counted
 from rlxray.agents.labels import Labels
 
 
@@ -30,6 +31,13 @@ class Evaluation(Displayable):
     """(episodes,): true for each episode that was stopped at `max_steps`."""
     labels: Labels
     """The names of the agent, its environment, its actions and its features."""
+    successes: Array | None = None
+    """(episodes,): each one's last `info["is_success"]`, or None if the environment gives none."""
+
+    @property
+    def success_rate(self) -> float | None:
+        """The share of episodes that succeeded, or None if the environment does not say."""
+        return None if self.successes is None else float(self.successes.mean())
 
     @property
     def mean(self) -> float:
@@ -46,7 +54,8 @@ class Evaluation(Displayable):
         count = len(self.returns)
         spread = f" ± {self.standard_error:.3g} (standard error)" if count > 1 else ""
         cut = f"; {self.cut.sum()} cut at the step limit" if self.cut.any() else ""
+        rate = "" if self.successes is None else f"; {self.success_rate:.0%} succeeded"
         return (
-            f"Mean return {self.mean:.5g}{spread} over {count} episode(s), "
-            f"from {self.returns.min():.5g} to {self.returns.max():.5g}{cut}"
+            f"Mean return {self.mean:.5g}{spread} over {counted(count, 'episode')}, "
+            f"from {self.returns.min():.5g} to {self.returns.max():.5g}{rate}{cut}"
         )

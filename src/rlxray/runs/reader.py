@@ -41,6 +41,16 @@ def checkpoints_in(folder: Path) -> list[Checkpoint]:
     ]
 
 
+def unsealed_starts(folder: Path) -> set[int]:
+    """Those that are still being written, or were killed."""
+
+    def parts(pattern: Any) -> set[tuple[int, int]]:
+        found = (match for name in SCHEMAS for _, match in _matching(folder / name, pattern))
+        return {(int(match[1]), int(match[2])) for match in found}
+
+    return {start for start, _ in parts(STREAM_FILE) - parts(SEALED_FILE)}
+
+
 def read_start(folder: Path, number: int) -> StartRecord:
     return _start(folder / "starts" / f"{number:03}.json", [])
 
@@ -77,8 +87,7 @@ def read_run_folder(
     files |= {number: StartRecord() for number in used - files.keys()}
     if len(used) < 2:
         return [training(sorted(used) or list(files)[-1:], tables)]
-    unsealed = {int(m[1]) for name in SCHEMAS for _, m in _matching(folder / name, STREAM_FILE)}
-    lines = trainings_of(_starts(sorted(used), files, tables, unsealed))
+    lines = trainings_of(_starts(sorted(used), files, tables, unsealed_starts(folder)))
     return [
         training(numbers, {name: _rows_of(table, numbers) for name, table in tables.items()})
         for numbers in ([start.number for start in line] for line in lines)

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rlxray._internal.files import replacing
+from rlxray._internal.files import remove_unless_open, replacing
 from rlxray._internal.privacy import without_secrets
 from rlxray.runs.records import StartRecord
 from rlxray.runs.schema import SCHEMAS
@@ -128,4 +128,4 @@ class _Stream:
             self._path.with_name(f"{self._name}-{zlib.crc32(data):08x}.parquet")
         ) as draft:
             draft.write_bytes(data)
-        self._path.unlink()
+        remove_unless_open(self._path)  # If both stay, the sealed file counts.

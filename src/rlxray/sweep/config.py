@@ -21,7 +21,7 @@ from rlxray.training.settings import choose_settings
 MOST_BYTES, MOST_JOBS = 4_000_000, 100_000
 ANALYSES = ("evaluate", "explain")
 _LEAST = {"episodes": 1, "max_steps": 1, "frames": 1, "seed": 0, "replay_episodes": 0}
-_LOADING = ("env", "play", "agent", "device")
+_LOADING = ("env", "play", "agent", "device", "activation", "normalizer")
 _NAMED = ("games", "networks", "seeds", "algorithm")
 _KEYS = ("agents", "analyses", "output", "train", *_LEAST, *_LOADING)
 
@@ -76,6 +76,8 @@ def read_config(path: PathLike, output: PathLike | None = None) -> list[Job]:
         if number < _LEAST[key]:
             raise InputError(f"{key} must be at least {_LEAST[key]}, but it is {number}.")
     loading = {key: _from(file.parent, _one(config, key, str)) for key in _LOADING if key in config}
+    if loading.get("normalizer", "none").lower() != "none":
+        loading["normalizer"] = str(file.parent / Path(loading["normalizer"]).expanduser())
     if output is None:
         named = _one(config, "output", str) if "output" in config else f"{file.stem}-results"
         output = file.parent / Path(named).expanduser()
@@ -101,6 +103,21 @@ def read_config(path: PathLike, output: PathLike | None = None) -> list[Job]:
         Job(name, source, loading=loading, label=label, **shared)
         for (name, source), label in zip(sources.items(), _labels(list(sources)), strict=True)
     ]
+
+
+def in_sweep_words(message: str) -> str:
+    """A message with the file's keys in the places of the command line's options."""
+    keys = "|".join(key.replace("_", "-") for key in (*_LOADING, *_LEAST, "steps"))
+    value = r"(?: (file\.py:\w+|none|sample|greedy|cpu|elu|FILE|ID|\d+|[\w/]+-v\d+))?"
+
+    def as_key(option: re.Match[str]) -> str:
+        key, given = option[1].replace("-", "_"), option[2]
+        if not given:
+            return f"the key {key}"
+        return f"{key} = {given}" if given.isdigit() else f'{key} = "{given}"'
+
+    message = re.sub(rf"(?<![\w-])--({keys})(?![\w-]){value}", as_key, message)
+    return re.sub(r"\btotal_steps\b", "steps", message)
 
 
 def _labels(names: list[str]) -> list[str]:
@@ -149,7 +166,10 @@ def _trainings(
         settings["total_steps"] = settings.pop("steps")
     for game, network, seed in product(games, networks, seeds):
         chosen = {**settings, "network": network, "seed": seed}
-        choose_settings(algorithm, preset, False, chosen)
+        try:
+            choose_settings(algorithm, preset, False, chosen)
+        except InputError as error:
+            raise InputError(f"In [train]: {in_sweep_words(str(error))}") from None
         training = TrainingJob(algorithm, _from(folder, game), preset, chosen)
         yield f"{game} {algorithm} {network} seed {seed}", training
 

@@ -32,7 +32,7 @@ from rlxray.runs.open_run import open_run
 from rlxray.runs.reader import is_run_folder
 from rlxray.runs.trainings import split_address
 from rlxray.sweep.atari_scores import human_normalised
-from rlxray.sweep.config import Job, TrainingJob
+from rlxray.sweep.config import Job, TrainingJob, in_sweep_words
 from rlxray.training.train import train
 
 CURVE_POINTS = 100
@@ -48,7 +48,7 @@ def run_job(job: Job) -> SweepRow:
             return _row(job)
     except (Exception, SystemExit) as error:
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        return {"error": cause, "worked": True}
+        return {"error": in_sweep_words(cause), "worked": True}
 
 
 def _row(job: Job) -> SweepRow:
@@ -69,9 +69,11 @@ def _row(job: Job) -> SweepRow:
         row |= {"steps": trained.steps, "worked": trained.steps > trained.first_step}
         row |= {"run": folder.relative_to(job.output).as_posix()}
         loading["env"], source = source.game, str(folder)
-    given: Any = loading
+    given: Any = dict(loading)
+    if loading.get("normalizer", "").lower() == "none":
+        given["normalizer"] = False
     agent = replace(load_agent(source, **given), name=job.label)
-    row["notes"] = " ".join(agent.notes) or None
+    row["notes"] = in_sweep_words(" ".join(agent.notes)) or None
     if is_run_folder(split_address(source)[0]):
         row["curve"] = _curve(source)
     identity = _identity(agent, [source, *loading.values()])

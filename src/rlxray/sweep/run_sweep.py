@@ -34,6 +34,8 @@ COLUMNS = pa.schema(
         **dict.fromkeys(("findings", "run", "report", "film", "error", "notes"), _TEXT),
     }
 )
+PAGE, TABLE = "index.html", "results.parquet"
+INTERRUPTED = "Not done, since the sweep was interrupted. Run it again to go on."
 _STEP_IN_NAME = re.compile(r"(.*?)([0-9]+)(_steps)?\.(zip|safetensors)")
 
 
@@ -100,7 +102,7 @@ def run_sweep(
     require_positive(workers=workers)
     jobs = read_config(config, output)
     folder = jobs[0].output
-    page, table = folder / "index.html", folder / "results.parquet"
+    page, table = folder / PAGE, folder / TABLE
     if not (folder / "jobs").is_dir() and (page.exists() or table.exists()):
         raise InputError(
             f"{folder} holds an {page.name} or {table.name} that is no sweep's. "
@@ -112,20 +114,34 @@ def run_sweep(
     rows = [_described(job) for job in jobs]
     progress("Sweeping", 0, len(jobs))
     runner: Any = on_ray(jobs, workers, ray) if ray else on_pool(jobs, workers or loky.cpu_count())
-    with closing(runner):
-        for done, (number, row) in enumerate(runner, 1):
-            rows[number] |= row
-            progress("Sweeping", done, len(jobs))
+    waiting = set(range(len(jobs)))
+    try:
+        with closing(runner):
+            for number, row in runner:
+                rows[number] |= row
+                waiting.remove(number)
+                progress("Sweeping", len(jobs) - len(waiting), len(jobs))
+    except (KeyboardInterrupt, SystemExit):
+        # With nothing new to show, an earlier index is worth more.
+        if len(waiting) < len(jobs) or not page.exists():
+            for number in waiting:
+                rows[number]["error"] = INTERRUPTED
+            _write_results(rows, jobs, Path(config).stem)
+        raise
+    results = _write_results(rows, jobs, Path(config).stem)
+    return Sweep(results, folder, sum(not row["worked"] for row in rows))
 
+
+def _write_results(rows: list[SweepRow], jobs: Sequence[Job], title: str) -> pa.Table:
     results = pa.Table.from_pylist(rows, COLUMNS)
-    with replacing(table) as draft:
+    with replacing(jobs[0].output / TABLE) as draft:
         pq.write_table(results, draft)
     shown: list[SweepRow] = [
         {**row, "agent": job.label} for row, job in zip(rows, jobs, strict=True)
     ]
     index = SweepIndex(pa.Table.from_pylist(shown, COLUMNS).to_pylist(), list(_curves(shown)))
-    write_report(page, index, title=Path(config).stem)
-    return Sweep(results, folder, sum(not row["worked"] for row in rows))
+    write_report(jobs[0].output / PAGE, index, title=title)
+    return results
 
 
 def _described(job: Job) -> SweepRow:

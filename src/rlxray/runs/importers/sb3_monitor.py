@@ -70,7 +70,9 @@ def episodes_in(table: Table, name: str) -> MonitorFile:
     whole &= (columns["length"].values % 1 == 0) & (columns["length"].values > 0)
     blank = ~np.any([column.present for column in columns.values()], axis=0)
     if broken := int((~whole & ~blank).sum()):
-        notes.append(f"{name}: {broken} incomplete episode(s) were skipped.")
+        notes.append(
+            f"{name}: {broken} incomplete episode{'s were' if broken > 1 else ' was'} skipped."
+        )
     notes += table.notes
     part = {key: column.values[whole] for key, column in columns.items()}
     # A spreadsheet splits and quotes the comment, so it is searched rather than parsed.
