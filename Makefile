@@ -4,7 +4,7 @@ BIN := .venv/bin
 NODE_BIN := node_modules/.bin
 WEB := "src/rlxray/report/**/*.{js,css,ts}"
 
-.PHONY: demo test lint format bench test-gpu test-rllib browser
+.PHONY: demo docs test lint format bench test-gpu test-rllib browser
 
 demo: .venv/.plain
 	$(BIN)/rlxray demo
@@ -23,6 +23,9 @@ lint: .venv/.dev node_modules/.installed
 	$(BIN)/lint-imports
 	$(NODE_BIN)/tsc
 	$(NODE_BIN)/prettier --check $(WEB)
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build
 
 format: .venv/.dev node_modules/.installed
 	$(BIN)/ruff format .

@@ -9,9 +9,11 @@ from pathlib import Path
 import click
 import duckdb
 import gymnasium as gym
+import nbformat
 import pandas
 import pytest
 import torch
+from nbclient import NotebookClient
 from stable_baselines3 import PPO
 
 import rlxray
@@ -88,7 +90,9 @@ def test_the_commands_run(page, cli, workplace, monkeypatch):
         if words[0] == "train":
             shutil.rmtree(words[words.index("-o") + 1], ignore_errors=True)
         result = cli(*words, *SMALL.get(words[0], "").split())
-        assert result.exit_code in ((0, 1) if words[0] in ("check", "audit") else (0,)), (
+        assert result.exit_code in (
+            (0, 1) if words[0] in ("check", "audit") or "--min-return" in words else (0,)
+        ), (
             line,
             result.stderr,
         )
@@ -142,3 +146,19 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^::: rlxray\.(\w+)$", (ROOT / "docs" / "api.md").read_text(), re.M)
+    assert sorted(listed) == sorted(rlxray.__all__)
+
+
+def test_the_notebook_runs(tmp_path):
+    notebook = nbformat.read(ROOT / "examples" / "tour.ipynb", 4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    printed = "".join(
+        output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ())
+    )
+    for words in ("reset-leak", "entropy-collapse", "scores highest", "It fails when `pole angle`"):
+        assert words in printed
+    assert (tmp_path / "comparison.pdf").is_file()

@@ -103,7 +103,7 @@ def test_the_example_runs(test, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("thing", DOCUMENTED, ids=name_of)
 def test_it_has_an_example_that_shows_a_value(thing):
-    _, _, example = (thing.__doc__ or "").partition("Example:\n")
+    _, _, example = (thing.__doc__ or "").partition("Examples:\n")
     assert any(each.want for each in doctest.DocTestParser().get_examples(example))
 
 

@@ -178,3 +178,15 @@ def test_the_farmed_term_is_named():
     columns = {"return": task, "reward": task + spin, "length": [9] * 400, "ending": ["x"] * 400}
     first = rlxray.diagnose(made_run(returns=columns | {"info_sums": sums}))[0]
     assert (first.code, first.evidence["term"]) == ("misleading-reward", "reward_spin")
+
+
+def test_a_late_nan_is_not_the_cause_of_an_earlier_collapse_and_points_to_its_own_chart():
+    returns = np.r_[np.linspace(0, 200, 100), [200] * 100, [15] * 100]
+    curves = {"approx_kl": [0.01] * 195 + [2] * 105, "value_loss": [1.0] * 275 + [np.nan] * 25}
+    found = {
+        each.code: each for each in rlxray.diagnose(made_run("a", returns, curves, every=1000))
+    }
+    assert found["non-finite"].chart == "value_loss"
+    assert "non-finite" not in {
+        found[code].cause for code in ("updates-too-large", "performance-collapse")
+    }

@@ -34,7 +34,7 @@ def test_a_chart_is_saved_with_its_title_legend_and_numbers(show):
     assert {"Heat", FORMULA, "b", "degrees"} <= texts_in(saved(page, card, "SVG"))
     assert Image.open(saved(page, card, "PNG")).size == (1800, 840)
     assert saved_rows(page, card) == [
-        ["line", "'@time", "degrees", "low 1", "high 1"],
+        ["line", "'@time", "degrees", "lower edge of shade", "upper edge of shade"],
         [f"'{FORMULA}", "1", "-0.1", "", ""],
         [f"'{FORMULA}", "2", "3", "", ""],
         ["b", "5", "6", "4", "7"],
@@ -69,9 +69,16 @@ def test_printing_draws_every_chart_in_light_colours_within_the_paper(show):
         plot.querySelectorAll(".trace path").length > 0,
         plot.querySelector("svg").getBoundingClientRect().right <= 700,
         plot.layout.font.color])))""")
-    page.pdf()
+    first = page.pdf()
     assert page.evaluate("printed") == [[True, True, "rgb(90, 100, 115)"]] * 12
     assert page.locator("section:visible").count() == 1
+
+    page.evaluate("location.hash = 'compare-0?from=1000&to=2000'")
+    expect(page.get_by_label("From step")).to_have_value("1000")
+    page.evaluate("""addEventListener("beforeprint", () => (window.starts = [
+      ...document.querySelectorAll(".canvas")].map(plot => plot.layout.xaxis.range[0])))""")
+    assert page.pdf().count(b"/Type /Page\n") == first.count(b"/Type /Page\n") > 4
+    assert page.evaluate("starts") == [1000] * 2 + [0] * 10
 
 
 def test_the_command_for_a_box_runs_as_it_is_copied(cli, open_page, tmp_path):

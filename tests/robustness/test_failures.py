@@ -15,6 +15,7 @@ from toys import balancer, linear
 
 import rlxray
 from rlxray._internal.statistics import share_with_interval
+from rlxray.robustness.failure_criteria import _lowest_usual
 from rlxray.robustness.jitter import jitter_of
 
 HOSTILE = '<img src=x onerror="window.ran=1">'
@@ -225,3 +226,8 @@ def test_a_report_of_failures_opens_on_them(tmp_path, open_page):
         "When it fails",
         "Findings",
     ]
+
+
+def test_a_failure_is_never_set_below_random_play():
+    floor, words = _lowest_usual(np.random.default_rng(0).uniform(15, 120, 200), chance=22)
+    assert floor == pytest.approx(22) and "random play" in words

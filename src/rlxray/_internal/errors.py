@@ -12,7 +12,7 @@ _NO_MEMORY = re.compile(r"(?i)out of memory|can('t|not) allocate memory|ALLOC_FA
 class InputError(ValueError):
     """An argument, file or network cannot be used. The message gives the cause and the remedy.
 
-    Example:
+    Examples:
         >>> try:
         ...     rlxray.open_run("nowhere")
         ... except rlxray.InputError as error:
@@ -97,7 +97,7 @@ class NotApplicable(InputError):
 
     `explain_agent` notes the reason and goes on. An `AttributionMethod` raises it to be left out.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
         >>> try:
         ...     rlxray.memory_saliency(agent, np.eye(4))
@@ -114,7 +114,7 @@ class NetworkError(InputError):
 class RecordingWarning(UserWarning):
     """A warning that recording has stopped, wholly or in part. Training goes on.
 
-    Example:
+    Examples:
         >>> import warnings
         >>> with warnings.catch_warnings(record=True, action="always") as caught:
         ...     rlxray.Recorder("run").close()  # It never watched an environment.
@@ -128,7 +128,7 @@ class SlowPathWarning(UserWarning):
 
     A slower path took over, so only time is lost: the result is the same.
 
-    Example:
+    Examples:
         >>> import warnings
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
         >>> with warnings.catch_warnings(action="error", category=rlxray.SlowPathWarning):

@@ -43,7 +43,7 @@ class Agent:
 
     Every analysis takes an agent. Calling it runs the network on a batch of observations.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q", make_env="CartPole-v1")
         >>> agent.name, agent.outputs, agent.spaces[1]
         ('Linear', ('q',), Discrete(2))
@@ -103,7 +103,7 @@ class Agent:
         Returns:
             The `Outputs`, whose `actor` has shape (batch, n) and whose `value` has shape (batch,).
 
-        Example:
+        Examples:
             >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
             >>> agent(np.zeros((3, 4))).actor.shape
             torch.Size([3, 2])
@@ -139,7 +139,7 @@ class Agent:
         Returns:
             A context manager that restores the modes and torch's random state when it ends.
 
-        Example:
+        Examples:
             >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
             >>> with agent.analysing():
             ...     agent(np.zeros((1, 4))).actor.requires_grad

@@ -23,7 +23,7 @@ MASKED_BELOW = -1e7
 class Outputs:
     """What calling an `Agent` on a batch returns. Gradients flow through its float tensors.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Identity(), "q")
         >>> outputs = agent(np.array([[1.0, 3.0]]))
         >>> outputs.kind, outputs.actor.tolist(), outputs.value.tolist()

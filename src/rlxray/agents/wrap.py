@@ -64,7 +64,7 @@ def wrap(
     Returns:
         The `Agent`, which every analysis takes.
 
-    Example:
+    Examples:
         >>> net = torch.nn.ModuleDict({"pi": torch.nn.Linear(4, 2), "v": torch.nn.Linear(4, 1)})
         >>> agent = rlxray.wrap(net, ("logits", "value"), forward=lambda n, x: (n.pi(x), n.v(x)))
         >>> agent(np.zeros((3, 4))).value.shape

@@ -45,7 +45,7 @@ def attention_maps(
     Raises:
         NotApplicable: The agent sees no image, or has no attention that can be drawn.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
         >>> def forward(net, images):  # Uniform weights stand in for a real attention layer.
         ...     return net(images), torch.full((len(images), 7, 7), 1 / 49)

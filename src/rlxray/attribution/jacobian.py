@@ -38,7 +38,7 @@ def jacobian_saliency(
         features) on a vector, or a dict of those for a Dict observation. `write_report` can show it
         as it is returned, but not a slice of it.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(2, 2, bias=False)
         >>> net.weight.data = torch.tensor([[3.0, -1], [0, 2]])
         >>> rlxray.jacobian_saliency(rlxray.wrap(net, "q"), np.eye(2)).tolist()

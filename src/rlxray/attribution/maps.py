@@ -48,7 +48,7 @@ class SaliencyMaps(Displayable):
     for a Dict observation. A built-in map is None if it was not asked for or does not apply. `len`
     gives the number of frames.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "logits")
         >>> maps = rlxray.saliency_maps(agent, np.eye(4)[:3])
         >>> len(maps), maps.actor.shape, maps.critic, list(maps.by_method)
@@ -140,7 +140,7 @@ class AttentionMaps(Displayable):
 
     `len` gives the number of frames.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
         >>> def forward(net, images):  # Uniform weights stand in for a real attention layer.
         ...     return net(images), torch.full((len(images), 7, 7), 1 / 49)

@@ -40,7 +40,7 @@ def memory_saliency(agent: Agent, observations: Any, memory: Any = None) -> Arra
     Raises:
         NotApplicable: The agent carries no memory from step to step.
 
-    Example:
+    Examples:
         >>> def forward(module, observations, memory):
         ...     return observations + memory, memory
         >>> outputs, start = ("q", "memory"), torch.zeros(2)

@@ -71,7 +71,7 @@ class AttributionMethod:
         companion: If True, `saliency_maps` runs it only with `companions=True`. That suits a method
             that needs costly passes of its own.
 
-    Example:
+    Examples:
         >>> size = rlxray.AttributionMethod("size", "Size", lambda asked: asked.inputs.observations)
         >>> agent = rlxray.wrap(torch.nn.Linear(2, 2), "q")
         >>> rlxray.saliency_maps(agent, np.array([[1.0, -2], [3, 4]]), own=[size]).size.tolist()

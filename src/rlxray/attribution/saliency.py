@@ -61,7 +61,7 @@ def saliency_maps(
         (frames, ⌈height / stride⌉, ⌈width / stride⌉) on an image, and (frames, features) on a
         vector.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

@@ -81,7 +81,7 @@ def shapley_values(
     Raises:
         NotApplicable: The agent sees only images.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Identity(), "q")  # The observation is the Q-values.
         >>> usual = np.array([[0.0, 0, 0], [2, 2, 2]])
         >>> why = rlxray.shapley_values(agent, [[4.0, 9, 3]], reference=usual, action=2, versus=0)

@@ -20,7 +20,7 @@ class ShapleyValues(Displayable):
 
     Each row of `values` adds up to `output - baseline`.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Identity(), "q", feature_names=["a", "b"])
         >>> why = rlxray.shapley_values(agent, np.array([[5.0, 1]]), reference=np.zeros((1, 2)))
         >>> print(why.sentence(0))

@@ -10,6 +10,7 @@ from rlxray.diagnosis.finding import Finding
 
 SAME_FAULT = {("quitting-pays", "misleading-reward"), ("dominant-term", "misleading-reward")}
 """The first says more exactly how the reward misleads."""
+WELL_BEFORE = 0.8
 
 
 def ranked(fired: Sequence[tuple[Check[Any], Finding]]) -> list[tuple[Check[Any], Finding]]:
@@ -29,8 +30,13 @@ def by_cause(fired: Sequence[tuple[Check[Any], Finding]]) -> list[Finding]:
             return True
         if check.never_symptom or not first.order_of(cause) < check.order_of(finding) < inf:
             return False
-        # A cause does not explain what was over before it began.
-        return not (cause.steps and finding.steps and finding.steps[1] < cause.steps[0])
+        if not (cause.steps and finding.steps):
+            return True
+        # A cause does not explain what was over before it began. An error has an exact time, so
+        # it does not explain what set in well before it either.
+        began, ended = finding.steps
+        earlier = cause.severity == "error" and 0 < began < WELL_BEFORE * cause.steps[0]
+        return not (earlier or ended < cause.steps[0])
 
     symptoms = [
         replace(finding, cause=cause.code) for check, finding in rest if follows(check, finding)

@@ -20,7 +20,7 @@ class Passed:
         text: A sentence that says what was tested, with its figures.
         evidence: The figures by name, for programs to read.
 
-    Example:
+    Examples:
         >>> passed = rlxray.Passed("The motor reached 50 degrees.", {"peak": 50})
         >>> passed.evidence["peak"]
         50
@@ -37,7 +37,7 @@ CheckResult = Finding | Passed | None
 class Check[E]:
     """A test of a run for one fault. Make one with `check`, and give it to `diagnose`.
 
-    Example:
+    Examples:
         >>> @rlxray.check("hot-motor")
         ... def hot_motor(evidence):
         ...     '''Whether the motor overheated.'''
@@ -125,7 +125,7 @@ def check[E](
     Returns:
         A decorator that makes a `Check` of the function.
 
-    Example:
+    Examples:
         >>> @rlxray.check("low-return")
         ... def low_return(evidence):
         ...     best = evidence.run.returns.values.max()
@@ -167,7 +167,7 @@ def problem(
     Returns:
         A `Finding` with an empty code, which the check that returns it fills in.
 
-    Example:
+    Examples:
         >>> found = rlxray.problem("warning", "The motor overheated.", "Cool it.", steps=(0, 500))
         >>> found.severity, found.advice
         ('warning', 'Cool it.')

@@ -32,7 +32,7 @@ def diagnose(
         A `Diagnosis`, which `write_report` can show. It is a list of findings with the likeliest
         cause first, and its `.checks` also covers the checks that passed or were skipped.
 
-    Example:
+    Examples:
         >>> returns = [*range(100), *[100] * 50, *[0] * 50]  # It learns, and then forgets.
         >>> rows = list(enumerate(returns))
         >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")

@@ -45,7 +45,7 @@ class NoData(InputError):
 
     The message should say how to get the data.
 
-    Example:
+    Examples:
         >>> @rlxray.check("hot-motor")
         ... def hot_motor(evidence):
         ...     if evidence.scalar("motor/heat") is None:

@@ -23,7 +23,7 @@ class Compared(NamedTuple):
 class Finding:
     """One fault that a check has found. Within a `check`, make it with `problem`.
 
-    Example:
+    Examples:
         >>> finding = rlxray.Finding("hot-motor", "warning", "The motor overheated.", "Cool it.")
         >>> finding.code, finding.cause
         ('hot-motor', None)
@@ -73,7 +73,7 @@ class Diagnosis(list[Finding], Displayable):
     An empty list need not mean a healthy run, since checks may have lacked data. `verdict` says
     which it is, and `checks` says what became of every check.
 
-    Example:
+    Examples:
         >>> rows = [(100, 10), (200, 30), (300, 50)]
         >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
         >>> diagnosis = rlxray.diagnose(rlxray.open_run("log.csv"))

@@ -42,7 +42,7 @@ def compare_policies(
     Raises:
         NotApplicable: The two have different actions.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2)
         >>> clipped = rlxray.wrap(net, "mean", forward=lambda net, x: net(x.clamp(-1, 1)))
         >>> states = np.diag([1, 1, 3, 1])

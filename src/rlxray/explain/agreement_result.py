@@ -10,7 +10,7 @@ from rlxray._internal.trees import Array
 class Agreement(Displayable):
     """What `compare_policies` returns. `str` gives its verdict in sentences.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "mean", name="policy")
         >>> print(rlxray.compare_policies(agent, agent, np.eye(4)))
         policy and policy agree on all 4 observations: their outputs differ by 0 at most.

@@ -34,7 +34,7 @@ class Stage:
 class LearningStudy(Displayable):
     """What `learning_study` returns: the maps of several agents on the same frames.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q", make_env="CartPole-v1")
         >>> study = rlxray.learning_study([agent], rlxray.rollout(agent, frames=5, film=False))
         >>> study.stages[0].maps.actor.shape, study.stages[0].agreement
@@ -51,7 +51,7 @@ class LearningStudy(Displayable):
 class Explanation(Displayable):
     """What `explain_agent` returns: one rollout, and the result of every analysis of it.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

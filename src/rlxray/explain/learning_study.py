@@ -49,7 +49,7 @@ def learning_study(
     Returns:
         A `LearningStudy` with one stage for each agent, which `write_report` can show.
 
-    Example:
+    Examples:
         >>> early = rlxray.wrap(torch.nn.Linear(4, 2), "q", name="early")
         >>> late = rlxray.wrap(torch.nn.Linear(4, 2), "q", name="late", make_env="CartPole-v1")
         >>> study = rlxray.learning_study([early, late], rlxray.rollout(late, frames=5, film=False))

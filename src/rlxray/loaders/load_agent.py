@@ -70,7 +70,7 @@ def load_agent(
     Returns:
         The `Agent`. Its `.notes` say what had to be assumed or substituted.
 
-    Example:
+    Examples:
         >>> from stable_baselines3 import PPO
         >>> PPO("MlpPolicy", "CartPole-v1", device="cpu").save("model.zip")
         >>> agent = rlxray.load_agent("model.zip", env="CartPole-v1")

@@ -23,7 +23,7 @@ class Line:
         bands: Pairs of lower and upper edges, each of shape (points,), to shade around the line.
         choice: An entry in the chart's menu. Lines that have one are shown one choice at a time.
 
-    Example:
+    Examples:
         >>> rlxray.Line("return", [0, 100], [10, 30], style="noisy").y.tolist()
         [10.0, 30.0]
     """
@@ -59,7 +59,7 @@ class Chart(Displayable):
         right_label: If given, the last line gets an axis of its own on the right, with this label.
         palette: Charts that name the same palette give lines of the same name the same colour.
 
-    Example:
+    Examples:
         >>> line = rlxray.Line("heat", [0, 100], [20, 50])
         >>> chart = rlxray.Chart("Motor", "It should stay below 90.", [line], y_label="degrees")
         >>> rlxray.write_report("motor.html", chart).name

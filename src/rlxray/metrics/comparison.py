@@ -14,11 +14,15 @@ from rlxray._internal.notebook import Displayable
 from rlxray._internal.privacy import HIDDEN, without_places
 from rlxray._internal.statistics import Estimate, bootstrap_interval, interquartile_mean
 from rlxray._internal.trees import Array, flattened
+from rlxray._internal.wording import listed
 from rlxray.metrics.charts import Chart, Line
 from rlxray.runs.run import Curve, Run
 
 FEWEST_SEEDS, ENOUGH_SEEDS = 3, 10
 MOST_PAIRED = 8
+GROUP_LEAD = (
+    "Each line is the interquartile mean over a group's seeds, and its shade a 95% interval."
+)
 UNNAMED = "unnamed environment"
 _INCIDENTAL = re.compile(
     r"(?i)(.*[/_-])?(seed|uuid|dir|folder|path|log|logdir|verbose|device|cuda|track|entity|project|"
@@ -65,7 +69,7 @@ class Improvement:
 class Comparison(Displayable):
     """What `compare` returns: groups of runs, ranked by their final return.
 
-    Example:
+    Examples:
         >>> for name, score in ("ppo_1", 200), ("ppo_2", 180), ("dqn_1", 100), ("dqn_2", 120):
         ...     rows = [(1, 0), (2, score)]
         ...     np.savetxt(f"{name}.csv", rows, delimiter=",", header="step,return", comments="")
@@ -93,7 +97,10 @@ class Comparison(Displayable):
     def __str__(self) -> str:
         best = self.groups[0]
         if best.iqm is None or (len(self.charts) > 1 and not self.normalised):
-            return "The groups cannot be ranked, since they have no returns on a common scale."
+            where = [f"{g.name} on {listed(list(g.scores))}" for g in self.groups if g.scores]
+            if not where:
+                return "The runs cannot be ranked, since none has a return."
+            return f"The groups cannot be ranked across their environments: {'; '.join(where[:6])}."
         score = f"an interquartile mean of {best.iqm:.4g}" + " (scaled)" * self.normalised
         if len(self.groups) == 1:
             return f"The {len(best.runs)} runs count as seeds of one experiment, with {score}."
@@ -125,7 +132,7 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
     Returns:
         A `Comparison`, which `write_report` can show.
 
-    Example:
+    Examples:
         >>> scores = {"ppo_1": 190, "ppo_2": 210, "dqn_1": 90, "dqn_2": 110}
         >>> for name, score in scores.items():
         ...     rows = [(1, 0), (2, score)]
@@ -203,10 +210,9 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
     charts = [
         Chart(
             "Return" if tasks == [UNNAMED] else f"Return on {task}",
-            "Each line is the interquartile mean over a group's "
-            "seeds, and its shade a 95% interval.",
+            GROUP_LEAD,
             [
-                _over_time(name, list(own[task].values()), rng)
+                group_curve(name, list(own[task].values()), rng)
                 for name, own in zip(names, curves, strict=True)
                 if task in own
             ],
@@ -326,7 +332,7 @@ def _improvement(first: Group, second: Group, rng: np.random.Generator) -> Impro
     return Improvement(first.name, second.name, _estimate(chance, strata, rng)) if strata else None
 
 
-def _over_time(name: str, seeds: list[Curve], rng: np.random.Generator, points: int = 60) -> Line:
+def group_curve(name: str, seeds: list[Curve], rng: np.random.Generator, points: int = 60) -> Line:
     """Of the seeds that finished, so that the line never changes whom it averages."""
     end = _finish_line(seeds)
     seeds = [curve for curve in seeds if curve.steps[-1] >= FINISHED * end]

@@ -1,23 +1,27 @@
 """Finding one chart by the name that a user types."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from rlxray._internal.errors import InputError, did_you_mean
 from rlxray.metrics.charts import Chart
-from rlxray.metrics.comparison import compare
+from rlxray.metrics.comparison import GROUP_LEAD, Group, compare, group_curve
 from rlxray.metrics.overview import analyse
 from rlxray.metrics.scalar_overlay import overlaid_scalars
-from rlxray.runs.run import Run
+from rlxray.runs.run import Curve, Run
 
 
 def chart_named(name: str, runs: Sequence[Run], own: Sequence[Chart] = ()) -> Chart:
     """By its id, its title or a tag, in any letter case."""
+    groups: Sequence[Group] = ()
     if len(runs) == 1:
         views = analyse(runs[0])
         charts = [*views.reward, *views.states, *views.actions, *views.network, *views.trainer]
     else:
-        returns = compare(runs).charts
+        returns, groups = (found := compare(runs)).charts, found.groups
         charts = [replace(each, id="return") if len(returns) == 1 else each for each in returns]
     named: dict[str, Chart] = {}
     for chart in (*own, *charts):
@@ -37,4 +41,18 @@ def chart_named(name: str, runs: Sequence[Run], own: Sequence[Chart] = ()) -> Ch
         lines = [replace(line, choice=None) for line in scalars.lines if line.choice in tags[key]]
         title = " / ".join(sorted(filter(None, tags[key])))
         chart = Chart(title, "One line for each run.", lines, palette="runs")
+        if groups and len(returns) == 1:
+            chart = _by_group(chart, groups)
     return replace(chart, x_label=chart.x_label or runs[0].step_unit)
+
+
+def _by_group(chart: Chart, groups: Sequence[Group]) -> Chart:
+    """As the return is drawn, and in its colours."""
+    curves = {line.name: Curve(line.x, line.y).finite() for line in chart.lines}
+    seeds = defaultdict(list)
+    for name, curve in curves.items():
+        if len(curve.steps):
+            seeds[next(group.name for group in groups if name in group.runs)].append(curve)
+    rng = np.random.default_rng(0)
+    lines = [group_curve(name, own, rng) for name, own in seeds.items()]
+    return replace(chart, lead=GROUP_LEAD, lines=lines, palette="groups")

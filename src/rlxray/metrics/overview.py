@@ -35,7 +35,7 @@ _SIGNALS = {
 class Overview:
     """What `analyse` returns: a run's charts, by subject. A chart without data has no points.
 
-    Example:
+    Examples:
         >>> rows = [(100, 10), (200, 30), (300, 50)]
         >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
         >>> overview = rlxray.analyse(rlxray.open_run("log.csv"))
@@ -68,7 +68,7 @@ def analyse(run: Run) -> Overview:
     Returns:
         An `Overview`, with a list of `Chart` for each subject.
 
-    Example:
+    Examples:
         >>> rows = [(100, 10), (200, 30), (300, 50)]
         >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
         >>> chart = rlxray.analyse(rlxray.open_run("log.csv")).reward[0]

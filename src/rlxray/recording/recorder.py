@@ -58,7 +58,7 @@ class Recorder:
         first_step: The step at which a resumed training goes on.
         reward_terms: The keys of `info` that are terms of the reward, if they are not found.
 
-    Example:
+    Examples:
         >>> with rlxray.Recorder("run", torch.nn.Linear(4, 2), "q") as recorder:
         ...     env = recorder.watch(gym.make("CartPole-v1", max_episode_steps=5))
         ...     observation, info = env.reset(seed=0)
@@ -111,7 +111,7 @@ class Recorder:
         Returns:
             The environment to step from now on, which behaves as `env` does; or the same runner.
 
-        Example:
+        Examples:
             >>> with rlxray.Recorder("run") as recorder:
             ...     envs = recorder.watch(gym.make_vec("CartPole-v1", 2))
             ...     observations, infos = envs.reset(seed=0)

@@ -82,6 +82,7 @@ class LiveFolder:
         if not (run and run.checkpoints):
             return {"error": NO_CHECKPOINT}
         _, at, path = min(run.checkpoints, key=lambda checkpoint: abs(checkpoint.step - step))
+        at = min(at, run.last_step or at)  # The last one stands one step after the last step.
         title = f"{name} at step {at:,}" if run.starts else f"{name}: {path.name}"
         return self.jobs.film(asker, title, path)
 

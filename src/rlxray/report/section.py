@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, takewhile
 from typing import Literal
 
 SUMMARY = "Summary"
@@ -30,8 +31,12 @@ class Conclusion:
     tone: Tone = "plain"
 
     def in_short(self) -> "Conclusion":
-        """With only its first sentence."""
-        return replace(self, text=re.split(r"(?<=\.) (?=[A-Z0-9])", self.text)[0])
+        """With its first sentence, and as many more as fit on about two lines."""
+        first, *rest = re.split(r"(?<=[.?]) (?=[A-Z0-9])", self.text)
+        fitting = takewhile(
+            lambda text: len(text) <= 220, accumulate(rest, "{} {}".format, initial=first)
+        )
+        return replace(self, text=max(fitting, key=len, default=first))
 
 
 @dataclass(frozen=True)

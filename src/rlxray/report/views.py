@@ -69,7 +69,7 @@ def build_sections(results: Results) -> list[Built]:
     if not built:
         raise InputError("There is nothing to report. Pass a result, such as a rollout.")
     if len({section.about for _, section in built} - {None}) > 1:
-        built.append((OVERVIEW, overview_of([section for _, section in built], results)))
+        built.insert(0, (OVERVIEW, overview_of([section for _, section in built], results)))
     return sorted(
         built, key=lambda entry: (entry[1].tab != SUMMARY, not entry[1].urgent, entry[1].minor)
     )

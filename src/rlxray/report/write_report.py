@@ -36,7 +36,7 @@ def write_report(
     Returns:
         The path of the file.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q", make_env="CartPole-v1")
         >>> played = rlxray.rollout(agent, frames=4, film=False)
         >>> page = rlxray.write_report("agent.html", played, rlxray.saliency_maps(agent, played))

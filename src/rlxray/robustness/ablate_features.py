@@ -50,7 +50,7 @@ def ablate_features(
     Raises:
         NotApplicable: The agent sees only images.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

@@ -23,7 +23,7 @@ class AblationResult(Displayable):
     Each change is an `Estimate`: a mean `.value`, with a 95% interval from `.low` to `.high` that
     is paired by seed. Printing the result gives its verdict.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
         >>> agent = rlxray.wrap(net, "q", make_env="rlxray/Catch-v0")
         >>> hidden = rlxray.hide_region(agent, (0, 10, 0, 20), episodes=3)
@@ -108,7 +108,7 @@ class AblationResult(Displayable):
 class FeatureNeeds(Displayable):
     """What `ablate_features` returns. `str` says what the agent needs, and what can go.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

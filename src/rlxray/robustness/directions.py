@@ -50,7 +50,7 @@ class UnstableDirections(Displayable):
 
     Here g is the gradient of the policy's loss with respect to the observation, in each state.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
         >>> found = rlxray.unstable_directions(agent, np.eye(4)[:3])
         >>> found.direction.shape, found.trace.shape
@@ -146,7 +146,7 @@ class UnstableDirections(Displayable):
             Λ, from 0 to 1, where 1 means as unstable as along its own direction. It is NaN if
             either result has no direction.
 
-        Example:
+        Examples:
             >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q")
             >>> ours = rlxray.unstable_directions(agent, np.eye(4))
             >>> round(ours.quotient(rlxray.unstable_directions(agent, -np.eye(4))), 3)

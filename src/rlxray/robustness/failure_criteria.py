@@ -44,6 +44,6 @@ def _lowest_usual(returns: np.ndarray, chance: float) -> tuple[float, str]:
         floor = usual - max(
             FAR_BELOW * robust_deviation(returns), SHARE_OF_GAIN * abs(usual - chance)
         )
-    if usual <= chance:
+    if min(usual, floor) <= chance:
         return np.nextafter(chance, np.inf), f"a return no better than random play's {chance:.4g}"
     return floor, f"a return below {floor:.4g}, far under the usual {usual:.4g}"

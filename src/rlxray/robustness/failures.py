@@ -54,7 +54,7 @@ class EpisodeFilm:
 class Failures(Displayable):
     """What `find_failures` returns. `str` says how often the agent fails, how and when.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q", make_env="CartPole-v1")
         >>> found = rlxray.find_failures(agent, 4, failed=lambda e: e.seed == 2, film=False)
         >>> found.seeds, found.rate.value, found.rule

@@ -49,7 +49,7 @@ def hide_region(
     Returns:
         An `AblationResult`, which `write_report` can show.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> names = ["position", "speed", "angle", "spin"]

@@ -143,7 +143,7 @@ def shift(
     Raises:
         NotApplicable: The observations hold no image.
 
-    Example:
+    Examples:
         >>> brighter = rlxray.shift(np.zeros((2, 84, 84, 1), np.uint8), "brightness", 0.2)
         >>> brighter.shape, int(brighter.max())
         ((2, 84, 84, 1), 51)

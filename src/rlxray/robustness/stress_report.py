@@ -60,7 +60,7 @@ class Disturbance:
 class StressTest(Displayable):
     """What `stress_test` returns. Index it by name for one `Disturbance`, as in `stress["pgd"]`.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

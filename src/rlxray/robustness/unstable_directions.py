@@ -54,7 +54,7 @@ def unstable_directions(
         `UnstableDirections`, which `write_report` can show. Its `.direction` is a unit vector with
         the shape of one observation.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

@@ -30,7 +30,7 @@ class ShiftWrapper(gym.ObservationWrapper[Any, Any, Any]):
         strength: How strong it is, in the units and with the defaults that `shift` gives.
         seed: Picks the direction of a translation, and the corners of a perspective.
 
-    Example:
+    Examples:
         >>> env = rlxray.ShiftWrapper(gym.make("rlxray/Catch-v0"), "brightness", 0.2)
         >>> observation, info = env.reset(seed=0)
         >>> int(observation.min())  # The black background has turned grey.
@@ -79,7 +79,7 @@ class AttackWrapper(gym.Wrapper[Any, Any, Any, Any]):
         reference: Observations that give unbounded features their scale. By default they come from
             the agent's own play.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
         >>> agent = rlxray.wrap(net, "q")
         >>> env = rlxray.AttackWrapper(gym.make("rlxray/Catch-v0"), agent, "fgsm", 8 / 255)

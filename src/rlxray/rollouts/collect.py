@@ -57,7 +57,7 @@ def rollout(
     Returns:
         A `Rollout` with one row for each kept step, for any analysis or for `write_report`.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Linear(4, 2), "q", make_env="CartPole-v1")
         >>> played = rlxray.rollout(agent, frames=20, film=False)
         >>> played.observations.shape, played.actions.shape, played.decisions.policy.shape

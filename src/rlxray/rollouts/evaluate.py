@@ -65,7 +65,7 @@ def evaluate(
     Returns:
         An `Evaluation`, which `write_report` can show. Its `.returns` has shape (episodes,).
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

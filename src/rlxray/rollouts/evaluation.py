@@ -14,7 +14,7 @@ from rlxray.agents.labels import Labels
 class Evaluation(Displayable):
     """What `evaluate` returns: the scores of whole episodes, in the order of their seeds.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

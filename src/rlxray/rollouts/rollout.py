@@ -16,7 +16,7 @@ class Rollout(Displayable):
 
     `len` gives the number of steps. Give the whole rollout to an analysis or to `write_report`.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

@@ -45,7 +45,7 @@ def open_run(
     Returns:
         The `Run`, for `diagnose`, `analyse` or `write_report`.
 
-    Example:
+    Examples:
         >>> rows = [(100, 10), (200, 30), (300, 50)]
         >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
         >>> run = rlxray.open_run("log.csv")
@@ -82,7 +82,7 @@ def open_runs(
     Returns:
         A list of `Run`, each with a name of its own, for `compare` or `write_report`.
 
-    Example:
+    Examples:
         >>> for name in "a", "b":
         ...     with rlxray.Recorder(f"runs/{name}") as recorder:
         ...         recorder.log(loss=0.5, step=100)

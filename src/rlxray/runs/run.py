@@ -37,7 +37,7 @@ class Checkpoint(NamedTuple):
 class Curve(NamedTuple):
     """Values in the order of their steps. It unpacks as `steps, values`.
 
-    Example:
+    Examples:
         >>> rows = [(100, 10), (200, 30), (300, 50)]
         >>> np.savetxt("log.csv", rows, delimiter=",", header="step,return", comments="")
         >>> steps, values = rlxray.open_run("log.csv").returns
@@ -87,7 +87,7 @@ class Run(Displayable):
     and `start`, which numbers the times that the training was started or resumed.
     docs/run-folder.md describes every column.
 
-    Example:
+    Examples:
         >>> with rlxray.Recorder("run", settings={"gamma": 0.9}) as recorder:
         ...     recorder.log(loss=0.5, step=100)
         >>> run = rlxray.open_run("run")
@@ -199,7 +199,7 @@ class Run(Displayable):
         Returns:
             A `Curve` of `steps` and `values`, each of shape (points,). Empty cells are left out.
 
-        Example:
+        Examples:
             >>> with rlxray.Recorder("run") as recorder:
             ...     recorder.log(loss=0.5, step=100)
             ...     recorder.log(loss=0.25, step=200)
@@ -238,7 +238,7 @@ class Run(Displayable):
         Returns:
             Its `Curve`, or None if no tag has that meaning.
 
-        Example:
+        Examples:
             >>> with rlxray.Recorder("run") as recorder:
             ...     recorder.log({"train/entropy_loss": -0.5}, step=100)
             >>> rlxray.open_run("run").meaning("entropy").values.tolist()

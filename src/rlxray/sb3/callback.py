@@ -57,7 +57,7 @@ class Callback(BaseCallback):
         settings: Settings of your own, kept beside the model's so that `compare` can group runs.
         reward_terms: The keys of `info` that are terms of the reward, if they are not found.
 
-    Example:
+    Examples:
         >>> from stable_baselines3 import A2C
         >>> model = A2C("MlpPolicy", "CartPole-v1", seed=0, device="cpu")
         >>> model = model.learn(10, callback=rlxray.sb3.Callback("run"))

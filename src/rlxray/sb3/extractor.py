@@ -28,7 +28,7 @@ class InterpretableExtractor(BaseFeaturesExtractor):
         centre: Whether to subtract the mean of the first 2,000 frames that it is trained on. False
             takes plain frames / 255, as the paper does.
 
-    Example:
+    Examples:
         >>> from stable_baselines3 import A2C
         >>> extractor = {"features_extractor_class": rlxray.sb3.InterpretableExtractor}
         >>> model = A2C("CnnPolicy", "rlxray/Catch-v0", policy_kwargs=extractor, device="cpu")

@@ -43,7 +43,7 @@ _STEP_IN_NAME = re.compile(r"(.*?)([0-9]+)(_steps)?\.(zip|safetensors)")
 class Sweep:
     """What `run_sweep` returns: a table with a row for each agent.
 
-    Example:
+    Examples:
         >>> with open("sweep.toml", "w") as file:
         ...     print('agents = ["missing.zip"]', file=file)
         >>> sweep = rlxray.run_sweep("sweep.toml")  # A broken agent costs only its own row.
@@ -91,7 +91,7 @@ def run_sweep(
     Returns:
         A `Sweep`, whose `.results` has a row for each agent.
 
-    Example:
+    Examples:
         >>> small = {"total_steps": 8, "n_envs": 2, "centre": False, "buffer_size": 100}
         >>> trained = rlxray.train("rainbow", "rlxray/Catch-v0", "run", **small)
         >>> with open("sweep.toml", "w") as file:

@@ -53,7 +53,7 @@ Mark = Callable[[Array, int], Array]
 class Distilled:
     """What `distill` returns: the student, and how well it copies its teacher.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
         >>> teacher = rlxray.wrap(net, "q", make_env="rlxray/Catch-v0")
         >>> done = rlxray.distill(teacher, "student.safetensors", rounds=1, frames=4, episodes=2)
@@ -107,7 +107,7 @@ def distill(
     Returns:
         A `Distilled`. Its `.student` sees a stack of 4 grey screens, of shape (4, 84, 84).
 
-    Example:
+    Examples:
         >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
         >>> teacher = rlxray.wrap(net, "q", make_env="rlxray/Catch-v0")
         >>> done = rlxray.distill(teacher, "student.safetensors", rounds=1, frames=4, episodes=1)

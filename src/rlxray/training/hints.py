@@ -26,7 +26,7 @@ SLOTS_ACROSS = 14
 class HintStudy:
     """What `hint_study` returns: a student that can cheat, and a control that cannot.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
         >>> teacher = rlxray.wrap(net, "q", make_env="rlxray/Catch-v0")
         >>> rlxray.hint_study(teacher, rounds=1, frames=4).control.notes
@@ -63,7 +63,7 @@ def hint_study(
     Returns:
         A `HintStudy` with the two agents. Each has an environment that draws its hints.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(84 * 84, 3))
         >>> teacher = rlxray.wrap(net, "q", make_env="rlxray/Catch-v0")
         >>> study = rlxray.hint_study(teacher, rounds=1, frames=4)

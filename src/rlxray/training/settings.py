@@ -14,7 +14,7 @@ ROBUST_LOSSES = ("sa", "radial")
 
 @dataclass(frozen=True)
 class Settings:
-    """docs/training.md describes each. The defaults are the laptop preset, off Atari."""
+    """docs/networks.md describes each. The defaults are the laptop preset, off Atari."""
 
     network: str = "ife"
     seed: int = 0

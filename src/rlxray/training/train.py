@@ -55,7 +55,7 @@ MEAN_FRAME_STEPS = 2000
 class Trained:
     """What `train` returns: the agent, and how far its training went.
 
-    Example:
+    Examples:
         >>> small = {"total_steps": 8, "n_envs": 2, "centre": False, "buffer_size": 100}
         >>> trained = rlxray.train("rainbow", "rlxray/Catch-v0", "run", **small)
         >>> trained.path.name, trained.first_step, trained.solved
@@ -107,7 +107,7 @@ def train(
     Returns:
         A `Trained`, whose `.agent` is ready for any analysis.
 
-    Example:
+    Examples:
         >>> small = {"total_steps": 8, "n_envs": 2, "centre": False, "buffer_size": 100}
         >>> agent = rlxray.train("rainbow", "rlxray/Catch-v0", "run", **small).agent
         >>> rlxray.attention_maps(agent, rlxray.rollout(agent, frames=2)).weights.shape

@@ -76,7 +76,7 @@ def trust_panel(
     Raises:
         NotApplicable: There are too few frames, or no image and no vector of two numbers or more.
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

@@ -54,7 +54,7 @@ class TrustPanel(Displayable):
     Each mapping is keyed by the map's name, such as "actor". Beside the agent's maps stand
     yardsticks that know nothing of it: "random", "random_critic", "motion" and "edges".
 
-    Example:
+    Examples:
         >>> net = torch.nn.Linear(4, 2, bias=False)  # It pushes the way that the pole falls.
         >>> net.weight.data = torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 1]])
         >>> agent = rlxray.wrap(net, "q", make_env="CartPole-v1")

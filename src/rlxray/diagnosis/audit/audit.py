@@ -46,7 +46,7 @@ class FeatureRange:
 class Audit(Diagnosis):
     """What `audit_env` returns: a `Diagnosis`, so a list of `Finding` with the gravest first.
 
-    Example:
+    Examples:
         >>> audit = rlxray.audit_env("CartPole-v1", steps=2000)
         >>> audit.policies[0].name, audit.features[0].name
         ('random actions', 'cart position')

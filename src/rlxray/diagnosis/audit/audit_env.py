@@ -72,7 +72,7 @@ def audit_env(
     Returns:
         An `Audit`, which `write_report` can show. It is a list of findings with the gravest first.
 
-    Example:
+    Examples:
         >>> def make_env():
         ...     wide = np.full(1, 100, np.float32)
         ...     return gym.wrappers.RescaleAction(gym.make("Pendulum-v1"), -wide, wide)

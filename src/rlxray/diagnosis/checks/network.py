@@ -49,6 +49,7 @@ def non_finite(evidence: Evidence) -> CheckResult:
 
     step, where = min(found, key=lambda pair: (pair[0], stage(pair[1])))
     outside = stage(where) < 2
+    charts = {tag: meaning for meaning, tag in run.meanings.items()}
     return problem(
         "error",
         f"The first NaN or infinity was in the {where.removeprefix('loss ')}, {run.when(step)}.",
@@ -59,7 +60,9 @@ def non_finite(evidence: Evidence) -> CheckResult:
             "Look for a log, root or division of zero in the loss."
         ),
         (step, max(step, run.last_step)),
-        "return" if outside or not len(run.layers) else "gradients",
+        charts.get(
+            where.removeprefix("loss "), "return" if outside or not len(run.layers) else "gradients"
+        ),
         {"where": where, "from_environment": outside},
     )
 

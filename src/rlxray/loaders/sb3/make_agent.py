@@ -72,7 +72,7 @@ def from_model(model: Any, env: str | MakeEnv | None = None) -> Agent:
     Returns:
         The `Agent`, named after the model's class.
 
-    Example:
+    Examples:
         >>> from stable_baselines3 import PPO
         >>> agent = rlxray.sb3.from_model(PPO("MlpPolicy", "CartPole-v1", device="cpu"))
         >>> agent.name, agent(np.zeros((3, 4))).value.shape

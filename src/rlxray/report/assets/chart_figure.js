@@ -108,7 +108,9 @@ export function rowsOf(lines, xLabel, yLabel) {
     0,
     ...lines.map((line) => (line.style === "noisy" ? 0 : line.bands.length)),
   );
-  const edges = Array.from({ length: most }, (_, k) => [`low ${k + 1}`, `high ${k + 1}`]).flat();
+  const edges = Array.from({ length: most }, (_, k) =>
+    ["lower", "upper"].map((side) => `${side} edge of shade${most > 1 ? ` ${k + 1}` : ""}`),
+  ).flat();
   const thinned = lines.some((line) => line.thinned);
   const rows = lines.flatMap((line) => {
     const { x, y, bands = [] } = line.style === "noisy" ? { ...line.all, bands: [] } : line;

@@ -85,6 +85,9 @@ function card(chart, index, context) {
       { class: "hint" },
       chart.lead,
       wide && chart.lines[0].style === "noisy" && " Pale is as logged, and strong is smoothed.",
+      context.shaded?.[chart.id]?.length && !chart.right_label
+        ? " The shade marks a finding's steps."
+        : "",
       playable && el("b", {}, " Click a point to watch the agent there."),
     ),
     options.length ? chooser(chart.title, options, chosen.choice, choose) : "",

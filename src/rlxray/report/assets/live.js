@@ -117,7 +117,8 @@ async function explain(run, step) {
   });
   film = { view: views.find(({ subject }) => subject?.name === run)?.id, sections };
   await showAll();
-  if (openView()?.id === film.view) go("#checkpoint", ["from", "to", "smoothing", "outliers"]);
+  if (openView()?.id === film.view)
+    go(`#${film.view}-checkpoint`, ["from", "to", "smoothing", "outliers"]);
 }
 
 /**

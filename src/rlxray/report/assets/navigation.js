@@ -10,7 +10,7 @@ const [subjects, tabs, status] = ["subjects", "tabs", "run-status"].map((id) =>
 );
 const menu = present(document.querySelector("select"));
 const heading = present(document.querySelector("h1"));
-const pageTitle = heading.textContent;
+export const pageTitle = heading.textContent;
 /** @type {WeakMap<Element, string>} */
 const shown = new WeakMap();
 

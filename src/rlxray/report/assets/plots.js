@@ -90,9 +90,13 @@ export function redraw(id) {
     refresh(Object.assign(found, { stale: true }));
 }
 
-/** Also those that are out of sight. */
-export function drawAll() {
-  for (const found of plots.values()) if (found.node.clientWidth) draw(found);
+/**
+ * Also those that are out of sight.
+ * @param {string} selector
+ */
+export function drawAll(selector) {
+  for (const found of plots.values())
+    if (found.node.matches(selector) && found.node.clientWidth) draw(found);
 }
 
 /**

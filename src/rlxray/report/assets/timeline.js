@@ -114,9 +114,11 @@ function build() {
       brush.style.cssText = `left: ${(100 * range[0]) / end()}%; right: ${100 - (100 * range[1]) / end()}%`;
   };
   /** @type {() => void} */
-  const typed = () =>
-    from.valueAsNumber < to.valueAsNumber &&
-    setView({ range: [from.valueAsNumber, to.valueAsNumber] });
+  const typed = () => {
+    const valid = from.valueAsNumber < to.valueAsNumber;
+    from.setCustomValidity(valid ? "" : "The first step must come before the last.");
+    if (valid) setView({ range: [from.valueAsNumber, to.valueAsNumber] });
+  };
   const [from, to] = ["From step", "To step"].map((label) =>
     el("input", { type: "number", "aria-label": label, onchange: typed }),
   );
@@ -150,6 +152,7 @@ function build() {
     end: 1,
     draw() {
       shade(view.range);
+      from.setCustomValidity("");
       [from, to].forEach((input, side) => {
         if (input !== document.activeElement)
           input.value = String(Math.round((view.range ?? [0, end()])[side]));

@@ -80,8 +80,10 @@ async function showAddress() {
  * @param {HTMLElement} node
  */
 function elementAt(view, node) {
-  const kind = view.sections?.find(({ module }) => address.target === `${view.id}-${module}`);
-  const found = document.getElementById(kind?.id ?? address.target);
+  const kind = view.sections?.find(({ module, id }) =>
+    [module, id].includes(address.target.slice(view.id.length + 1)),
+  );
+  const found = document.getElementById(address.target) ?? document.getElementById(kind?.id ?? "");
   return node.contains(found) ? found : null;
 }
 

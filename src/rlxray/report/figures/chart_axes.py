@@ -72,7 +72,14 @@ def draw_scores(axes: Axes, comparison: Comparison, styles: LineStyles) -> None:
     for row, (group, score) in enumerate(scored):
         colour = styles.of("groups", group.name).colour
         if score.low is not None and score.high is not None:
-            axes.plot([score.low, score.high], [row, row], color=colour, linewidth=6, alpha=0.4)
+            axes.plot(
+                [score.low, score.high],
+                [row, row],
+                color=colour,
+                linewidth=6,
+                alpha=0.4,
+                solid_capstyle="butt",
+            )
         axes.plot(score.value, row, "o", color=colour)
     seeds = [sum(map(len, group.scores.values())) for group, _ in scored]
     names = [_label(f"{g.name} (n={n})", 24) for (g, _), n in zip(scored, seeds, strict=True)]

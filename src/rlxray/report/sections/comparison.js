@@ -49,7 +49,7 @@ export function render(root, data) {
           "Interquartile mean",
           `The mean of the middle half of final returns, with a 95% stratified bootstrap interval.${normalised ? " Each environment is scaled from its worst score (0) to its best (1)." : ""}`,
           table(
-            ["Group", "Runs", "Score", ""],
+            ["Group", "Runs", "Score", `From ${format(scale[0])} to ${format(scale[1])}`],
             scored.map(({ name, runs, iqm }) => [
               el("span", { title: runs.join("\n") }, name),
               runs.length,
@@ -63,7 +63,7 @@ export function render(root, data) {
           "Probability of improvement",
           "The chance that a seed of the first group beats one of the second. An interval that holds 50% shows no difference.",
           table(
-            ["First", "Second", "Chance", ""],
+            ["First", "Second", "Chance", "From 0% to 100%"],
             improvements.map(({ better, worse, probability }) => [
               better,
               worse,

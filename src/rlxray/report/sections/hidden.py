@@ -32,11 +32,11 @@ def build(results: Results) -> Iterator[Section]:
     for test in results.all(AblationResult):
         by_agent[results.subject_of(test.labels)].append(test)
     players = {clip.source.labels.identity: clip.id for clip in clips_in(results)}
-    lead = "The same episodes are played with a region held still, and with a control held still."
+    lead = "The same episodes are played with that part held still, and with a control held still."
     for index, (subject, tests) in enumerate(by_agent.items()):
         name = numbered_id("hidden", index)
         shown = [_data(test, players.get(test.labels.identity)) for test in tests]
-        yield Section(name, "With a region hidden", lead, {"tests": shown}, subject)
+        yield Section(name, "With a part hidden", lead, {"tests": shown}, subject)
 
 
 def _data(test: AblationResult, player: str | None) -> AblationData:

@@ -73,6 +73,6 @@ def _section(
         lead,
         data,
         about,
-        conclusions=[Conclusion(title, lead, name)] * bool(about),
+        conclusions=[Conclusion(title, lead, name).in_short()],
         plots=True,
     )

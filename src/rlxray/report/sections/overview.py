@@ -38,7 +38,7 @@ class OverviewData(TypedDict):
 def build(results: Results) -> Iterator[Section]:
     for each in results.all(Introduction):
         subject = results.subject_with(each.identity)
-        said = [Conclusion(each.title, each.text).in_short()]
+        said = [Conclusion(each.title, each.text.partition(". ")[0] + ".")]
         yield Section(
             f"{subject.id}-about", each.title, each.text, {}, subject, conclusions=said, urgent=True
         )

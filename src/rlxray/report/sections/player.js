@@ -111,10 +111,23 @@ function rowsOf({ frames, actions, decisions, play, features, shapley }) {
     [shapley?.names.map((name) => `push: ${name}`) ?? [], shapley?.values],
   ];
   const tables = parts.flatMap(([, table]) => (table ? [table] : []));
+  /** @param {number} frame */
+  const words = (frame) => [
+    ...(play?.chosen.length
+      ? [Array.from(rowOf(play.chosen, frame), (k) => actions[k]).join(" + ")]
+      : []),
+    ...(shapley ? [shapley.targets[frame]] : []),
+  ];
+  const headings = [play?.chosen.length && "action taken", shapley && "pushes are toward"];
   return [
-    ["frame", ...parts.flatMap(([names, table]) => (table ? names : []))],
+    [
+      "frame",
+      ...headings.filter((each) => typeof each === "string"),
+      ...parts.flatMap(([names, table]) => (table ? names : [])),
+    ],
     ...Array.from({ length: frames }, (_, frame) => [
       frame,
+      ...words(frame),
       ...tables.flatMap((table) => Array.from(rowOf(table, frame))),
     ]),
   ];

@@ -143,17 +143,14 @@ def build(results: Results) -> Iterator[Section]:
 
 
 def _lead(clip: Clip) -> str:
-    attention = " Yellow is the network's own attention." if clip.attention else ""
+    attention = " Attention is the network's own mask." if clip.attention else ""
     if clip.shapley and not clip.maps:
         return str(clip.shapley)
-    if (maps := clip.maps) is None:
+    if clip.maps is None:
         return attention.strip() or (
             "To see what it looks at, pass the result of rlxray.saliency_maps to the report too."
         )
-    if not maps.method:
-        return f"Blue marks what the agent's choice of action depends on.{attention}"
-    critic = "; red, what its value depends on" if maps.critic is not None else ""
-    return f"Blue marks what the agent's choice of action depends on{critic}.{attention}"
+    return f"Saliency marks what the agent's decision depends on.{attention}"
 
 
 def _play(played: Rollout, weak: UnstableDirections | None) -> PlayData:

@@ -31,7 +31,12 @@ export function render(
   const title = (name) => el(YARDSTICKS.includes(name) ? "i" : "b", {}, titles[name] ?? name);
   /** @param {Float | undefined} value */
   const two = (value) =>
-    value != null && Number.isFinite(value) ? value.toFixed(2).replace("-", "−") : "–";
+    value != null && Number.isFinite(value)
+      ? value
+          .toFixed(2)
+          .replace(/^-(?=0.00)/, "")
+          .replace("-", "−")
+      : "–";
   /** @param {Float} ratio */
   const times = (ratio) => (ratio == null ? "–" : `${ratio.toFixed(1)}×`);
   /** @param {string} name */

@@ -71,7 +71,7 @@ def attack(
         An `Attacked`, which `write_report` can show. Its `.observations` have the shape of those
         given, and its `.succeeded` has shape (frames,).
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Identity(), "q")  # The observation is the Q-values.
         >>> frames = np.array([[100, 104], [0, 255]], np.uint8)
         >>> attacked = rlxray.attack(agent, frames, method="fgsm", budget=8 / 255)

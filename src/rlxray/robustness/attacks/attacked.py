@@ -14,7 +14,7 @@ class Attacked(Displayable):
 
     Sizes are in shares of each number's range.
 
-    Example:
+    Examples:
         >>> agent = rlxray.wrap(torch.nn.Identity(), "q")
         >>> frames = np.array([[100, 104], [0, 255]], np.uint8)
         >>> attacked = rlxray.attack(agent, frames, budget=0.05)
