@@ -27,6 +27,7 @@ plugins:
             show_root_full_path: false
             show_source: false
             show_bases: false
+            docstring_options: { returns_multiple_items: false, returns_named_value: false }
             filters: ["!^_"]
 nav:
   - index.md

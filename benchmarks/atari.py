@@ -68,7 +68,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device")
     parser.add_argument("--steps", type=int, default=400_000)
-    parser.add_argument("--games", nargs="+", choices=GAMES, default=["Pong", "Breakout"])
+    parser.add_argument("--games", nargs="+", choices=GAMES, default=["Pong", "Breakout", "Boxing"])
     parser.add_argument("--wide", action="store_true")
     parser.add_argument("--picture")
     options = parser.parse_args()
@@ -76,8 +76,8 @@ def main():
         "Game, network",
         "Score",
         "Human-normalised",
-        "Ball, or own car",
-        "Paddle, or other cars",
+        "Ball, own boxer or own car",
+        "Paddle, opponent or other cars",
         "Half of the mask",
     )
     strips = []
