@@ -14,6 +14,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 import rlxray
 from rlxray.report.live import LiveFolder, ViewOptions
+from rlxray.report.live_jobs import Jobs
 
 RETURN = "rollout/ep_rew_mean"
 
@@ -98,13 +99,12 @@ def test_two_recorders_at_once_and_their_resumes(tmp_path):
 def test_a_click_plays_the_checkpoint_of_its_own_training(tmp_path, monkeypatch):
     record(tmp_path / "run", 400), record(tmp_path / "run", 400)
     played = []
-    monkeypatch.setattr(LiveFolder, "_play", lambda _, checkpoint, *__: played.append(checkpoint))
+    monkeypatch.setattr(Jobs, "film", lambda *given: played.append(given[-1]))
     live = LiveFolder(tmp_path, ViewOptions())
     live.news("", "")
     for name in ("run@2", "run@1"):
-        live.explain(name, 400)
-        live._worker.submit(int).result()
-    assert [checkpoint.start for checkpoint in played] == [2, 1]
+        live.explain("tab", name, 400)
+    assert [path.name[:3] for path in played] == ["002", "001"]
 
 
 @pytest.mark.parametrize(
