@@ -200,7 +200,7 @@ def main():
             for rows in zip(group(Path(usual), 1), group(Path(large), 10), strict=True):
                 if word in rows[0].title:
                     pairs = zip(*(measure(row, browser) for row in rows), strict=True)
-                    cells = [f"{one:.2g} / {ten:.3g}" for one, ten in pairs]
+                    cells = [f"{one:.3g} / {ten:.3g}" for one, ten in pairs]
                     print_row(rows[0].title, *cells, *[""] * (4 - len(cells)))
 
 
