@@ -34,7 +34,7 @@ def policy(**options):
 
 
 def table():
-    return pandas.DataFrame(ROWS, columns=NAMES)
+    return pandas.DataFrame(ROWS, columns=NAMES, copy=True)
 
 
 WRITERS = {

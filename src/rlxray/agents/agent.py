@@ -23,6 +23,7 @@ from rlxray.agents.labels import Labels, PlayStyle
 from rlxray.agents.normaliser import NormaliserStatistics
 from rlxray.agents.outputs import Outputs, interpret
 from rlxray.agents.spec import AgentSpec
+from rlxray.envs.fitting_ids import no_environment
 from rlxray.envs.make import MakeEnv, open_env
 from rlxray.envs.spec import EnvSpec, is_atari
 from rlxray.runs.logged_scores import TrainingScores
@@ -208,6 +209,8 @@ class Agent:
     @cached_property
     def env_facts(self) -> EnvFacts:
         """The environment's spaces and origin. One environment is made and closed to find them."""
+        if self.make_env is None:
+            raise no_environment(self.known_spaces)
         with closing(open_env(self.make_env)) as env:
             module = type(env.unwrapped).__module__
             return EnvFacts((env.observation_space, env.action_space), module, is_atari(env))
