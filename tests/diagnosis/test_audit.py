@@ -80,7 +80,7 @@ def test_a_planted_mistake_is_the_only_warning(case):
 
 @pytest.mark.parametrize(
     "env_id",
-    ["CartPole-v1", "MountainCar-v0", "Taxi-v4", "Blackjack-v1", "Pendulum-v1", "Hopper-v5"],
+    ["CartPole-v1", "MountainCar-v0", "Taxi", "Blackjack-v1", "Pendulum-v1", "Hopper-v5"],
 )
 def test_standard_tasks_are_quiet(env_id):
     found = audit(env_id, steps=6000)

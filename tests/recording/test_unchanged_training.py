@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from packaging.version import Version
 from gymnasium.vector import AutoresetMode
 from torch import distributed, nn
 
@@ -133,6 +134,9 @@ def test_atari_vector_env_records_its_episodes_in_every_mode(tmp_path, mode, liv
     assert "episodic_life" in lives or len(returns) < 16
 
 
+@pytest.mark.skipif(
+    Version(gym.__version__) < Version("1.2.2"), reason="Its own DictInfoToList fails on episodes."
+)
 def test_infos_as_a_list_give_the_same_episodes(tmp_path):
     for name, outer in {
         "dict": lambda envs: envs,

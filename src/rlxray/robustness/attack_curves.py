@@ -143,7 +143,7 @@ def attack_curves(
         for each, ladder in planned[1:]
         if not each.not_applicable and each.name not in plan.not_played
     ]
-    curves = play_curves(ladders, play, gain) | {"clean": (clean,)}
+    curves = play_curves(ladders, play, gain, together=not images) | {"clean": (clean,)}
     found = [replace(each, trials=curves.get(each.name, ())) for each, _ in planned]
     return AttackCurves(
         [replace(each, breaking_point=gain.breaking_point(each.trials, 0)) for each in found],

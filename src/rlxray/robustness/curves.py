@@ -32,11 +32,18 @@ def play_curves(
     ladders: Sequence[Sequence[Condition]],
     play: Callable[[Sequence[Condition]], Mapping[Condition, StressTrial]],
     gain: Gain,
+    together: bool = False,
 ) -> dict[str, tuple[StressTrial, ...]]:
-    """The trials under each name, by rising strength. Each ladder starts with its mildest."""
+    """The trials under each name, by rising strength. Each ladder starts with its mildest.
+
+    `together` plays every strength in one go, which is quicker where a larger batch costs no more.
+    The result is the same.
+    """
+    ahead = play([each for ladder in ladders for each in ladder]) if together else None
     trials: dict[Condition, StressTrial] = {}
     while ladders:
-        trials |= play([ladder[0] for ladder in ladders])
+        rung = [ladder[0] for ladder in ladders]
+        trials |= {each: ahead[each] for each in rung} if ahead else play(rung)
         ladders = [rest for first, *rest in ladders if rest and gain.lost(trials[first]) < BROKEN]
     return {
         name: tuple(trials[each] for each in sorted(trials) if each.name == name)

@@ -1,6 +1,7 @@
 """`SaliencyBackend`: one way to compute the perturbation scores of an image."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor
 from rlxray._internal.batches import Batches
 from rlxray._internal.errors import NetworkError
 from rlxray._internal.image_layout import ImageLayout
-from rlxray._internal.trees import Array
+from rlxray._internal.trees import Array, spread_evenly
 from rlxray.agents.devices import float64_device, uploaded
 from rlxray.agents.outputs import as_array
 from rlxray.attribution.masks import Masks, Profiles, blur_change, mask_profiles
@@ -18,6 +19,7 @@ from rlxray.attribution.scorer import SCORES, PerturbationScorer, finite_scores
 
 MakeBatch = Callable[[Tensor, Tensor, Masks], Tensor]
 """From clean frames, their change under a full mask and the masks, to the network's input."""
+VERIFIED_MASKS = 9
 
 
 class WrongScores(NetworkError):
@@ -85,10 +87,12 @@ class SaliencyJob:
         peak = clean.abs().max()
         change = (noise * peak.where(peak > 0, 1) - clean) / 2
         masks = self._masks(change, slice(middle, middle + 1))
-        found, expected = (
-            as_array(self.scorer(first, masks.sources, make(clean, change, masks))[:2].sqrt())
-            for make in (make_batch, self.plain_batch)
-        )
+        # The plain formula is slow on a large image, so it gets only some of the row.
+        some = uploaded(spread_evenly(np.arange(masks.batch - 1), VERIFIED_MASKS), self.device)
+        fewer = replace(masks, places=tuple(place[some] for place in masks.places))
+        found = self.scorer(first, masks.sources, make_batch(clean, change, masks))[:, some]
+        expected = self.scorer(first, fewer.sources, self.plain_batch(clean, change, fewer))
+        found, expected = (as_array(scores[:2].sqrt()) for scores in (found, expected))
         finite_scores(expected[:, None])
         if not (np.abs(found - expected) <= 2e-3 * expected.max(1, keepdims=True) + 1e-5).all():
             raise WrongScores("Its scores differ from those of the plain formula.")

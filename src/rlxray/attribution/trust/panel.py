@@ -34,7 +34,8 @@ from rlxray.rollouts.rollout import Rollout
 RANDOM_ORDERS = 2
 RANDOM_ORDER_FOR = {"actor": "random", "critic": "random_critic"}
 RANDOM_TITLES = {"random": "Random map", "random_critic": "Random, for the critic"}
-RANDOMISED_IMAGES, RANDOMISED_VECTORS = 8, 48
+RANDOMISED_VECTORS, RANDOMISED_IMAGES, RANDOMISED_CELLS = 48, (4, 8), 4000
+"""The check takes as many images, within that range, as have that many cells in all."""
 USUAL_IMAGES = 31
 
 
@@ -103,7 +104,9 @@ def trust_panel(
     progress("Testing the maps", 1, 3)
     randomised, notes = {}, []
     try:
-        few = sample[: RANDOMISED_IMAGES if sees_image else RANDOMISED_VECTORS]
+        cells = sum(grid.values[0].size for grid in maps["motion"].grids.values())
+        images = int(np.clip(RANDOMISED_CELLS // cells, *RANDOMISED_IMAGES))
+        few = sample[: images if sees_image else RANDOMISED_VECTORS]
         randomised = randomisation_check(few, maps_of, maps, seed)
     except InputError as error:  # Random weights may give NaN, too.
         raise_if_out_of_memory(error)
