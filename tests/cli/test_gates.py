@@ -34,7 +34,7 @@ def agents(cli, tmp_path):
     [
         ("a.py:plain --min-return 20", 0, "Passed: the mean return of 20 meets the required 20."),
         ("a.py:plain --min-return 20.5", 1, "Failed: the mean return of 20 misses"),
-        ("a.py:plain --min-return nan", 1, "Failed"),
+        ("a.py:plain --min-return nan", 2, ""),
         ("a.py:graded --min-success 0.5", 0, "Passed: the success rate of 0.5"),
         ("a.py:graded --min-success 0.6 --min-return 1 -o a.html", 1, "Passed: the mean"),
         ("a.py:plain --min-success 0", 2, ""),
@@ -60,6 +60,16 @@ def test_strict_fails_a_run_that_cannot_be_judged(cli, tmp_path):
     assert cli("check", "short.csv").exit_code == 0
     assert cli("check", "long.csv", "--strict").exit_code == 0
     assert cli("check", "long.csv", "short.csv", "--strict").exit_code == 1
+
+
+def test_strict_fails_a_young_run_that_has_not_learned_and_a_starved_audit(cli, tmp_path):
+    rows = "".join(f"{step},{step % 2}\n" for step in range(300))
+    (tmp_path / "flat.csv").write_text(f"step,return\n{rows}")
+    for words in (("check", "flat.csv"), ("audit", "CartPole-v1", "--steps", 10)):
+        lenient, strict = cli(*words), cli(*words, "--strict")
+        assert (lenient.exit_code, strict.exit_code) == (0, 1)
+        assert " fails --strict: " in strict.stdout.splitlines()[-1]
+    assert cli("audit", "CartPole-v1", "--strict").exit_code == 0
 
 
 def test_a_pipe_in_a_windows_code_page_gets_every_line(tmp_path):

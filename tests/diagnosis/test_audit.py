@@ -22,6 +22,7 @@ import rlxray
 from rlxray.diagnosis.audit.columns import Columns
 from rlxray.diagnosis.audit.policies import HELD, RANDOM, constant_policies
 
+TAXI = max(env_id for env_id in gym.registry if env_id.startswith("Taxi-"))
 HOSTILE = '<img src=x onerror="window.ran=1">'
 # Time must not decide what a busy machine finds.
 audit = partial(rlxray.audit_env, steps=12_000, seconds=200)
@@ -80,7 +81,7 @@ def test_a_planted_mistake_is_the_only_warning(case):
 
 @pytest.mark.parametrize(
     "env_id",
-    ["CartPole-v1", "MountainCar-v0", "Taxi", "Blackjack-v1", "Pendulum-v1", "Hopper-v5"],
+    ["CartPole-v1", "MountainCar-v0", TAXI, "Blackjack-v1", "Pendulum-v1", "Hopper-v5"],
 )
 def test_standard_tasks_are_quiet(env_id):
     found = audit(env_id, steps=6000)
@@ -385,3 +386,41 @@ def test_wrappers_neither_raise_an_alarm_nor_hide_a_fault():
         steps=2000,
     )
     assert "action-scale" in warned(found)
+
+
+class Dock(gym.Env):
+    """A point is steered to a goal, and is paid for its progress."""
+
+    observation_space, action_space = spaces.Box(-9, 9, (3,)), spaces.Box(-1, 1, (1,))
+
+    def __init__(self, sign=1, least=-1):
+        self.sign, self.least = sign, least
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x, self.goal, self.time = 0.0, self.np_random.uniform(0.4, 0.6), 0
+        return np.float32([self.x, self.goal, 1]), {}
+
+    def step(self, action):
+        move = max(0.2 * np.interp(action[0], [self.least, 1], [-1, 1]), -0.5 - self.x)
+        self.x, self.time = self.x + move, self.time + 1
+        won = bool(self.x > self.goal)
+        seen = np.float32([self.x, self.goal, 1 - self.time / 30])
+        return seen, self.sign * move + won, won, self.time == 30, {"is_success": won}
+
+
+def test_a_reward_for_progress_with_the_wrong_sign():
+    assert audit(Dock, steps=6000) == []
+    (found,) = audit(partial(Dock, sign=-1), steps=6000)
+    assert found.code == "misleading-reward" and "Approaching the goal costs" in found.message
+    env = Dock(sign=-1)
+    env.reset(seed=found.evidence["seed"])
+    steps = [env.step(action) for action in found.evidence["actions"]]
+    assert sum(step[1] for step in steps) == pytest.approx(0.5) and not steps[-1][4]["is_success"]
+
+
+def test_half_of_a_range_that_is_clipped_away_and_a_feature_that_only_a_reset_sets():
+    found = audit(partial(Dock, least=0))
+    assert [(each.code, each.severity) for each in found] == [("dead-action", "info")]
+    assert "anywhere from -1 to 0." in found[0].message
+    assert any(note.startswith("A reset changes observation[1], and") for note in found.notes)

@@ -190,3 +190,12 @@ def test_a_late_nan_is_not_the_cause_of_an_earlier_collapse_and_points_to_its_ow
     assert "non-finite" not in {
         found[code].cause for code in ("updates-too-large", "performance-collapse")
     }
+
+
+@pytest.mark.parametrize("early_successes, blamed", [(2, True), (0, False)])
+def test_a_small_rise_is_farming_if_the_few_early_successes_stopped(early_successes, blamed):
+    success = np.zeros(400)
+    success[:early_successes] = 1
+    returns = 0.15 * RISE + np.resize([-10, 10], 400)
+    found = rlxray.diagnose(made_run(returns={"return": returns, "success": success}))
+    assert ("misleading-reward" in [finding.code for finding in found]) == blamed

@@ -109,3 +109,40 @@ def test_a_flat_log_that_begins_late_is_not_judged(tmp_path):
     rows = [(5_000_000 + 10_000 * k, 400 + k % 3) for k in range(100)]
     np.savetxt(tmp_path / "log.csv", rows, delimiter=",", header="step,return", comments="")
     assert outcome(rlxray.diagnose(rlxray.open_run(tmp_path)), "no-learning").status == "skipped"
+
+
+ISAAC = {"Loss/surrogate": TIME, "Train/mean_reward": RISE}
+
+
+def test_a_penalty_is_weighed_against_the_same_terms_at_both_ends():
+    def finding(tracking):
+        terms = {"action_rate": -2 + TIME, "alive": 1 + 0 * TIME, "height": tracking}
+        [found] = diagnosed(RISE, **ISAAC, **{f"Episode_Reward/{k}": v for k, v in terms.items()})
+        return found
+
+    stuck, growing = finding(0.2 + 1e-4 * TIME), finding(0.2 + 0.2 * TIME)
+    assert (stuck.code, stuck.severity, growing.severity) == ("dominant-term", "warning", "info")
+    assert "not constant came to 0.2. " in stuck.message and "come to 0.2. " in stuck.message
+
+
+def test_a_plateau_and_a_term_that_never_pays_are_told():
+    terms = {"Episode_Reward/grasp": 0 * TIME, "Episode_Reward/reach": TIME}
+    found = diagnosed(RISE, **ISAAC, **terms)
+    assert "`grasp` stayed at 0" in outcome(found, "dominant-term").text
+    # RISE comes within a tenth of its end at 0.3 of the run.
+    assert "levelled off at step 1,525,000" in outcome(found, "no-learning").text
+    assert "levelled" not in outcome(diagnosed(100 * TIME), "no-learning").text
+    assert "watch(runner)" in outcome(found, "dormant-units").text
+
+
+def test_a_fall_is_put_down_to_survival_only_if_a_step_costs_less():
+    lengths = 20 + 200 * TIME
+    for cost, blamed in ((2 - TIME, True), (1 + TIME, False)):
+        [found] = diagnosed(-cost * lengths, episode_length=lengths)
+        assert ("surviving longer" in found.message) == blamed
+
+
+def test_a_logged_mean_stands_in_for_an_episode_column():
+    run = made_run(curves={"episode_return": RISE, "episode_length": TIME})
+    assert run.curve("length").values.tolist() == TIME.tolist()
+    assert run.curve("return").values.tolist() == RISE.tolist()

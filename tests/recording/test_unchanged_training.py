@@ -7,8 +7,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from packaging.version import Version
 from gymnasium.vector import AutoresetMode
+from packaging.version import Version
 from torch import distributed, nn
 
 import rlxray

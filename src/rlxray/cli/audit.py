@@ -4,7 +4,15 @@ from typing import Any
 import click
 
 from rlxray.cli import options
-from rlxray.cli.console import announce, print_json, say, say_table, show_diagnosis, working
+from rlxray.cli.console import (
+    announce,
+    exit_on_faults,
+    print_json,
+    say,
+    say_table,
+    show_diagnosis,
+    working,
+)
 
 SECONDS = click.FloatRange(min=0, min_open=True)
 
@@ -22,9 +30,10 @@ SECONDS = click.FloatRange(min=0, min_open=True)
     multiple=True,
     help="A key of info that is a term of the reward.  [default: found by name and by a fit]",
 )
+@click.option("--strict", is_flag=True, help="Also exit with 1 if a check got too few steps.")
 @options.seed
 @options.as_json
-def audit(env: str, output: Path | None, as_json: bool, **given: Any) -> None:
+def audit(env: str, output: Path | None, strict: bool, as_json: bool, **given: Any) -> None:
     """Find faults in ENV and its reward, before any training.
 
     ENV is a Gymnasium id, or file.py:name for a function or class that makes an environment.
@@ -57,4 +66,4 @@ def audit(env: str, output: Path | None, as_json: bool, **given: Any) -> None:
             say_table(("trivial policy", "episodes", "return", "length"), rows)
     if target:
         announce(rlxray.write_report(target, found), err=as_json)
-    raise SystemExit(int(any(finding.severity != "info" for finding in found)))
+    exit_on_faults([found], strict, as_json)

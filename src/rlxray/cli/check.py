@@ -4,12 +4,12 @@ import click
 
 from rlxray._internal.errors import InputError
 from rlxray.cli import options
-from rlxray.cli.console import print_json, say, show_diagnosis, working
+from rlxray.cli.console import exit_on_faults, print_json, say, show_diagnosis, working
 
 
 @click.command()
 @click.argument("paths", metavar="RUN...", nargs=-1, required=True)
-@click.option("--strict", is_flag=True, help="Also exit with 1 if a run has too little to judge.")
+@click.option("--strict", is_flag=True, help="Also exit with 1 if a run is too short to judge.")
 @options.checking
 @options.as_json
 def check(
@@ -22,7 +22,7 @@ def check(
 ) -> None:
     """Say what is wrong with RUN.
 
-    The exit code is 1 if there is a warning or an error, and 2 if no tag is clearly the return.
+    The exit code is 1 if there is a warning or an error, and 2 if no run has a clear return.
     """
     import rlxray
 
@@ -38,5 +38,4 @@ def check(
         show_diagnosis(diagnosis, run.remarks, checks=len(runs) == 1)
     if not any(run.starts or run.returns or run.meaning("evaluation") for run in runs):
         raise InputError(runs[0].reading)
-    troubled = any(f.severity != "info" for each in diagnoses for f in each)
-    raise SystemExit(int(troubled or (strict and not all(each.judged for each in diagnoses))))
+    exit_on_faults(diagnoses, strict, as_json)

@@ -3,11 +3,11 @@
 import re
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -110,6 +110,11 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
         # Beside a finding, what each other check measured would push it off the screen.
         brief = check.status == "passed" and any(f.severity != "info" for f in diagnosis)
         alike[check.status, "" if brief else check.text].append(check.code)
+    # Checks that lack different data often have one remedy, which is then said once.
+    remedies = Counter(_last_sentence(text) for status, text in alike if status == "skipped")
+    for status, text in list(alike):
+        if status == "skipped" and remedies[remedy := _last_sentence(text)] > 1 and remedy != text:
+            alike[status, remedy] += alike.pop((status, text))
     for status, heading in (
         ("passed", "Checked for {}: none found."),
         ("skipped", "Could not check for {}."),
@@ -118,6 +123,19 @@ def show_diagnosis(diagnosis: "Diagnosis", notes: Sequence[str] = (), checks: bo
             if outcome == status:
                 line = f"{heading.format(', '.join(codes))} {text}".rstrip()
                 say(line, dim=len(diagnosis.checks) > 1)
+
+
+def _last_sentence(text: str) -> str:
+    return text.rpartition(". ")[2]
+
+
+def exit_on_faults(diagnoses: Sequence["Diagnosis"], strict: bool, as_json: bool) -> NoReturn:
+    """With 1 on a warning or an error or, if `strict`, where nothing could be concluded."""
+    troubled = any(finding.severity != "info" for each in diagnoses for finding in each)
+    doubted = [each for each in diagnoses if strict and each.doubt]
+    for each in doubted:
+        say(f"{each.subject} fails --strict: {each.doubt}.", fg="red", bold=True, err=as_json)
+    raise SystemExit(int(troubled or bool(doubted)))
 
 
 def show_comparison(comparison: "Comparison") -> None:
@@ -154,7 +172,11 @@ def show_stress(test: "StressTest") -> None:
             changed = "" if each.success_rate is None else f"{each.success_rate:.0%}"
             rows.append((each.name, turned, changed, _strength(each.breaking_point), curve))
     say(test.verdict)
-    say_table(("", "quotient", "changed", "breaks at", "return by strength"), rows, (0, 1, 4))
+    say_table(
+        ("", "direction kept (Λ)", "actions changed", "breaks at", "return by strength"),
+        rows,
+        (0, 1, 4),
+    )
     for reason in dict.fromkeys(each.not_applicable for each in test.disturbances):
         names = [each.name for each in test.disturbances if each.not_applicable == reason]
         if reason:

@@ -52,10 +52,16 @@ def _regions(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> l
 )
 @click.option("--hide-in", metavar="KEY", help="Which image of a Dict.  [default: the first]")
 @click.option("--ablate", is_flag=True, help="Also hide each feature in turn, and say what can go.")
-@click.option("--min-return", type=float, help="Exit with 1 if the mean return is lower.")
+@click.option(
+    "--min-return",
+    type=float,
+    callback=options.not_nan,
+    help="Exit with 1 if the mean return is lower.",
+)
 @click.option(
     "--min-success",
     type=click.FloatRange(0, 1),
+    callback=options.not_nan,
     metavar="SHARE",
     help="Exit with 1 if a smaller share of episodes, from 0 to 1, ends with info['is_success'].",
 )

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from math import isnan
 from typing import Any
 
 import click
@@ -9,6 +10,13 @@ from rlxray.agents.labels import PLAY_STYLES
 
 Command = Callable[..., Any]
 POSITIVE = click.IntRange(min=1)
+
+
+def not_nan(_: click.Context, __: click.Parameter, number: float | None) -> float | None:
+    """NaN passes every `FloatRange`, since it compares false with both ends."""
+    if number is not None and isnan(number):
+        raise click.BadParameter("nan is not a number.")
+    return number
 
 
 def comma_separated(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:

@@ -91,13 +91,17 @@ def badly_scaled_action(low: Array, high: Array, names: Sequence[str]) -> tuple[
     )
 
 
+def varies(term: str, values: Array) -> bool:
+    """A constant term teaches nothing about which action is better."""
+    return term != EACH_STEP and bool(np.ptp(values) > 1e-6 * np.abs(values).max())
+
+
 def dominant_penalty(terms: Mapping[str, Array]) -> tuple[str, float, float] | None:
     """The penalty that outweighs all other terms together: its name, its mean size and theirs."""
     sizes = {
         name: float(np.nanmean(np.abs(values)))
         for name, values in terms.items()
-        # A constant teaches nothing about which action is better.
-        if name != EACH_STEP and np.ptp(values) > 1e-6 * np.abs(values).max()
+        if varies(name, values)
     }
     name = max(sizes, key=sizes.__getitem__, default=REST)
     if name == REST or (terms[name] > 0).any() or _TASK_TERM.search(name):

@@ -31,7 +31,6 @@ OLD = {
 OLD_ON_VECTORS, OLD_IN_EACH_ENV = 1_000_000, 12_000
 MANY_EPISODES, MANY_IN_EACH_ENV = 500, 4000
 NO_RETURNS = "It needs the returns of several episodes: six logged points or more."
-RECORD = "Record the training and its network with rlxray.Recorder, or rlxray.sb3.Callback."
 _ALGORITHM_KEY = re.compile(
     r"(?i)(.*/)?(algo(rithm)?([/_](class_)?name)?|trainer_type|agent(/class)?|exp_name)"
 )
@@ -93,6 +92,11 @@ class Evidence:
         """It has gained nothing, beyond noise, over the first episodes."""
         trend = self.returns
         return not (self.gained(1.0) or (trend and trend.mostly_above(trend.end, trend.start)))
+
+    @cached_property
+    def crept_up(self) -> bool:
+        """The mean return has surely risen, if only by a part of the episodes' own spread."""
+        return self.gained(0.3)
 
     @cached_property
     def solved(self) -> bool:
@@ -185,6 +189,11 @@ class Evidence:
         return flags or Trend.of(self.run.meaning("success"), averaged=True)
 
     @cached_property
+    def lengths(self) -> Trend | None:
+        each = Trend.of(self.run.episode_curve("length"))
+        return each or Trend.of(self.run.meaning("length"), averaged=True)
+
+    @cached_property
     def features(self) -> Array | None:
         """(states, features): the sampled observations, if they are vectors."""
         states = self.run.states
@@ -195,12 +204,19 @@ class Evidence:
     @property
     def audit(self) -> str:
         """Advice for a symptom whose cause may lie in the environment."""
+        if self.run.trainer.batched_simulator:  # An audit takes a single environment.
+            return "See what each reward term pays, and why episodes end, with `rlxray report`."
         env_id = self.run.env.environment
         spec = gym.registry.get(env_id or "")
         stock = spec and str(spec.entry_point).startswith(("gymnasium.", "ale_py.", "rlxray."))
         # The command knows no id that the user's own program registers.
         target = env_id if stock else "FILE.py:FUNCTION"
         return f"Look for a fault in the environment with `rlxray audit {target}`."
+
+    @property
+    def record(self) -> str:
+        """Advice for a check that needs more than a log holds."""
+        return f"Record the training and its network with {self.run.trainer.recorded_by}."
 
     def option(self, what: str) -> str:
         """Name a setting in advice, with what the run's library calls it.
@@ -226,10 +242,11 @@ class Evidence:
     def course(self) -> str:
         """A sentence on how the return went, for a check that passed."""
         trend = needs(self.returns, NO_RETURNS)
+        level = trend.level_since
         return (
             f"The return went from {trend.start.mean:.4g} to {trend.end.mean:.4g}, and was "
             f"{trend.peak.mean:.4g} at its best."
-        )
+        ) + ("" if level is None else f" It levelled off {self.run.when(level)}.")
 
     @property
     def outcome(self) -> str:

@@ -105,6 +105,14 @@ class Diagnosis(list[Finding], Displayable):
         return any(check.shows_health and check.status != "skipped" for check in self.checks)
 
     @property
+    def doubt(self) -> str:
+        """Why a lack of warnings would prove nothing, or "" if there was enough to judge by."""
+        if not self.judged:
+            return "there is too little data to judge"
+        young = any(each.code == "no-learning" and each.severity == "info" for each in self)
+        return "it has not learned yet, and is too young to say whether it will" * young
+
+    @property
     def verdict(self) -> str:
         """A summary in a few words. Checks that could not run never count as signs of health."""
         crashed = any(finding.code == "crash" and finding.severity != "info" for finding in self)

@@ -104,6 +104,14 @@ class Trend:
         return float(np.median(np.abs(jumps - np.median(jumps)))) if len(jumps) else 0.0
 
     @cached_property
+    def level_since(self) -> int | None:
+        """The step from which it has stayed at its last level, if that is in its first half."""
+        near = abs(self.end.mean - self.start.mean) / 10
+        moving = [k for k, part in enumerate(self.bins) if abs(part.mean - self.end.mean) > near]
+        early = moving and moving[-1] < len(self.bins) // 2
+        return self.bins[moving[-1] + 1].first if early else None
+
+    @cached_property
     def opening(self) -> Segment:
         """Even fewer than `start`, for harm that is done within the first episodes."""
         return self._points(0, min(len(self.start.values), 16))

@@ -194,7 +194,8 @@ class Run(Displayable):
         """Get a logged scalar, or a column of `episodes`, over training.
 
         Args:
-            name: One of `tags`, or else an episode column such as "length".
+            name: One of `tags`, or else an episode column such as "length". If the log has no
+                single episodes, "return", "length" and "success" give the trainer's mean.
 
         Returns:
             A `Curve` of `steps` and `values`, each of shape (points,). Empty cells are left out.
@@ -212,7 +213,8 @@ class Run(Displayable):
             known = [*self.tags, *EPISODE_NUMBERS]
             hint = did_you_mean(name, known) or f" It has: {', '.join(known[:40])}."
             raise InputError(f"{self.name} has no scalar or episode column {name!r}.{hint}")
-        return self.episode_curve(name)
+        each = self.episode_curve(name)
+        return (not len(each.steps) and name in USUAL_NAMES and self.meaning(name)) or each
 
     def episode_curve(self, column: str) -> Curve:
         """Get a column of `episodes` over training, even if a scalar has the same name.
@@ -317,14 +319,14 @@ class Run(Displayable):
             said += ["If that is wrong, pass --meaning return=TAG."] * (
                 self.trainer is UNKNOWN and not self.given_meanings
             )
+        elif not self.tags:
+            said.append("Nothing has been logged in it yet.")
         else:
             own = [each for each in self.tags if not names_evaluation(each)]
             likely = [each.tag for each in ranked_candidates(own)]
             listed = ", ".join(map(repr, (likely or self.tags)[:12]))
             said.append("No tag is clearly the return. Name it with --meaning return=TAG.")
-            said += [f"The {'candidates are' if likely else 'tags include'}: {listed}."] * bool(
-                listed
-            )
+            said.append(f"The {'candidates are' if likely else 'tags include'}: {listed}.")
         if self.step_unit != "steps":
             each = f", each of {self.steps_per_unit:,.0f} steps" if self.steps_per_unit else ""
             said.append(f"The x axis counts {self.step_unit}{each}.")

@@ -90,9 +90,9 @@ class SaliencyJob:
         # The plain formula is slow on a large image, so it gets only some of the row.
         some = uploaded(spread_evenly(np.arange(masks.batch - 1), VERIFIED_MASKS), self.device)
         fewer = replace(masks, places=tuple(place[some] for place in masks.places))
-        found = self.scorer(first, masks.sources, make_batch(clean, change, masks))[:, some]
-        expected = self.scorer(first, fewer.sources, self.plain_batch(clean, change, fewer))
-        found, expected = (as_array(scores[:2].sqrt()) for scores in (found, expected))
+        quick = self.scorer(first, masks.sources, make_batch(clean, change, masks))[:, some]
+        plain = self.scorer(first, fewer.sources, self.plain_batch(clean, change, fewer))
+        found, expected = (as_array(scores[:2].sqrt()) for scores in (quick, plain))
         finite_scores(expected[:, None])
         if not (np.abs(found - expected) <= 2e-3 * expected.max(1, keepdims=True) + 1e-5).all():
             raise WrongScores("Its scores differ from those of the plain formula.")

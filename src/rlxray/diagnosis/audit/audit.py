@@ -8,7 +8,7 @@ import numpy as np
 
 from rlxray._internal.trees import Array
 from rlxray._internal.wording import listed
-from rlxray.diagnosis.audit.experiments import Experiments
+from rlxray.diagnosis.audit.experiments import TOO_SLOW, Experiments
 from rlxray.diagnosis.audit.policies import Policy
 from rlxray.diagnosis.evidence import NoData
 from rlxray.diagnosis.finding import Diagnosis, Finding, Outcome
@@ -63,7 +63,7 @@ class Audit(Diagnosis):
         self.features: list[FeatureRange] = []
         """The range of each number of the observation, or of each image."""
         self.notes: list[str] = []
-        """Remarks on the reward's terms, and on episodes that were cut short."""
+        """Remarks on the reward's terms, on episodes cut short, and on features that stay fixed."""
         try:
             self.policies = [_result(lab, policy) for policy in lab.policies]
         except NoData:
@@ -79,6 +79,24 @@ class Audit(Diagnosis):
             f"No episode ended within the budget with {listed(unfinished, joint=' or ')}, so the "
             "return and length there are of fragments."
         ] * bool(unfinished)
+        if fixed := _set_only_at_reset(lab):
+            self.notes.append(
+                f"A reset changes {listed(fixed, 5)}, and no step did. That is right for a goal, "
+                "and wrong for a sensor."
+            )
+
+    @property
+    def doubt(self) -> str:
+        """Why a lack of warnings would prove nothing, or "" if there was enough to judge by."""
+        starved = [each.code for each in self.checks if each.text == TOO_SLOW]
+        return f"too few steps were played to check for {listed(starved, 3)}" * bool(starved)
+
+
+def _set_only_at_reset(lab: Experiments) -> list[str]:
+    steps, columns = lab.steps, lab.env.observations
+    fixed = (steps.before == steps.after).all(0) & (np.ptp(steps.before, axis=0) > 0)
+    longer = len(steps.rewards) > 2 * len(lab.played)
+    return [columns.names[k] for k in np.flatnonzero(fixed & ~columns.image & longer)]
 
 
 def _result(lab: Experiments, policy: Policy) -> PolicyResult:

@@ -20,8 +20,8 @@ class Policy:
     hold: int = 1
     forced: tuple[int, float] | None = None
     """A column, and the value that it takes on a random half of the steps."""
-    mirrored: int | None = None
-    """A column that is reflected about the middle of its range."""
+    mirrored: tuple[int, float, float] | None = None
+    """A column, and a span of it. A value in that span is reflected about the span's middle."""
 
     def actions(self, columns: Columns, seed: int) -> Iterator[Array]:
         """Endless rows of `columns`."""
@@ -35,7 +35,9 @@ class Policy:
             if self.forced is not None:
                 rows[half, self.forced[0]] = self.forced[1]
             if self.mirrored is not None:
-                rows[:, self.mirrored] = (low + high - rows)[:, self.mirrored]
+                k, first, last = self.mirrored
+                inside = (first <= rows[:, k]) & (rows[:, k] <= last)
+                rows[inside, k] = first + last - rows[inside, k]
             yield from rows
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
-from rlxray.diagnosis.evidence import RECORD, Evidence
+from rlxray.diagnosis.evidence import Evidence
 from rlxray.diagnosis.trends import span_where, typical
 from rlxray.runs.run import Curve, rows_of
 
@@ -63,7 +63,9 @@ def _still_fitting(evidence: Evidence) -> bool:
 def value_divergence(evidence: Evidence) -> CheckResult:
     """Whether the critic's estimates exceed what the rewards allow."""
     run = evidence.run
-    value = evidence.direct(run.meaning("value"), f"It needs the critic's estimates. {RECORD}")
+    value = evidence.direct(
+        run.meaning("value"), f"It needs the critic's estimates. {evidence.record}"
+    )
     size = Curve(value.steps, np.abs(value.values)).finite()
     bound = evidence.direct(
         _largest_value(evidence) if len(size.steps) else None,

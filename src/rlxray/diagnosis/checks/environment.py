@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rlxray._internal.trees import Array
+from rlxray._internal.wording import listed
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.env_faults import (
     ADVICE,
@@ -13,10 +14,11 @@ from rlxray.diagnosis.env_faults import (
     badly_scaled_action,
     dominant_penalty,
     terminated_at_limit,
+    varies,
 )
-from rlxray.diagnosis.evidence import FEWEST_UPDATES, NO_RETURNS, RECORD, Evidence, NoData, needs
+from rlxray.diagnosis.evidence import FEWEST_UPDATES, NO_RETURNS, Evidence, NoData, needs
 from rlxray.diagnosis.finding import Compared
-from rlxray.diagnosis.trends import Segment, Trend
+from rlxray.diagnosis.trends import Segment
 from rlxray.envs.step_info import is_failure
 from rlxray.metrics.reward_terms import mean_in, term_changes
 from rlxray.runs.run import Curve, rows_of
@@ -33,7 +35,7 @@ def action_scale(evidence: Evidence) -> CheckResult:
     if run.env.continuous is False:
         return Passed("The actions are discrete.")
     if not run.env.action_bounds or len(run.states) < FEWEST_STATES:
-        raise NoData(f"It needs bounded actions, and a sample of them. {RECORD}")
+        raise NoData(f"It needs bounded actions, and a sample of them. {evidence.record}")
     low, high = np.transpose(run.env.action_bounds)
     found = badly_scaled_action(low, high, [f"action[{k}]" for k in range(len(low))])
     if not found:
@@ -57,11 +59,8 @@ def action_scale(evidence: Evidence) -> CheckResult:
 @check("quitting-pays", order=17, never_symptom=True)
 def quitting_pays(evidence: Evidence) -> CheckResult:
     """Whether the return rose because the agent learned to fail sooner."""
-    run, returns = evidence.run, needs(evidence.returns, NO_RETURNS)
-    each = Trend.of(run.episode_curve("length"))
-    lengths = needs(
-        each or Trend.of(run.meaning("length"), True), "It needs the episodes' lengths."
-    )
+    returns = needs(evidence.returns, NO_RETURNS)
+    lengths = needs(evidence.lengths, "It needs the episodes' lengths.")
     long, short = lengths.peak, lengths.end
     if not (short.mean < SHORTER * long.mean and lengths.above(long, short)):
         return Passed("Episodes have not become much shorter.")
@@ -123,10 +122,14 @@ def dominant_term(evidence: Evidence) -> CheckResult:
     early = {
         name: values[: max(FEWEST_UPDATES, np.searchsorted(steps, spans[0][1], "right"))]
         for name, (steps, values) in run.reward_terms.items()
-        if not _is_paid_each_step(values, run.episode_curve("length"))
+        if varies(name, values) and not _is_paid_each_step(values, run.episode_curve("length"))
     }
     if not (found := dominant_penalty(early)):
-        return Passed("At the start, no penalty outweighed the rest of the reward.")
+        unpaid = [f"`{name}`" for name, curve in run.reward_terms.items() if not curve.values.any()]
+        return Passed(
+            "At the start, no penalty outweighed the rest of the reward."
+            + f" {listed(unpaid, 5)} stayed at 0 throughout." * bool(unpaid)
+        )
     (name, size, others), changes = found, term_changes(run, *spans)
     gained_elsewhere = sum(changes.values()) - changes.get(name, 0)
     rate = evidence.success.end.mean if evidence.success else None
@@ -134,11 +137,13 @@ def dominant_term(evidence: Evidence) -> CheckResult:
         return Passed(f"`{name}` outweighed the other terms at first, but they have grown since.")
     # A healthy agent also begins by saving energy, but does not give the task up for it.
     gave_up = gained_elsewhere < -GIVEN_UP * others or (rate is not None and evidence.experienced)
-    late = {term: abs(mean_in(curve, spans[1])) for term, curve in run.reward_terms.items()}
+    stuck = evidence.old and gained_elsewhere <= GIVEN_UP * others
+    late = {term: abs(mean_in(run.reward_terms[term], spans[1])) for term in early}
+    rest = "all other terms" + " that are not constant" * (len(early) < len(run.reward_terms))
     return problem(
-        "warning" if gave_up or evidence.old or size > OVERWHELMS * others > 0 else "info",
-        f"At the start, `{name}` took {size:.3g}, and all other terms came to {others:.3g}. At the "
-        f"end it takes {late.pop(name):.3g}, and they come to {sum(late.values()):.3g}"
+        "warning" if gave_up or stuck or size > OVERWHELMS * others > 0 else "info",
+        f"At the start, `{name}` cost {size:.3g}, and {rest} came to {others:.3g}. At the "
+        f"end it costs {late.pop(name):.3g}, and they come to {sum(late.values()):.3g}"
         + ("" if rate is None else f", and {rate:.0%} of episodes succeed")
         + ". So the agent learns to avoid that penalty, and little else.",
         ADVICE["dominant-term"],
@@ -162,7 +167,7 @@ def timeout_as_terminal(evidence: Evidence) -> CheckResult:
     rows = evidence.run.episodes.select(["step", "length", "terminated", "truncated"]).drop_null()
     if len(rows) < FEWEST_UPDATES:
         raise NoData(
-            "It needs ten episodes with their terminated and truncated flags, which rlxray records."
+            f"It needs ten episodes with their terminated and truncated flags. {evidence.record}"
         )
     steps, lengths, terminated, truncated = (column.to_numpy() for column in rows.columns)
     limit, longest = evidence.run.env.time_limit, lengths.max()

@@ -37,7 +37,9 @@ def misleading_reward(evidence: Evidence) -> CheckResult:
                 before.first == truth.start.first
                 or now.mean - then.mean > 0.1 * abs(now.mean - proxy.start.mean)
             )
-            rose = before is truth.start and proxy.above(now, then, 2)
+            # A few early successes cannot prove a fall, but it adds to a smaller rise.
+            halved = truth is evidence.success and truth.end.mean < before.mean / 2
+            rose = before is truth.start and proxy.above(now, then, 1 if halved else 2)
             stalls = (
                 rose
                 and truth is not evidence.evaluations

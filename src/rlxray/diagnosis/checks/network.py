@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
-from rlxray.diagnosis.evidence import LOST_FOR_GOOD, RECORD, Evidence, NoData, is_critic
+from rlxray.diagnosis.evidence import LOST_FOR_GOOD, Evidence, NoData, is_critic
 from rlxray.diagnosis.trends import span_where, typical
 from rlxray.metrics.network import LayerHistory, gradient_norm
 from rlxray.runs.run import Curve
@@ -88,7 +88,7 @@ def _since_last_recovery(gradient: Curve) -> Curve:
 def vanishing_gradients(evidence: Evidence) -> CheckResult:
     """Whether a layer's gradient is far smaller than the others."""
     layers = evidence.layers
-    evidence.direct(layers["gradient"] or None, RECORD)
+    evidence.direct(layers["gradient"] or None, evidence.record)
     sizes = {}
     for name, weight in layers["weight"].items():
         gradient, update = layers["gradient"].get(name), layers["update"].get(name)
@@ -126,7 +126,7 @@ def exploding_gradients(evidence: Evidence) -> CheckResult:
     norm = norm and norm.finite()
     # A run that blows up at once never reaches ten updates.
     if norm is None or (norm.values > 0).sum() < 2:
-        raise NoData(f"It needs the gradient's norm before clipping. {RECORD}")
+        raise NoData(f"It needs the gradient's norm before clipping. {evidence.record}")
     steps, values = norm.steps[norm.values > 0], norm.values[norm.values > 0]
     if not len(evidence.run.layers) and np.mean(values > 0.999 * values.max()) > 0.2:
         raise NoData(
@@ -148,7 +148,7 @@ def exploding_gradients(evidence: Evidence) -> CheckResult:
 @check("dormant-units", order=210, order_if={"from_start": 40})
 def dormant_units(evidence: Evidence) -> CheckResult:
     """Whether most units of a layer are dormant or saturated."""
-    activations = evidence.direct(evidence.layers["activation"] or None, RECORD)
+    activations = evidence.direct(evidence.layers["activation"] or None, evidence.record)
     found = []
     for name, history in activations.items():
         share = Curve(history.steps, history.inactive)
@@ -186,7 +186,7 @@ def rank_collapse(evidence: Evidence) -> CheckResult:
         if len((curve := Curve(history.steps, history.rank).finite()).steps)
         and history.size >= SMALLEST_LAYER
     }
-    evidence.direct(ranks or None, RECORD)
+    evidence.direct(ranks or None, evidence.record)
     last = typical(next(reversed(ranks.values())), 0.9)
     passed = Passed(f"The last layer's rank is {last:.0f}, {evidence.outcome}.")
     if evidence.fall is None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
-from rlxray.diagnosis.evidence import RECORD, Evidence, NoData
+from rlxray.diagnosis.evidence import Evidence, NoData
 from rlxray.diagnosis.trends import span_where, typical
 from rlxray.metrics.network import update_ratios
 from rlxray.metrics.states import state_map
@@ -160,7 +160,7 @@ def action_saturation(evidence: Evidence) -> CheckResult:
         return Passed("The actions are discrete.")
     share = evidence.direct(
         evidence.scalar("steps/actions_at_bounds"),
-        f"It is for bounded continuous actions. {RECORD}",
+        f"It is for bounded continuous actions. {evidence.record}",
     )
     level = max(typical(share), typical(share, 0.75))
     # The very first point stands for a single step.
@@ -185,7 +185,7 @@ def poor_exploration(evidence: Evidence) -> CheckResult:
     run = evidence.run
     epsilon, spread = run.meaning("epsilon"), _action_noise(evidence)
     if not (epsilon or spread or len(run.states)):
-        raise NoData(f"It needs visited states, or the exploration rate. {RECORD}")
+        raise NoData(f"It needs visited states, or the exploration rate. {evidence.record}")
     evidence.direct(True, "")
     timid = spread is not None and spread.values[0] < TINY_STD
     # Without noise, even a small gain stands out from the first episodes.

@@ -7,7 +7,6 @@ from rlxray.diagnosis.evidence import (
     FEWEST_UPDATES,
     LOST_FOR_GOOD,
     NO_RETURNS,
-    RECORD,
     Evidence,
     NoData,
     is_critic,
@@ -100,8 +99,10 @@ def no_learning(evidence: Evidence) -> CheckResult:
     steps, unit = evidence.age, evidence.run.step_unit
     change = f"from {trend.start.mean:.4g} to {trend.end.mean:.4g}" if trend else ""
     fell = trend is not None and trend.above(trend.start, trend.end, 1.0)
-    how = f"fell {change}" if fell else f"went {change}, which is no gain beyond noise"
+    gain = "less than its first episodes differ" if evidence.crept_up else "no gain beyond noise"
+    how = f"fell {change}" if fell else f"went {change}, which is {gain}"
     message = f"In {steps:,} {unit} the return {how}." * bool(trend)
+    message += _survives_longer(evidence) if fell else ""
     if trend and not (frozen or fell) and _begins_late(trend):
         raise NoData(
             f"The log begins at {trend.start.first:,} {unit}, so earlier gains are unknown."
@@ -117,10 +118,10 @@ def no_learning(evidence: Evidence) -> CheckResult:
         message = f"The agent is getting worse: in {steps:,} {unit} its return fell {change}."
         advice = "Check the sign of the reward, the advantage and the policy loss."
     elif evidence.old:
-        advice = f"{evidence.audit} If it finds nothing, add exploration or shaping."
+        advice = f"{evidence.audit} If that shows nothing, add exploration or shaping."
     else:
         message += " A healthy run may still look like that at this age."
-        advice = f"{evidence.audit} If it finds nothing, train for longer."
+        advice = f"{evidence.audit} If that shows nothing, train for longer."
     return problem(
         "warning" if frozen or worse or evidence.old else "info",
         message,
@@ -129,6 +130,19 @@ def no_learning(evidence: Evidence) -> CheckResult:
         "return",
         {"frozen": bool(frozen)},
     )
+
+
+def _survives_longer(evidence: Evidence) -> str:
+    """A sentence, if the return fell only because steps cost and there are more of them."""
+    returns, lengths = evidence.returns, evidence.lengths
+    if not (returns and lengths and lengths.above(lengths.end, lengths.start)):
+        return ""
+    short, long = (lengths.between(p.first, p.last).mean for p in (returns.start, returns.end))
+    then, now = returns.start.mean / short, returns.end.mean / long
+    return (
+        f" Episodes grew from {short:.3g} steps to {long:.3g}, while the reward for a step rose "
+        f"from {then:.3g} to {now:.3g}, so the fall comes from surviving longer."
+    ) * (then < now < 0)
 
 
 def _begins_late(trend: Trend) -> bool:
@@ -183,7 +197,7 @@ def no_updates(evidence: Evidence) -> CheckResult:
     elif "time/fps" in run.tags and "rollout/exploration_rate" in run.tags:
         steps, what, over = run.last_step, "no loss was logged", False
     else:
-        raise NoData(f"It needs the network's weights or its losses. {RECORD}")
+        raise NoData(f"It needs the network's weights or its losses. {evidence.record}")
     usual = max(LONGEST_WARM_UP, SHORTEST_TRAINING * (run.env.count or 1))
     if steps < (SHORTEST_TRAINING if over else 2 * warm_up if warm_up else usual):
         raise NoData("The training may still be warming up.")
@@ -222,8 +236,9 @@ def task_not_solved(evidence: Evidence) -> CheckResult:
         "warning" if rate < RARELY else "info",
         f"After {steps:,} {evidence.run.step_unit}, {rate:.0%} of episodes succeed, and that is "
         f"not rising, {evidence.outcome}.",
-        f"{evidence.audit} A goal that the agent cannot see, or state that survives a reset, looks "
-        "like this. If the audit finds nothing, the task may need shaping, or more time.",
+        f"{evidence.audit} The usual causes are a goal that the agent cannot see, state that "
+        "survives a reset, and a reward that pays for something else. Otherwise the task may need "
+        "shaping, or more time.",
         (0, steps),
         "success",
         {"success": rate},

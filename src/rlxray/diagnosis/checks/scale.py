@@ -5,7 +5,7 @@ import numpy as np
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.checks.critic import LOW_EXPLAINED
 from rlxray.diagnosis.env_faults import LARGE_FEATURE, LARGE_REWARD, TINY_FEATURE, large_feature
-from rlxray.diagnosis.evidence import RECORD, Evidence
+from rlxray.diagnosis.evidence import Evidence
 from rlxray.diagnosis.finding import Finding
 from rlxray.diagnosis.trends import typical
 from rlxray.runs.run import Curve
@@ -19,7 +19,9 @@ def bad_scale(evidence: Evidence) -> CheckResult:
     run, inputs = evidence.run, evidence.layers["input"].get("input")
     rewards = evidence.scalar("steps/reward_mean") or _reward_a_step(evidence)
     explained = run.meaning("explained_variance")
-    evidence.direct(inputs or (rewards and explained), f"It needs the network's inputs. {RECORD}")
+    evidence.direct(
+        inputs or (rewards and explained), f"It needs the network's inputs. {evidence.record}"
+    )
     failing = explained is not None and typical(explained, 0.5) < LOW_EXPLAINED
     seen = inputs and Curve(inputs.steps, np.abs(inputs.quantiles).max(1))
     paid = rewards and Curve(rewards.steps, np.abs(rewards.values))

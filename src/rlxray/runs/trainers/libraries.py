@@ -23,6 +23,8 @@ TRAINERS: list[Trainer] = [
         other_units=".*/time",
         steps_per_unit=("num_steps_per_env", "num_envs"),
         old=500,
+        batched_simulator=True,
+        recorded_by="rlxray.Recorder(folder).watch(runner)",
         reward_terms=ISAAC_TERMS,
         on_policy=True,
         option_names={
@@ -49,6 +51,8 @@ TRAINERS: list[Trainer] = [
         unit="vector steps",
         steps_per_unit=("num_envs",),
         old=20_000,
+        batched_simulator=True,
+        recorded_by="rlxray.Recorder(folder).watch(runner)",
         reward_terms=ISAAC_TERMS,
         option_names={
             "entropy bonus": "entropy_loss_scale",
@@ -71,6 +75,7 @@ TRAINERS: list[Trainer] = [
         },
         other_units=r".*/(iter|time)|Episode/.*",
         old=30_000_000,
+        batched_simulator=True,
         reward_terms=ISAAC_TERMS,
         option_names={
             "entropy bonus": "entropy_coef",
@@ -289,6 +294,7 @@ TRAINERS: list[Trainer] = [
         "Stable-Baselines3",
         ("rollout/ep_rew_mean|train/n_updates|time/fps",),
         {"entropy": "-train/entropy_loss", "std": ("policy/std", "train/std")},
+        recorded_by="rlxray.sb3.Callback",
         option_names={
             "entropy bonus": "ent_coef",
             "KL target": "target_kl",

@@ -35,6 +35,10 @@ class Trainer:
     """Its one group is the term's name."""
     on_policy: bool | None = None
     """None if it has algorithms of both kinds."""
+    batched_simulator: bool = False
+    """Whether its environments are usually thousands in one simulator, as in Isaac Lab."""
+    recorded_by: str = "rlxray.Recorder"
+    """How rlxray records its trainings."""
     option_names: Mapping[str, str] = field(default_factory=dict)
     """What it calls the settings that advice mentions."""
 

@@ -5,12 +5,14 @@ import numpy as np
 from rlxray._internal.trees import Array
 from rlxray.diagnosis.audit.experiments import Experiments
 from rlxray.diagnosis.audit.policies import RANDOM, Policy
+from rlxray.diagnosis.audit.trial import Trial
 from rlxray.diagnosis.check import CheckResult, Passed, check, problem
 from rlxray.diagnosis.env_faults import ADVICE, dominant_penalty
 from rlxray.diagnosis.evidence import NoData
+from rlxray.diagnosis.finding import Finding
 from rlxray.envs.step_info import is_failure
 
-FEW, FEWEST_EPISODES = 5, 10
+FEW, FEWEST_EPISODES, SHORTEST_WAY = 5, 10, 3
 BONUS = 3
 MOSTLY, AVOIDED = 0.9, 0.2
 ACTION_COST = "the cost of acting"
@@ -98,7 +100,35 @@ def misleading_reward(lab: Experiments) -> CheckResult:
                 chart="returns",
                 evidence={"best_success": float(best), **idle[0].experiment()},
             )
-    return Passed("No trivial policy was seen to earn more by failing.")
+    return _progress_costs(won, lost) or Passed(
+        "No trivial policy was seen to earn more by failing."
+    )
+
+
+def _progress_costs(won: list[Trial], lost: list[Trial]) -> Finding | None:
+    """Whether the way to the goal costs reward, while other ways earn more than the goal pays."""
+    won, lost = (
+        [trial for trial in trials if len(trial) > SHORTEST_WAY and not trial.order.policy.constant]
+        for trials in (won, lost)
+    )
+    if min(len(won), len(lost)) < FEWEST_EPISODES:
+        return None
+    on_the_way, astray = (np.array([t.rewards[:-1].sum() for t in each]) for each in (won, lost))
+    usual = float(np.median([trial.rewards.sum() for trial in won]))
+    richer = [trial for trial in lost if trial.rewards.sum() > usual]
+    if np.mean(on_the_way < 0) < MOSTLY or np.mean(astray > 0) < 0.5 or len(richer) < FEW:
+        return None
+    best = max(richer, key=lambda trial: trial.rewards.sum())
+    return problem(
+        "warning",
+        f"Approaching the goal costs reward. Before their last step, {len(won):,} successes earned "
+        f"{on_the_way.mean():.3g} on average, and {len(lost):,} failures {astray.mean():.3g}. "
+        f"{best.how}, the episode fails and scores {best.rewards.sum():.3g}, where a success "
+        f"usually scores {usual:.3g}.",
+        "Check the sign of the reward for progress: it should be the old distance less the new.",
+        chart="returns",
+        evidence={"usual_success": usual, **best.experiment()},
+    )
 
 
 @check("dominant-term", order=45)
@@ -127,8 +157,8 @@ def dominant_term(lab: Experiments) -> CheckResult:
     rest = "never varies" if unseen else f"is about {others:.3g} in size"
     return problem(
         "info" if unseen else "warning",
-        f"With random actions, {name if name == ACTION_COST else f'`{name}`'} takes {size:.3g} a "
-        f"step, and the rest of the reward {rest}"
+        f"With random actions, {name if name == ACTION_COST else f'`{name}`'} subtracts {size:.3g} "
+        f"a step, and the rest of the reward {rest}"
         f". A step pays {mean(lab.steps.rewards, RANDOM):.3g} with random actions, and "
         f"{mean(lab.steps.rewards, best):.3g} with {best.name}. So an agent learns to do nothing.",
         ADVICE["dominant-term"],
