@@ -159,6 +159,11 @@ def test_the_notebook_runs(tmp_path):
     printed = "".join(
         output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ())
     )
-    for words in ("reset-leak", "entropy-collapse", "scores highest", "It fails when `pole angle`"):
+    for words in (
+        "reset-leak",
+        "entropy-collapse",
+        "scores highest",
+        "It fails more often when `pole angle`",
+    ):
         assert words in printed
     assert (tmp_path / "comparison.pdf").is_file()

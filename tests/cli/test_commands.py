@@ -129,7 +129,7 @@ main()
     assert page.locator(".card h3").last.bounding_box()["y"] < page.viewport_size["height"]
     codes = page.locator(".conclusion.warning > b").all_inner_texts()
     assert codes == ["reset-leak", "quitting-pays", "misleading-reward"]
-    assert "It fails when pole angle is below" in page.text_content("#failures")
+    assert "It fails more often when pole angle is below" in page.text_content("#failures")
     assert page.locator("#player-2 .place").inner_text() == "frame 0 / 199"
     assert page.locator("#player-3 .sides .film").count() == 2
     for width in (1300, 768, 683):

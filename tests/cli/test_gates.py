@@ -79,3 +79,12 @@ def test_a_pipe_in_a_windows_code_page_gets_every_line(tmp_path):
         words, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True
     )
     assert done.returncode == 0 and done.stdout.startswith(rb"\u039b: too little data")
+
+
+def test_a_command_keeps_waiting_threads_from_spinning(tmp_path):
+    (tmp_path / "show.py").write_text("import os; print(os.environ['OMP_WAIT_POLICY'])")
+    plain = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
+    words = sys.executable, "-m", "rlxray", "--plugin", tmp_path / "show.py", "check", "--help"
+    for given, expected in (({}, "passive"), ({"OMP_WAIT_POLICY": "active"}, "active")):
+        done = subprocess.run(words, env=plain | given, capture_output=True, text=True)
+        assert done.stdout.startswith(expected)

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import numpy as np
@@ -76,7 +77,7 @@ def test_a_hundred_runs_without_settings_are_grouped_by_name(tmp_path, cli, open
     assert [len(group["runs"]) for group in numbers["comparison"]["groups"]] == [20] * 5
     page = open_page(tmp_path / "all.html")
     assert go(page, "#compare-0 .legend").locator(".key").all_text_contents() == list("abcde")
-    assert "100% (100% to 100%)" in page.locator("#compare-0").inner_text()
+    assert "100% of the time (p < 0.001)" in page.locator("#compare-0").inner_text()
 
 
 def test_a_number_in_a_name_is_not_always_a_seed():
@@ -113,3 +114,33 @@ def test_an_unfinished_seed_is_not_scored_and_does_not_cut_the_curve():
     [line] = found.charts[0].lines
     assert line.x[-1] > 950 and line.y[-1] == 15
     assert any("killed stops at 300 of its group's 1,000" in note for note in found.notes)
+
+
+@pytest.mark.parametrize(("count", "doubted"), [(3, True), (5, False)])
+def test_groups_that_do_not_overlap_get_an_exact_tests_doubt_and_no_empty_interval(count, doubted):
+    high, low = np.arange(count) + 10, np.arange(count)
+    found = rlxray.compare(seeds(high, lr=1) + seeds(low, lr=2))
+    [pair] = found.improvements
+    assert pair.p_value == pytest.approx(stats.mannwhitneyu(high, low).pvalue, abs=0.015)
+    assert (pair.probability.value, pair.probability.low) == (1, None)
+    assert ("could be chance" in str(found)) == doubted == ("with a mean of" in str(found))
+
+
+def test_a_table_of_scores_keeps_names_as_text_and_replaces_no_log(tmp_path):
+    runs = [made_run(f"=a_{k}", [score] * 10) for k, score in enumerate((1, 2, 4, 9))]
+    for _ in range(2):
+        table = rlxray.write_report(tmp_path / "scores.csv", runs)
+    [row] = csv.DictReader(table.read_text().splitlines())
+    assert (row["group"], row["seeds"], row["iqm"], row["mean"]) == ("'=a", "4", "3.0", "4.0")
+    (log := tmp_path / "progress.csv").write_text("step,return\n1,2\n")
+    with pytest.raises(rlxray.InputError, match="would be lost"):
+        rlxray.write_report(log, runs)
+    assert log.read_text() == "step,return\n1,2\n"
+
+
+def test_the_final_returns_can_be_drawn_alone(cli, tmp_path):
+    for name in ("a_1", "a_2", "b_1", "b_2"):
+        (tmp_path / f"{name}.csv").write_text(f"step,return\n1,0\n2,{name[-1]}\n")
+    cli("report", ".", "--chart", "final return", "--title", "Mine", "-o", "one.svg")
+    drawn = (tmp_path / "one.svg").read_text()
+    assert "Final return" in drawn and "Mine" in drawn and ">steps<" not in drawn

@@ -15,7 +15,8 @@ from toys import balancer, linear
 
 import rlxray
 from rlxray._internal.statistics import share_with_interval
-from rlxray.robustness.failure_criteria import _lowest_usual
+from rlxray.robustness.failure_criteria import _lowest_usual, criterion_for
+from rlxray.robustness.failures import PlayedEpisode
 from rlxray.robustness.jitter import jitter_of
 
 HOSTILE = '<img src=x onerror="window.ran=1">'
@@ -231,3 +232,39 @@ def test_a_report_of_failures_opens_on_them(tmp_path, open_page):
 def test_a_failure_is_never_set_below_random_play():
     floor, words = _lowest_usual(np.random.default_rng(0).uniform(15, 120, 200), chance=22)
     assert floor == pytest.approx(22) and "random play" in words
+
+
+def ended(score, ending, last_reward=0.0):
+    return PlayedEpisode(0, score, 200, ending, last_reward, None, None, {}, np.empty(0))
+
+
+@pytest.mark.parametrize(
+    ("bad", "good"),
+    [
+        # The pole falls, however late.
+        ([ended(s, "terminated", 1) for s in range(260, 500, 20)], [ended(500, "time limit")] * 12),
+        # A crash is told from a landing by its penalty, though hovering scores little more.
+        (
+            [ended(s, "terminated", -100) for s in (0, 40, 90)],
+            [ended(s, "time limit") for s in range(100, 200, 5)] + [ended(280, "terminated", 100)],
+        ),
+        ([ended(-200, "time limit")], [ended(s, "terminated", -1) for s in range(-190, -90, 5)]),
+        # Here the ending says nothing of the score.
+        ([], [ended(s, ("terminated", "time limit")[s % 2]) for s in range(100, 140)]),
+    ],
+)
+def test_an_ending_that_scores_less_is_a_failure(bad, good):
+    criterion = criterion_for(bad + good, lambda: -300.0)
+    assert list(map(criterion.failed, bad + good)) == [True] * len(bad) + [False] * len(good)
+
+
+def test_the_command_takes_a_criterion_and_counts_the_rules_episodes(cli, tmp_path):
+    (tmp_path / "own.py").write_text(
+        f"import runpy\nagent = lambda: runpy.run_path({__file__!r})['starter'](lambda *_: False)\n"
+        "left = lambda episode: episode.first_observation[0] < -0.5"
+    )
+    found = json.loads(cli("evaluate", "own.py:agent", "--failed", "own.py:left", "--json").stdout)
+    env, failures = Start(lambda *_: False), found["failures"]
+    left = [seed for seed in range(600) if env.reset(seed=seed)[0][0] < -0.5]
+    assert failures["seeds"] == [seed for seed in left if seed < 300]
+    assert failures["rule_episodes"][0] == pytest.approx(sum(seed >= 300 for seed in left), abs=3)

@@ -48,6 +48,7 @@ def test_globs_start_from_the_file_and_come_in_natural_order(tmp_path):
         ("agents = [", "TOML"),
         ("agents = " + "[" * 5000, "TOML"),
         ("[train]\ngames = ['a']\nseed = 1", "seeds ="),
+        ("[train]\ngames = ['a']\nseeds = 3", "a seed or a count"),
         ("[train]\ngames = ['a']\nepisodes = 1", "above"),
         (f"[train]\ngames = {['a'] * 400}\nseeds = {list(range(400))}", "over the limit"),
     ],

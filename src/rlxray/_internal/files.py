@@ -13,6 +13,7 @@ PathLike = str | os.PathLike[str]
 PAGE_SUFFIXES = (".html", ".htm")
 FILM_SUFFIXES = (".mp4", ".gif")
 FIGURE_SUFFIXES = (".pdf", ".svg", ".png")
+TABLE_SUFFIXES = (".csv",)
 BUSY_PAUSES = (0.01, 0.05, 0.2)
 
 

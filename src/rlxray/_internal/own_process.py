@@ -1,6 +1,7 @@
 """What a command, or a sweep's worker, sets up in its own process. A library call never does."""
 
 import gc
+import os
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,6 +14,8 @@ def set_up_process(words: Iterable[str], plays: bool = True) -> None:
     keep_neighbours_importable(words)
     # Importing torch makes a million lasting objects, which the collector would walk many times.
     gc.set_threshold(100_000)
+    # Threads that spin while they wait make torch many times slower once a core is busy.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     if plays:
         import ale_py
 

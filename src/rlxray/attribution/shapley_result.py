@@ -24,7 +24,7 @@ class ShapleyValues(Displayable):
         >>> agent = rlxray.wrap(torch.nn.Identity(), "q", feature_names=["a", "b"])
         >>> why = rlxray.shapley_values(agent, np.array([[5.0, 1]]), reference=np.zeros((1, 2)))
         >>> print(why.sentence(0))
-        Toward action 0 over action 1: `a` = 5 pushes by +5, and `b` = 1 by -1.
+        Toward action 0 over action 1: `a` (at 5) pushes by +5, and `b` (at 1) by -1.
     """
 
     values: Array = field(repr=False)
@@ -65,7 +65,9 @@ class ShapleyValues(Displayable):
         pushes, said = self.values[frame], list[str]()
         order = np.argsort(-np.abs(pushes), kind="stable")[:MOST_NAMED]
         for k in order[np.abs(pushes[order]) >= 1e-4 * np.abs(pushes).max()]:
-            own = "" if np.isnan(self.features[frame, k]) else f" = {self.features[frame, k]:.3g}"
+            own = (
+                "" if np.isnan(self.features[frame, k]) else f" (at {self.features[frame, k]:.3g})"
+            )
             said.append(f"`{self.names[k]}`{own}{' pushes' * (not said)} by {pushes[k]:+.3g}")
         memory = (
             f" Its memory, with usual features, gives {self.baseline[frame]:+.3g}." * self.recurrent

@@ -141,7 +141,7 @@ def exit_on_faults(diagnoses: Sequence["Diagnosis"], strict: bool, as_json: bool
 def show_comparison(comparison: "Comparison") -> None:
     say(comparison, bold=True)
     for group in comparison.groups:
-        score = f"interquartile mean {group.iqm:.4g}" if group.iqm else "no score"
+        score = f"{group.statistic} {group.iqm:.4g}" if group.iqm else "no score"
         if len(comparison.charts) > 1 and group.by_environment:
             real = ", ".join(f"{each:.4g} on {task}" for task, each in group.by_environment.items())
             score = (

@@ -6,6 +6,7 @@ import click
 from rlxray._internal.errors import InputError
 from rlxray._internal.files import PAGE_SUFFIXES, check_target
 from rlxray._internal.own_process import import_torch
+from rlxray._internal.user_code import find_function
 from rlxray.cli import options
 from rlxray.cli.console import (
     announce,
@@ -39,7 +40,14 @@ def _regions(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> l
     "-o", "--output", metavar="FILE", help="An .html report on when it fails, with films."
 )
 @click.option(
-    "--episodes", type=options.POSITIVE, help="Episodes to play.  [default: 10, or 300 with -o]"
+    "--episodes",
+    type=options.POSITIVE,
+    help="Episodes to play.  [default: 10, or 300 with -o or --failed]",
+)
+@click.option(
+    "--failed",
+    metavar="FILE.py:FUNCTION",
+    help="Takes an episode, and says whether it failed. Also finds when the agent fails.",
 )
 @click.option("--max-steps", type=options.POSITIVE, default=108_000, help="Cuts an episode.")
 @click.option(
@@ -72,6 +80,7 @@ def _regions(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> l
 def evaluate(
     source: str,
     output: str | None,
+    failed: str | None,
     hide: list[Any],
     hide_in: str | None,
     ablate: bool,
@@ -104,9 +113,13 @@ def evaluate(
             if ablate
             else None
         )
-        failures = (
-            rlxray.find_failures(agent, asked or EPISODES_FOR_A_REPORT, **play) if target else None
-        )
+        failures = None
+        if target or failed:
+            own: dict[str, Any] = {
+                "failed": find_function(failed) if failed else None,
+                "film": bool(target),
+            }
+            failures = rlxray.find_failures(agent, asked or EPISODES_FOR_A_REPORT, **own, **play)
         tested = test or needs
         scores = (
             failures.scores

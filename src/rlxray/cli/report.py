@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from rlxray._internal.errors import InputError, blaming
-from rlxray._internal.files import FIGURE_SUFFIXES, PAGE_SUFFIXES, check_target
+from rlxray._internal.files import FIGURE_SUFFIXES, PAGE_SUFFIXES, TABLE_SUFFIXES, check_target
 from rlxray._internal.user_code import find_function
 from rlxray.cli import options
 from rlxray.cli.console import announce, print_json, say, show_comparison, show_diagnosis, working
@@ -15,8 +15,10 @@ from rlxray.cli.console import announce, print_json, say, show_comparison, show_
     "-o",
     "--output",
     metavar="FILE",
-    help="An .html page, or a .pdf, .svg or .png figure.  [default: rlxray-report.html]",
+    help="An .html page, a .pdf, .svg or .png figure, or a .csv table of final returns.  "
+    "[default: rlxray-report.html]",
 )
+@click.option("--title", help="A heading for the page or the figure.")
 @click.option(
     "--chart",
     "chart_names",
@@ -36,6 +38,7 @@ from rlxray.cli.console import announce, print_json, say, show_comparison, show_
 def report(
     paths: tuple[str, ...],
     output: str | None,
+    title: str | None,
     chart_names: tuple[str, ...],
     analysers: tuple[str, ...],
     step: str | None,
@@ -47,8 +50,9 @@ def report(
 
     RUN is a folder that rlxray recorded, another tool's logs, or a folder of such runs.
     """
+    suffixes = PAGE_SUFFIXES + FIGURE_SUFFIXES + TABLE_SUFFIXES
     target = (
-        check_target(output or "rlxray-report.html", PAGE_SUFFIXES + FIGURE_SUFFIXES, paths)
+        check_target(output or "rlxray-report.html", suffixes, paths)
         if output or not as_json
         else None
     )
@@ -71,9 +75,9 @@ def report(
         comparison = rlxray.compare(runs) if len(runs) > 1 and not as_json else None
         if target and chart_names:
             named = [chart_named(name, runs, charts) for name in chart_names]
-            rlxray.write_report(target, named)
+            rlxray.write_report(target, named, title=title)
         elif target:
-            rlxray.write_report(target, runs, diagnoses, comparison, charts)
+            rlxray.write_report(target, runs, diagnoses, comparison, charts, title=title)
     if as_json:
         print_json(report_json(runs, diagnoses))
     elif comparison:

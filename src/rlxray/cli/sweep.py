@@ -28,8 +28,11 @@ def sweep(config: str, as_json: bool, **given: Any) -> None:
     else:
         ran = len(rows) - done.reused - done.failed
         say(f"{ran} done, {done.reused} reused, {done.failed} failed.", bold=True)
+        first_with: dict[str, str] = {}
         for row in rows:
-            say(f"{row['agent']}: {_outcome(row)}")
+            first = first_with.setdefault(row["error"], row["agent"])
+            repeated = row["error"] and first != row["agent"]
+            say(f"{row['agent']}: {f'failed as {first} did.' if repeated else _outcome(row)}")
             if row["notes"]:
                 say(f"  Note: {row['notes']}")
     for name in ("results.parquet", "index.html"):

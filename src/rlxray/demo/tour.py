@@ -35,7 +35,7 @@ MISLED = (
 )
 FAILING = (
     "An agent's failures",
-    "This half-trained agent usually balances its pole, but not always. rlxray plays many episodes "
+    "This half-trained agent drops its pole about half of the time. rlxray plays many episodes "
     "to find when it fails. A feature's push is its Shapley value: its share of the agent's "
     "preference for an action. For your own agent, run `rlxray explain model.zip`.",
 )

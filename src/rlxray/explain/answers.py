@@ -36,20 +36,21 @@ def answers_in(found: Explanation) -> list[Answer]:
 def _why(found: Explanation) -> str:
     if found.shapley:
         frame = int(found.shapley.values.sum(1).argmax())
-        return f"{found.shapley} It peaks in frame {frame}. {found.shapley.sentence(frame)}"
+        strongest = f"The push is strongest in frame {frame}."
+        return f"{found.shapley} {strongest} {found.shapley.sentence(frame)}"
     if not (trust := found.trust):
         return "The saliency maps show what each action depends on. They were not tested."
     best = trust.ranking[0]
     if not trust.objects or trust.verdicts[best].level == "unsupported":
         return trust.advice
     ratios = [
-        f"{ratio:.3g}× its share on the {name}"
+        f"{ratio:.3g} times as strong on the {name}"
         for name, ratio in sorted(
             trust.objects[best].ratios.items(), key=lambda pair: pair[0] == IRRELEVANT
         )
         if ratio >= 0
     ]
-    return f"The best-supported map puts {listed(ratios)}. {trust.advice}"
+    return f"Against its average, the best-supported map is {listed(ratios)}. {trust.advice}"
 
 
 def _needs(found: Explanation, untested: str) -> tuple[str, Evidence | None]:

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import batched, combinations
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,13 @@ from rlxray._internal.wording import listed
 from rlxray.metrics.charts import Chart, Line
 from rlxray.runs.run import Curve, Run
 
-FEWEST_SEEDS, ENOUGH_SEEDS = 3, 10
-MOST_PAIRED = 8
+FEWEST_SEEDS, TRIMMED_SEEDS, ENOUGH_SEEDS = 3, 4, 10
+SHUFFLES, SIGNIFICANT = 4000, 0.05
+MOST_PAIRED, CURVE_POINTS = 8, (25, 60)
 GROUP_LEAD = (
     "Each line is the interquartile mean over a group's seeds, and its shade a 95% interval."
 )
-UNNAMED = "unnamed environment"
+UNNAMED, FINAL_RETURN = "unnamed environment", "Final return"
 _INCIDENTAL = re.compile(
     r"(?i)(.*[/_-])?(seed|uuid|dir|folder|path|log|logdir|verbose|device|cuda|track|entity|project|"
     r"project_name|run_name|capture_video|threads|env|env_id|gym_id|env_name|map_name|task|game|environment|"
@@ -52,6 +53,16 @@ class Group:
     by_environment: dict[str, Estimate]
     """For each environment, the interquartile mean of its real returns there."""
 
+    @property
+    def seeds(self) -> int:
+        """The number of its runs that have a score."""
+        return sum(map(len, self.scores.values()))
+
+    @property
+    def statistic(self) -> str:
+        """What `iqm` comes to, in words. Of under 4 scores, none is left out."""
+        return "interquartile mean" if self.seeds >= TRIMMED_SEEDS else "mean"
+
 
 @dataclass(frozen=True)
 class Improvement:
@@ -63,6 +74,8 @@ class Improvement:
     """The name of the other group."""
     probability: Estimate
     """With ties counted half, and averaged over the environments that both have two seeds on."""
+    p_value: float
+    """How often shuffling the seeds between the two groups sets them as far apart, either way."""
 
 
 @dataclass(frozen=True)
@@ -94,23 +107,30 @@ class Comparison(Displayable):
     unit: str = "steps"
     """What the x axes of `charts` count."""
 
+    @property
+    def environments(self) -> list[str]:
+        """The environments on which some group has a score."""
+        return list(dict.fromkeys(task for group in self.groups for task in group.scores))
+
     def __str__(self) -> str:
         best = self.groups[0]
-        if best.iqm is None or (len(self.charts) > 1 and not self.normalised):
+        if best.iqm is None or (len(self.environments) > 1 and not self.normalised):
             where = [f"{g.name} on {listed(list(g.scores))}" for g in self.groups if g.scores]
             if not where:
                 return "The runs cannot be ranked, since none has a return."
             return f"The groups cannot be ranked across their environments: {'; '.join(where[:6])}."
-        score = f"an interquartile mean of {best.iqm:.4g}" + " (scaled)" * self.normalised
+        score = f"{'a' if best.statistic == 'mean' else 'an'} {best.statistic} of {best.iqm:.4g}"
+        score += " (scaled)" * self.normalised
         if len(self.groups) == 1:
             return f"The {len(best.runs)} runs count as seeds of one experiment, with {score}."
         said = f"{best.name} scores highest, with {score}."
         pair = next((each for each in self.improvements if each.better == best.name), None)
-        if pair is None or pair.probability.low is None:
+        if pair is None:
             return f"{said} There are too few seeds to tell whether that is chance."
-        doubt = ", which could be chance" * (pair.probability.low <= 0.5)
-        odds = f"{pair.probability.value:.0%} of the time{doubt}"
-        return f"{said} A seed of it beats a seed of {pair.worse} {odds}."
+        odds = f"A seed of it beats a seed of {pair.worse} {pair.probability.value:.0%} of the time"
+        p_value = f"p = {pair.p_value:.2g}" if pair.p_value >= 1e-3 else "p < 0.001"
+        doubt = ", which could be chance" * (pair.p_value > SIGNIFICANT)
+        return f"{said} {odds}{doubt} ({p_value})."
 
 
 def probability_of_improvement(ours: Array, theirs: Array) -> Array:
@@ -211,11 +231,14 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
         Chart(
             "Return" if tasks == [UNNAMED] else f"Return on {task}",
             GROUP_LEAD,
-            [
-                group_curve(name, list(own[task].values()), rng)
-                for name, own in zip(names, curves, strict=True)
-                if task in own
-            ],
+            group_curves(
+                {
+                    name: list(own[task].values())
+                    for name, own in zip(names, curves, strict=True)
+                    if task in own
+                },
+                rng,
+            ),
             "return",
             # Runs on other environments are of other lengths, and cannot share a timeline.
             min(units) if len(tasks) > 1 else None,
@@ -329,10 +352,27 @@ def _improvement(first: Group, second: Group, rng: np.random.Generator) -> Impro
     def chance(*parts: Array) -> Array:
         return np.mean(list(map(probability_of_improvement, parts[::2], parts[1::2])), axis=0)
 
-    return Improvement(first.name, second.name, _estimate(chance, strata, rng)) if strata else None
+    if not strata:
+        return None
+    found = _estimate(chance, strata, rng)
+    if found.low == found.high:  # Groups that do not overlap give every resample the same answer.
+        found = Estimate(found.value, None, None)
+    shuffled: list[Array] = []
+    for ours, theirs in batched(strata, 2, strict=True):
+        pooled = rng.permuted(np.tile(np.r_[ours, theirs], (SHUFFLES, 1)), axis=1)
+        shuffled += np.hsplit(pooled, [len(ours)])
+    as_far = np.abs(chance(*shuffled) - 0.5) >= abs(found.value - 0.5) - 1e-9
+    return Improvement(first.name, second.name, found, float(as_far.mean()))
 
 
-def group_curve(name: str, seeds: list[Curve], rng: np.random.Generator, points: int = 60) -> Line:
+def group_curves(groups: Mapping[str, list[Curve]], rng: np.random.Generator) -> list[Line]:
+    """All are smoothed alike, so that a point averages several episodes of a usual seed."""
+    lengths = [len(curve.steps) for seeds in groups.values() for curve in seeds]
+    points = int(np.clip(np.median(lengths or 0) // 5, *CURVE_POINTS))
+    return [_group_curve(name, seeds, rng, points) for name, seeds in groups.items()]
+
+
+def _group_curve(name: str, seeds: list[Curve], rng: np.random.Generator, points: int) -> Line:
     """Of the seeds that finished, so that the line never changes whom it averages."""
     end = _finish_line(seeds)
     seeds = [curve for curve in seeds if curve.steps[-1] >= FINISHED * end]
@@ -372,6 +412,8 @@ def _cautions(
         notes.append(
             f"A group has only {fewest} seeds. With fewer than "
             f"{ENOUGH_SEEDS}, the intervals are too narrow."
+            + " With 3, they run from the worst seed to the best."
+            * (fewest == FEWEST_SEEDS)
         )
     if any(own and len(own) < len(tasks) for own in curves):
         notes.append(

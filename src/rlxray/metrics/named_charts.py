@@ -8,20 +8,29 @@ import numpy as np
 
 from rlxray._internal.errors import InputError, did_you_mean
 from rlxray.metrics.charts import Chart
-from rlxray.metrics.comparison import GROUP_LEAD, Group, compare, group_curve
+from rlxray.metrics.comparison import (
+    FINAL_RETURN,
+    GROUP_LEAD,
+    Comparison,
+    Group,
+    compare,
+    group_curves,
+)
 from rlxray.metrics.overview import analyse
 from rlxray.metrics.scalar_overlay import overlaid_scalars
 from rlxray.runs.run import Curve, Run
 
 
-def chart_named(name: str, runs: Sequence[Run], own: Sequence[Chart] = ()) -> Chart:
-    """By its id, its title or a tag, in any letter case."""
+def chart_named(name: str, runs: Sequence[Run], own: Sequence[Chart] = ()) -> Chart | Comparison:
+    """By its id, its title or a tag, in any letter case. Final returns are a comparison's."""
     groups: Sequence[Group] = ()
     if len(runs) == 1:
         views = analyse(runs[0])
         charts = [*views.reward, *views.states, *views.actions, *views.network, *views.trainer]
     else:
         returns, groups = (found := compare(runs)).charts, found.groups
+        if name.lower() == FINAL_RETURN.lower():
+            return replace(found, charts=())
         charts = [replace(each, id="return") if len(returns) == 1 else each for each in returns]
     named: dict[str, Chart] = {}
     for chart in (*own, *charts):
@@ -53,6 +62,5 @@ def _by_group(chart: Chart, groups: Sequence[Group]) -> Chart:
     for name, curve in curves.items():
         if len(curve.steps):
             seeds[next(group.name for group in groups if name in group.runs)].append(curve)
-    rng = np.random.default_rng(0)
-    lines = [group_curve(name, own, rng) for name, own in seeds.items()]
+    lines = group_curves(seeds, np.random.default_rng(0))
     return replace(chart, lead=GROUP_LEAD, lines=lines, palette="groups")

@@ -36,8 +36,6 @@ class StateMap:
 
 def state_map(run: Run) -> StateMap | None:
     """Incremental PCA of the features, each scaled to unit variance unless they are pixels."""
-    from sklearn.decomposition import IncrementalPCA
-
     states = run.states
     for name in ("features", "action") if len(states) else ():
         sizes = pc.list_value_length(states[name])
@@ -58,6 +56,8 @@ def state_map(run: Run) -> StateMap | None:
     varying = spread > 1e-9 * (1 + np.abs(features).max(0))
     points, explained = np.zeros((len(steps), 2)), np.zeros(2)
     if count := min(2, int(varying.sum())):
+        from sklearn.decomposition import IncrementalPCA  # It is slow to import.
+
         scaled = features[:, varying] / (1 if pictures else spread[varying])
         fitted = IncrementalPCA(count, batch_size=MOST_POINTS).fit(scaled)
         points[:, :count], explained[:count] = (

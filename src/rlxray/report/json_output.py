@@ -149,14 +149,16 @@ def questions_json(
     """A field for each result that is there."""
     found: JsonObject = {"hidden": hidden_json(hidden)} if hidden else {}
     if failures:
-        fields = (
+        fields: tuple[str, ...] = (
             "seeds",
             "rate",
             "criterion",
             "endings",
+            "other_endings",
             "rule",
             "features",
             "rule_rates",
+            "rule_episodes",
             "notes",
         )
         found["failures"] = _fields(failures, fields) | {"verdict": str(failures)}

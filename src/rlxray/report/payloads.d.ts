@@ -525,6 +525,7 @@ export interface Improvement {
   better: string;
   worse: string;
   probability: Estimate;
+  p_value: number;
 }
 
 export interface Labels {

@@ -7,6 +7,7 @@ from rlxray._internal.files import (
     FIGURE_SUFFIXES,
     FILM_SUFFIXES,
     PAGE_SUFFIXES,
+    TABLE_SUFFIXES,
     PathLike,
     check_target,
     replacing,
@@ -14,6 +15,7 @@ from rlxray._internal.files import (
 from rlxray._internal.progress import Progress, silent
 from rlxray.report.contents import Results
 from rlxray.report.page import render_page
+from rlxray.report.score_table import write_score_table
 
 
 def write_report(
@@ -25,7 +27,7 @@ def write_report(
 
     Args:
         path: The file to write. It ends in `.html` for a page, in `.mp4` or `.gif` for a film,
-            or in `.pdf`, `.svg` or `.png` for a figure.
+            in `.pdf`, `.svg` or `.png` for a figure, or in `.csv` for a table of final returns.
         *results: What to show, in any order and alone or in lists: runs, diagnoses, comparisons,
             charts, rollouts, evaluations, and what any analysis of an agent returned. A run without
             a diagnosis is given one. A film needs screens or image observations. A figure
@@ -43,7 +45,7 @@ def write_report(
         >>> page.name, page.is_file()
         ('agent.html', True)
     """
-    target = check_target(path, PAGE_SUFFIXES + FILM_SUFFIXES + FIGURE_SUFFIXES)
+    target = check_target(path, PAGE_SUFFIXES + FILM_SUFFIXES + FIGURE_SUFFIXES + TABLE_SUFFIXES)
     with replacing(target) as draft:
         if target.suffix.lower() in FILM_SUFFIXES:
             from rlxray.report.film import write_film
@@ -53,6 +55,8 @@ def write_report(
             from rlxray.report.figures.write_figure import write_figure
 
             write_figure(draft, target.suffix.lower(), results, title)
+        elif target.suffix.lower() in TABLE_SUFFIXES:
+            write_score_table(draft, target, Results(results))
         else:
             draft.write_text(render_page(results, title), "utf-8", "backslashreplace")
     return target

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from rlxray._internal.notebook import Displayable
 from rlxray._internal.statistics import Estimate, share_with_interval
 from rlxray._internal.trees import Array
@@ -29,6 +27,8 @@ class PlayedEpisode:
     """The number of steps."""
     ending: str
     """Why it ended: "time limit", "terminated", "success", or a reason that `info` gave."""
+    last_reward: float
+    """The reward of the last step."""
     first_observation: Any = field(repr=False)
     """The observation after the reset."""
     last_observation: Any = field(repr=False)
@@ -67,6 +67,8 @@ class Failures(Displayable):
     """What counted as a failure, in words."""
     endings: Mapping[str, int]
     """How many of the failed episodes ended in each way, with the commonest first."""
+    other_endings: Mapping[str, int]
+    """The same for the episodes that did not fail."""
     last_state: str
     """What is unusual in the last observation of the worst episode, or "" if nothing is."""
     rule: str | None
@@ -81,6 +83,10 @@ class Failures(Displayable):
     """(episodes,): true for each episode of `scores` that failed."""
     films: tuple[EpisodeFilm, ...] = field(default=(), repr=False)
     """The worst episodes, and then a typical one."""
+    rule_episodes: tuple[int, int] = (0, 0)
+    """The numbers of fresh episodes behind each of `rule_rates`."""
+    starts: Mapping[str, Array] = field(default_factory=dict, repr=False)
+    """For each of `features`, (episodes,): its value in the first observation."""
     notes: tuple[str, ...] = ()
     """Why there is no rule or no film."""
 
@@ -101,21 +107,26 @@ class Failures(Displayable):
                 f"None of {count:,} episodes failed, so at most {rate.high:.1%} do. A failure "
                 f"would be {self.criterion}."
             )
-        ways = {TIME_LIMIT: "ran out of time", TERMINATED: "terminated"}
-        ends = [f"{n} {ways.get(way, f'ended in `{way}`')}" for way, n in self.endings.items()]
         said = [
             f"It fails in {len(self.seeds):,} of {count:,} episodes, or {rate:.1%}, where a "
             f"failure is {self.criterion}."
-            + f" Of those, {listed(ends, 4)}."
-            * bool(len(ends) > 1 or np.ptp(self.scores.lengths)),
         ]
+        if len({*self.endings, *self.other_endings}) > 1:
+            said.append(f"Of those, {_in_words(self.endings)}.")
+            said += [f"Of the others, {_in_words(self.other_endings)}."] * bool(self.other_endings)
         if self.rule and self.rule_rates:
+            (often, seldom), (inside, outside) = self.rule_rates, self.rule_episodes
             said.append(
-                "It fails when {} at the start: {:.0%} of fresh episodes did then, and {:.0%} "
-                "otherwise.".format(self.rule, *self.rule_rates)
+                f"It fails more often when {self.rule} at the start. On new seeds, {often:.0%} of "
+                f"{inside:,} such episodes failed, and {seldom:.0%} of the other {outside:,}."
             )
         elif NO_RULE in self.notes:
             said.append(NO_RULE)
         worst = min(zip(self.scores.returns[self.failed], self.seeds, strict=True))
         ends_with = f", and ends with {self.last_state}" * bool(self.last_state)
         return " ".join([*said, f"The worst, seed {worst[1]}, scores {worst[0]:.4g}{ends_with}."])
+
+
+def _in_words(endings: Mapping[str, int]) -> str:
+    ways = {TIME_LIMIT: "ran to the time limit", TERMINATED: "terminated"}
+    return listed([f"{n:,} {ways.get(way, f'ended in `{way}`')}" for way, n in endings.items()], 4)

@@ -47,8 +47,9 @@ def find_failures(
         episodes: The number of episodes to play.
         seed: Episode k is reset with `seed + k`.
         failed: A function that says whether an episode failed. The episode has `.score`, `.length`,
-            `.ending`, `.info`, `.first_observation` and `.last_observation`. By default
-            `info["is_success"]` decides, or else a return far below the rest.
+            `.ending`, `.last_reward`, `.info`, `.first_observation` and `.last_observation`. By
+            default `info["is_success"]` decides, or else a bad ending or a return far below the
+            rest.
         film: Whether to film the worst episodes and a typical one.
         max_steps: The number of steps after which an episode is cut short.
         progress: Called as `progress(stage, done, total)` while the work goes on.
@@ -94,10 +95,15 @@ def find_failures(
     def table(observations: Sequence[object]) -> Array:
         return features.table(stack(observations))
 
+    def endings(rows: Array) -> dict[str, int]:
+        return dict(Counter(played[k].ending for k in np.flatnonzero(rows)).most_common())
+
+    firsts = table([each.first_observation for each in played])
     found = Failures(
         [each.seed for each, fails in zip(played, bad, strict=True) if fails],
         criterion.words,
-        dict(Counter(played[k].ending for k in np.flatnonzero(bad)).most_common()),
+        endings(bad),
+        endings(~bad),
         _last_state(played, bad, features),
         None,
         [],
@@ -106,15 +112,18 @@ def find_failures(
         bad,
         chosen_films(played, bad),
     )
-    if regions := failure_rules.suspect_regions(table([e.first_observation for e in played]), bad):
+    if regions := failure_rules.suspect_regions(firsts, bad):
         fresh = play(seed + episodes, "Testing a rule on fresh seeds")[1]
         starts, fresh_bad = table([each.first_observation for each in fresh]), judged(fresh)
         if regions := failure_rules.confirmed(regions, starts, fresh_bad):
             holds = np.any([failure_rules.inside(region, starts) for region in regions], axis=0)
+            named = {features.names[b.column]: firsts[:, b.column] for r in regions for b in r}
             found = replace(
                 found,
                 rule=failure_rules.worded(regions, features.names, starts),
-                features=list(dict.fromkeys(features.names[b.column] for r in regions for b in r)),
+                features=list(named),
+                starts=named,
+                rule_episodes=(int(holds.sum()), int((~holds).sum())),
                 rule_rates=(
                     float(fresh_bad[holds].mean()),
                     float(fresh_bad[~holds].sum() / max(1, (~holds).sum())),
@@ -144,6 +153,7 @@ def _summary(episode: Episode) -> PlayedEpisode:
         episode.score,
         episode.length,
         ending_of(episode.info, episode.terminated, raised),
+        episode.reward,
         episode.start,
         map_leaves(np.array, episode.observation),
         info,

@@ -144,7 +144,7 @@ def _summary(found: Sequence[Disturbance], clean: StressTrial, gain: Gain) -> st
     return (
         f"{said}, and random play {gain.random:.4g}."
         + f" It breaks under {listed(breaks)}." * bool(breaks)
-        + f" It tolerates {listed(tolerates)}." * bool(tolerates)
+        + f" In those episodes, it tolerates {listed(tolerates)}." * bool(tolerates)
     )
 
 

@@ -153,6 +153,10 @@ def _trainings(
         _many(grid, "networks", str, ["ife"]),
         _many(grid, "seeds", int, [0]),
     )
+    if type(count := grid.get("seeds")) is int and count > 0:
+        raise InputError(
+            f"seeds = {count} could be a seed or a count. Write a list, as in seeds = [0, 1, 2]."
+        )
     if not games:
         raise InputError('[train] needs its games, as in games = ["ALE/Pong-v5"].')
     _within_limit(before + prod(map(len, (games, networks, seeds))))

@@ -9,8 +9,9 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from rlxray._internal.privacy import without_secrets
 from rlxray._internal.trees import Array
+from rlxray._internal.wording import listed
 from rlxray.metrics.charts import Chart, Line
-from rlxray.metrics.comparison import Comparison
+from rlxray.metrics.comparison import FINAL_RETURN, Comparison
 from rlxray.report.downsample import MOST_BUCKETS, extremes
 from rlxray.report.line_styles import LineStyle, LineStyles
 
@@ -81,13 +82,16 @@ def draw_scores(axes: Axes, comparison: Comparison, styles: LineStyles) -> None:
                 solid_capstyle="butt",
             )
         axes.plot(score.value, row, "o", color=colour)
-    seeds = [sum(map(len, group.scores.values())) for group, _ in scored]
-    names = [_label(f"{g.name} (n={n})", 24) for (g, _), n in zip(scored, seeds, strict=True)]
+        for seeds in () if comparison.normalised else group.scores.values():
+            axes.plot(seeds, np.full(len(seeds), row), "|", color="black", markersize=5, alpha=0.6)
+    names = [_label(f"{group.name} (n={group.seeds})", 24) for group, _ in scored]
     axes.set_yticks(range(len(scored)), names)
     axes.set_ylim(len(scored) - 0.5, -0.5)
-    axes.set_title("Final return" + ", scaled for each environment" * comparison.normalised)
+    axes.set_title(FINAL_RETURN + ", scaled for each environment" * comparison.normalised)
     any_interval = any(score.low is not None for _, score in scored)
-    axes.set_xlabel("interquartile mean" + ", with its 95% interval" * any_interval)
+    statistic = max((group for group, _ in scored), key=lambda group: group.seeds).statistic
+    parts = [statistic, *["95% interval"] * any_interval, *["seeds"] * (not comparison.normalised)]
+    axes.set_xlabel(listed(parts))
     axes.grid(axis="x", alpha=0.25)
 
 

@@ -47,10 +47,11 @@ def write_figure(path: Path, suffix: str, given: Iterable[Any], title: str | Non
     ]
     charts = [chart for chart in charts if any(len(line.x) for line in chart.lines)]
     has_frames = any(clip.views for clip in clips_in(results))
-    if bool(charts) == has_frames:
+    ranked = [each for each in comparisons if _ranks(each)]
+    if bool(charts or ranked) == has_frames:
         raise InputError(
             "A figure shows either charts or frames. Write two figures, or an .html report."
-            if charts
+            if has_frames
             else "There is nothing to draw. A figure shows a run with a return or scalars, a "
             "comparison, a chart, or play with screens or images. Write an .html report instead."
         )
@@ -59,20 +60,20 @@ def write_figure(path: Path, suffix: str, given: Iterable[Any], title: str | Non
         if has_frames:
             draw_strip(figure, results)
         else:
-            _draw_panels(figure, charts, comparisons, results)
+            _draw_panels(figure, charts, ranked, results)
         if title:
             figure.suptitle(without_secrets(title))
         figure.savefig(path, format=suffix[1:], dpi=200)
 
 
+def _ranks(comparison: Comparison) -> bool:
+    on_one_scale = comparison.normalised or len(comparison.environments) == 1
+    return on_one_scale and any(group.iqm for group in comparison.groups[1:])
+
+
 def _draw_panels(
-    figure: Figure, charts: Sequence[Chart], comparisons: Sequence[Comparison], results: Results
+    figure: Figure, charts: Sequence[Chart], ranked: Sequence[Comparison], results: Results
 ) -> None:
-    ranked = [
-        each
-        for each in comparisons
-        if (each.normalised or len(each.charts) == 1) and any(g.iqm for g in each.groups[1:])
-    ]
     count = len(charts) + len(ranked)
     columns = 2 if count == 4 else min(count, 3)
     rows = -(-count // columns)

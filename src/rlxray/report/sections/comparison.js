@@ -47,7 +47,7 @@ export function render(root, data) {
       (normalised || !several) &&
         block(
           "Interquartile mean",
-          `The mean of the middle half of final returns, with a 95% stratified bootstrap interval.${normalised ? " Each environment is scaled from its worst score (0) to its best (1)." : ""}`,
+          `The mean of the middle half of final returns (of all, with under 4 seeds), with a 95% stratified bootstrap interval.${normalised ? " Each environment is scaled from its worst score (0) to its best (1)." : ""}`,
           table(
             ["Group", "Runs", "Score", `From ${format(scale[0])} to ${format(scale[1])}`],
             scored.map(({ name, runs, iqm }) => [
@@ -61,13 +61,14 @@ export function render(root, data) {
       improvements.length > 0 &&
         block(
           "Probability of improvement",
-          "The chance that a seed of the first group beats one of the second. An interval that holds 50% shows no difference.",
+          "The chance that a seed of the first group beats one of the second. With a p-value above 0.05, the difference could be chance.",
           table(
-            ["First", "Second", "Chance", "From 0% to 100%"],
-            improvements.map(({ better, worse, probability }) => [
+            ["First", "Second", "Chance", "p-value", "From 0% to 100%"],
+            improvements.map(({ better, worse, probability, p_value }) => [
               better,
               worse,
               written(probability, percent),
+              p_value < 0.001 ? "under 0.001" : p_value.toPrecision(2),
               interval(probability, [0, 1]),
             ]),
           ),

@@ -33,16 +33,17 @@ class FailuresData(ChartGrid):
 
 def build(results: Results) -> Iterator[Section]:
     for index, found in enumerate(results.all(Failures)):
-        name, scores = numbered_id("failures", index), found.scores
-        lines = [
-            Line(title, scores.lengths[rows], scores.returns[rows], "scatter")
-            for title, rows in (("Others", ~found.failed), ("Failed", found.failed))
-            if np.any(rows)
+        name = numbered_id("failures", index)
+        charts = [
+            *(
+                _returns_against(found, values, "Return and start", f"{feature} at the start")
+                for feature, values in found.starts.items()
+            ),
+            _returns_against(found, found.scores.lengths, "Return and length", "steps"),
         ]
-        lead = "One point for each episode."
         data: FailuresData = {
             "prefix": name,
-            "charts": [drawable(Chart("Return and length", lead, lines, "return", "steps"))],
+            "charts": list(map(drawable, charts)),
             "films": [_film(film) for film in found.films if film.screens],
             "seeds": found.seeds,
             "notes": [note for note in found.notes if note not in str(found)],
@@ -60,6 +61,15 @@ def build(results: Results) -> Iterator[Section]:
             plots=True,
             urgent=alone and bool(found.seeds),
         )
+
+
+def _returns_against(found: Failures, x: Array, title: str, x_label: str) -> Chart:
+    lines = [
+        Line(name, x[rows], found.scores.returns[rows], "scatter")
+        for name, rows in (("Others", ~found.failed), ("Failed", found.failed))
+        if np.any(rows)
+    ]
+    return Chart(title, "One point for each episode.", lines, "return", x_label)
 
 
 def _film(film: EpisodeFilm) -> EpisodeFilmData:
