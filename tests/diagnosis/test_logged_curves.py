@@ -146,3 +146,8 @@ def test_a_logged_mean_stands_in_for_an_episode_column():
     run = made_run(curves={"episode_return": RISE, "episode_length": TIME})
     assert run.curve("length").values.tolist() == TIME.tolist()
     assert run.curve("return").values.tolist() == RISE.tolist()
+
+
+@pytest.mark.parametrize("given, read", [("9e-1", 0.9), (0.9, 0.9), ("auto", None), ("nan", None)])
+def test_a_setting_is_a_number_even_as_text(given, read):
+    assert made_run(settings={"agent": {"Gamma": given}}).number("gamma") == read

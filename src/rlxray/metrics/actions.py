@@ -37,6 +37,9 @@ def policy_history(run: Run) -> PolicyHistory | None:
     columns = probes["kind"], probes["sizes"], pc.list_value_length(probes["actor"])
     forms = list(zip(*(column.to_pylist() for column in columns), strict=True))
     probes = probes.filter([form == forms[-1] for form in forms])
+    # The final snapshot can lie one step after the one before, which would look like convergence.
+    if len(gaps := np.diff(probes["step"].to_numpy())) > 1 and gaps[-1] == 1 < gaps[-2]:
+        probes = probes.filter(np.arange(len(probes)) != len(probes) - 2)
     steps, (kind, sizes, _) = probes["step"].to_numpy(), forms[-1]
     actor = rows_of(probes["actor"]).astype(float).reshape(len(steps), -1, sum(sizes))
     with np.errstate(all="ignore"):

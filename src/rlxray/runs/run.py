@@ -1,9 +1,10 @@
 """`Run`: a training history, whoever wrote it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import prod
+from math import isfinite, prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -355,8 +356,11 @@ class Run(Displayable):
         """
         settings = sorted(flattened(self.settings), key=lambda pair: pair[0].count("/"))
         for key, value in settings:
-            if key.rpartition("/")[2].lower() in names and type(value) in (int, float):
-                return float(value)
+            # Text counts too: YAML reads 3e-4 as text, and some loggers store nothing else.
+            if key.rpartition("/")[2].lower() in names and type(value) in (int, float, str):
+                with suppress(ValueError, OverflowError):
+                    if isfinite(number := float(value)):
+                        return number
         return None
 
     @cached_property
