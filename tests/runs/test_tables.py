@@ -106,6 +106,14 @@ def test_workers_are_merged_by_the_clock(opened):
     assert points(run, "return") == [(10, 1), (15, 2), (25, 3), (30, 4)]
 
 
+def test_renamed_monitors_are_known_by_their_first_line_and_stay_apart(tmp_path):
+    for name in ("noise 1.csv", "noise 2.csv"):
+        (tmp_path / name).write_text(HEAD + f"1,10,1\n{name[6]},10,9\n")
+    runs = rlxray.open_runs(tmp_path)
+    assert [points(run, "return")[-1] for run in runs] == [(20, 1), (20, 2)]
+    assert [run.name[-7:] for run in runs] == ["noise 1", "noise 2"]
+
+
 def test_empty_cells_are_missing_and_a_repeated_header_may_change_its_order(opened):
     text = "step,a,b\n10,,1\n20,nan,2\n30,5,3\nb,step,a\n4,30,6\n5,40,\n"
     run = opened(text, "progress.csv")

@@ -19,6 +19,7 @@ from rlxray.runs.meanings import names_evaluation
 HEADER = ("r", "l", "t")
 SETUP_SECONDS = 60
 """How long after the first episode of a training its last worker may begin."""
+_FIRST_LINE = re.compile(rb'#\{"+t_start')
 _FIELDS = dict(zip(HEADER, ("return", "length", "time"), strict=True))
 
 
@@ -35,7 +36,10 @@ class MonitorFile:
 
 class MonitorImporter:
     def knows(self, path: Path, named: bool) -> bool:
-        return is_monitor(path.name)
+        if is_monitor(path.name) or path.suffix.lower() != ".csv":
+            return is_monitor(path.name)
+        with path.open("rb") as file:  # People rename them.
+            return _FIRST_LINE.search(file.read(64)) is not None
 
     def read(self, files: Sequence[LogFile], context: ImportContext) -> list[Log]:
         groups = defaultdict(list)
@@ -98,7 +102,7 @@ def monitor_logs(monitors: Sequence[MonitorFile]) -> list[Log]:
     series = defaultdict(list)
     for each in sorted(monitors, key=lambda each: each.began or np.inf):
         if len(each.columns["time"]):
-            series[_without_rank(each.name)].append(each)
+            series[_without_rank(each.name) if is_monitor(each.name) else each.name].append(each)
     logs = []
     for name, alike in series.items():
         trainings: list[list[MonitorFile]] = []
@@ -107,7 +111,11 @@ def monitor_logs(monitors: Sequence[MonitorFile]) -> list[Log]:
                 workers.append(each)
             else:
                 trainings.append([each])
-        stem = name.removesuffix("monitor.csv").strip("#._- ") if len(series) > 1 else ""
+        stem = (
+            name.removesuffix("monitor.csv").removesuffix(".csv").strip("#._- ")
+            if len(series) > 1
+            else ""
+        )
         logs += [_merged(workers, stem) for workers in trainings]
     return logs
 
