@@ -155,6 +155,7 @@ def test_a_box_dragged_on_the_live_film_is_hidden(open_page, tmp_path):
         page.mouse.up()
         expected = rlxray.hide_region(rlxray.load_agent(tmp_path / "catch"), (0, 21, 0, 42), 100)
         expect(page.locator(".region")).to_contain_text(str(expected), timeout=60_000)
+        page.close()  # Or its next poll fails, and is logged as an error.
 
 
 def test_features_are_hidden_from_the_live_page(open_page, tmp_path):
@@ -173,6 +174,7 @@ def test_features_are_hidden_from_the_live_page(open_page, tmp_path):
         expect(page.locator(".hide-features")).to_contain_text(
             "Hiding cart position and pole angle changes the return", timeout=60_000
         )
+        page.close()  # Or its next poll fails, and is logged as an error.
 
 
 def test_each_way_that_a_run_can_stand_is_told_apart(tmp_path, monkeypatch):
