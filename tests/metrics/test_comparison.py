@@ -120,8 +120,9 @@ def test_an_unfinished_seed_is_not_scored_and_does_not_cut_the_curve():
 def test_groups_that_do_not_overlap_get_an_exact_tests_doubt_and_no_empty_interval(count, doubted):
     high, low = np.arange(count) + 10, np.arange(count)
     found = rlxray.compare(seeds(high, lr=1) + seeds(low, lr=2))
-    [pair] = found.improvements
-    assert pair.p_value == pytest.approx(stats.mannwhitneyu(high, low).pvalue, abs=0.015)
+    [pair], group = found.improvements, found.groups[0]
+    assert pair.p_value == pytest.approx(stats.mannwhitneyu(high, low).pvalue)
+    assert [group.iqm] == list(group.by_environment.values())
     assert (pair.probability.value, pair.probability.low) == (1, None)
     assert ("could be chance" in str(found)) == doubted == ("with a mean of" in str(found))
 

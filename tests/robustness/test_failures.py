@@ -268,3 +268,8 @@ def test_the_command_takes_a_criterion_and_counts_the_rules_episodes(cli, tmp_pa
     left = [seed for seed in range(600) if env.reset(seed=seed)[0][0] < -0.5]
     assert failures["seeds"] == [seed for seed in left if seed < 300]
     assert failures["rule_episodes"][0] == pytest.approx(sum(seed >= 300 for seed in left), abs=3)
+
+
+def test_a_criterion_that_returns_nothing_is_refused():
+    with pytest.raises(rlxray.InputError, match="Return True or False"):
+        rlxray.find_failures(starter(lambda *_: True), 3, failed=lambda episode: None)

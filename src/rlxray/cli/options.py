@@ -32,7 +32,8 @@ agent = click.option(
 
 device = click.option(
     "--device",
-    help="Where the network runs, such as cpu or cuda:1.  [default: a GPU where it pays]",
+    help="Where the network runs, such as cpu or cuda:1.  "
+    "[default: cpu, but train, distill and a long explain take a GPU if there is one]",
 )
 env = click.option("--env", metavar="ID", help="A Gymnasium id, or file.py:function.")
 feature_names = click.option(

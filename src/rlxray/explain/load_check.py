@@ -160,7 +160,7 @@ def _against_random(scores: Evaluation, chance: Evaluation) -> _Verdict:
     if lead > max(clear, noise) and len(scores.returns) < ENOUGH_EPISODES:
         return _Verdict("skipped", f"{reference}, but {_TOO_FEW}", evidence)
     comparison = (
-        f"no better than random play's {chance.mean:.4g}, "
+        f"{'not clearly' if lead > noise else 'no'} better than random play's {chance.mean:.4g}, "
         "so it is loaded wrongly or has not learned"
     )
     return _Verdict("fired", comparison, evidence)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import batched, combinations
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -201,25 +202,16 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
     )
     scaled = _normalised(scores, tasks) if normalised else scores
 
-    groups = [
-        Group(
-            name,
-            tuple(run.name for run in group),
-            {key: own.get(key) for key in keys},
-            raw,
-            _estimate(
-                lambda *parts: interquartile_mean(np.concatenate(parts, -1)),
-                list(even.values()),
-                rng,
-            )
-            if raw and (normalised or len(raw) == 1)
-            else None,
-            {task: _estimate(interquartile_mean, [seeds], rng) for task, seeds in raw.items()},
-        )
-        for name, group, own, raw, even in zip(
-            names, members.values(), settings, scores, scaled, strict=True
-        )
-    ]
+    groups = []
+    for name, group, own_settings, raw, even in zip(
+        names, members.values(), settings, scores, scaled, strict=True
+    ):
+        real = {task: _estimate(interquartile_mean, [seeds], rng) for task, seeds in raw.items()}
+        iqm = next(iter(real.values())) if len(real) == 1 else None
+        if raw and normalised:
+            iqm = _estimate(_pooled_iqm, list(even.values()), rng)
+        differing = {key: own_settings.get(key) for key in keys}
+        groups.append(Group(name, tuple(run.name for run in group), differing, raw, iqm, real))
     groups.sort(key=lambda group: -group.iqm.value if group.iqm else np.inf)
     pairs = (
         combinations(groups, 2)
@@ -330,6 +322,10 @@ def _normalised(scores: list[dict[str, Array]], tasks: list[str]) -> list[dict[s
     ]
 
 
+def _pooled_iqm(*strata: Array) -> Array:
+    return interquartile_mean(np.concatenate(strata, -1))
+
+
 def _estimate(
     statistic: Callable[..., Array], strata: list[Array], rng: np.random.Generator
 ) -> Estimate:
@@ -357,12 +353,23 @@ def _improvement(first: Group, second: Group, rng: np.random.Generator) -> Impro
     found = _estimate(chance, strata, rng)
     if found.low == found.high:  # Groups that do not overlap give every resample the same answer.
         found = Estimate(found.value, None, None)
-    shuffled: list[Array] = []
-    for ours, theirs in batched(strata, 2, strict=True):
-        pooled = rng.permuted(np.tile(np.r_[ours, theirs], (SHUFFLES, 1)), axis=1)
-        shuffled += np.hsplit(pooled, [len(ours)])
+    shuffled = _shuffled(strata, rng)
     as_far = np.abs(chance(*shuffled) - 0.5) >= abs(found.value - 0.5) - 1e-9
     return Improvement(first.name, second.name, found, float(as_far.mean()))
+
+
+def _shuffled(strata: list[Array], rng: np.random.Generator) -> list[Array]:
+    """Each pair of strata, with its seeds dealt anew in each row: in every way, if they are few."""
+    dealt: list[Array] = []
+    for ours, theirs in batched(strata, 2, strict=True):
+        pooled, places = np.r_[ours, theirs], range(len(ours) + len(theirs))
+        if len(strata) == 2 and comb(len(pooled), len(ours)) <= SHUFFLES:
+            ways = combinations(places, len(ours))
+            rows = pooled[[[*way, *(k for k in places if k not in way)] for way in ways]]
+        else:
+            rows = rng.permuted(np.tile(pooled, (SHUFFLES, 1)), axis=1)
+        dealt += np.hsplit(rows, [len(ours)])
+    return dealt
 
 
 def group_curves(groups: Mapping[str, list[Curve]], rng: np.random.Generator) -> list[Line]:

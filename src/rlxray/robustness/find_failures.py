@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
-from rlxray._internal.errors import blaming, require_positive
+from rlxray._internal.errors import InputError, blaming, require_positive
 from rlxray._internal.progress import Progress, silent
 from rlxray._internal.trees import Array, map_leaves, stack
 from rlxray._internal.wording import listed
@@ -81,8 +81,13 @@ def find_failures(
         return evaluation_of(results, labels), [each.scratch for each in results]
 
     def judged(some: Sequence[PlayedEpisode]) -> Array:
-        with blaming("The function `failed` raised an error", "It takes one episode."):
-            return np.array([bool(criterion.failed(each)) for each in some])
+        usage = f"It takes an episode, which has {listed([f.name for f in fields(PlayedEpisode)])}."
+        with blaming("The function `failed` raised an error", usage):
+            said = [criterion.failed(each) for each in some]
+            verdicts = np.array(list(map(bool, said)))
+        if all(each is None for each in said):
+            raise InputError("The function `failed` gave None each time. Return True or False.")
+        return verdicts
 
     scores, played = play(seed, "Looking for failures")
     criterion = (

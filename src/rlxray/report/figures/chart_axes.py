@@ -89,9 +89,10 @@ def draw_scores(axes: Axes, comparison: Comparison, styles: LineStyles) -> None:
     axes.set_ylim(len(scored) - 0.5, -0.5)
     axes.set_title(FINAL_RETURN + ", scaled for each environment" * comparison.normalised)
     any_interval = any(score.low is not None for _, score in scored)
-    statistic = max((group for group, _ in scored), key=lambda group: group.seeds).statistic
+    kinds = {group.statistic for group, _ in scored}
+    statistic = kinds.pop() if len(kinds) == 1 else "interquartile mean (mean if n < 4)"
     parts = [statistic, *["95% interval"] * any_interval, *["seeds"] * (not comparison.normalised)]
-    axes.set_xlabel(listed(parts))
+    axes.set_xlabel(_label(listed(parts), 44))
     axes.grid(axis="x", alpha=0.25)
 
 
