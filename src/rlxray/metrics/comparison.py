@@ -1,7 +1,5 @@
 """`compare`: several runs, with the statistics of Agarwal et al. (2021)."""
 
-import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from rlxray._internal.notebook import Displayable
-from rlxray._internal.privacy import HIDDEN, without_places
 from rlxray._internal.statistics import Estimate, bootstrap_interval, interquartile_mean
-from rlxray._internal.trees import Array, flattened
+from rlxray._internal.trees import Array
 from rlxray._internal.wording import listed
 from rlxray.metrics.charts import Chart, Line
+from rlxray.metrics.experiments import experiments_in
 from rlxray.runs.run import Curve, Run
 
 FEWEST_SEEDS, TRIMMED_SEEDS, ENOUGH_SEEDS = 3, 4, 10
@@ -26,13 +24,6 @@ GROUP_LEAD = (
     "Each line is the interquartile mean over a group's seeds, and its shade a 95% interval."
 )
 UNNAMED, FINAL_RETURN = "unnamed environment", "Final return"
-_INCIDENTAL = re.compile(
-    r"(?i)(.*[/_-])?(seed|uuid|dir|folder|path|log|logdir|verbose|device|cuda|track|entity|project|"
-    r"project_name|run_name|capture_video|threads|env|env_id|gym_id|env_name|map_name|task|game|environment|"
-    r"task_name|callbacks|directory|run_id|repeat_id|checkpoint|time|timestamp|date|token|"
-    r"experiment|experiment_name|command_line)|.*wandb.*"
-)
-_DATED = re.compile(r"20\d\d[-_/.]?\d\d[-_/.]?\d\d[-_T /]?\d\d")
 FINISHED = 0.9
 """A seed that got under this share of the way that its group's median did is unfinished."""
 
@@ -163,31 +154,15 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
         [('ppo', 200.0), ('dqn', 100.0)]
     """
     rng = np.random.default_rng(seed)
-    members: dict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        key = json.dumps(_settings(run) or _unseeded(run), sort_keys=True, default=str)
-        members[key].append(run.current)
-    members = {
-        f"{key}{name}": part
-        for key, group in members.items()
-        for name, part in _split_by_name(group).items()
-    }
-    settings = [_settings(group[0]) for group in members.values()]
-    keys = [
-        k
-        for k in dict.fromkeys(k for s in settings for k in s)
-        if len({str(s.get(k)) for s in settings}) > 1
-    ]
-    names = _names(list(members.values()), settings, keys)
-
-    curves: list[dict[str, dict[str, Curve]]] = [defaultdict(dict) for _ in members]
+    experiments = experiments_in(runs)
+    curves: list[dict[str, dict[str, Curve]]] = [defaultdict(dict) for _ in experiments]
     # Runs that count different things are all put in steps, if their settings allow that.
     units = {run.step_unit for run in runs}
     in_steps = len(units) > 1 and all(run.steps_per_unit for run in runs)
     units = {"steps"} if in_steps else units
     notes = []
-    for own, group in zip(curves, members.values(), strict=True):
-        for run in group:
+    for own, experiment in zip(curves, experiments, strict=True):
+        for run in experiment.runs:
             curve = run.returns and run.returns.finite()
             if curve and len(curve.steps):
                 steps = curve.steps * (round(run.steps_per_unit or 1) if in_steps else 1)
@@ -203,14 +178,11 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
     scaled = _normalised(scores, tasks) if normalised else scores
 
     groups = []
-    for name, group, own_settings, raw, even in zip(
-        names, members.values(), settings, scores, scaled, strict=True
-    ):
+    for (name, group, differing), raw, even in zip(experiments, scores, scaled, strict=True):
         real = {task: _estimate(interquartile_mean, [seeds], rng) for task, seeds in raw.items()}
         iqm = next(iter(real.values())) if len(real) == 1 else None
         if raw and normalised:
             iqm = _estimate(_pooled_iqm, list(even.values()), rng)
-        differing = {key: own_settings.get(key) for key in keys}
         groups.append(Group(name, tuple(run.name for run in group), differing, raw, iqm, real))
     groups.sort(key=lambda group: -group.iqm.value if group.iqm else np.inf)
     pairs = (
@@ -225,8 +197,8 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
             GROUP_LEAD,
             group_curves(
                 {
-                    name: list(own[task].values())
-                    for name, own in zip(names, curves, strict=True)
+                    each.name: list(own[task].values())
+                    for each, own in zip(experiments, curves, strict=True)
                     if task in own
                 },
                 rng,
@@ -247,51 +219,6 @@ def compare(runs: Sequence[Run], seed: int = 0) -> Comparison:
         (*_cautions(scores, curves, tasks, units), *notes),
         min(units, default="steps"),
     )
-
-
-def _settings(run: Run) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in flattened(run.settings)
-        if not _INCIDENTAL.fullmatch(key) and str(value) != HIDDEN and not _DATED.search(str(value))
-    }
-
-
-def _split_by_name(runs: list[Run]) -> dict[str, list[Run]]:
-    """Settings miss some differences, such as a wrapper. Names that each have seeds show them."""
-    named: dict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        named[_unseeded(run)].append(run)
-    trials = [(run.env.environment, run.settings.get("seed")) for run in runs]
-    seeded = [trial for trial in trials if trial[1] is not None]
-    one_task = len({task for task, _ in trials}) == 1
-    if len(set(map(str, seeded))) < len(seeded) or (one_task and min(map(len, named.values())) > 1):
-        return named
-    return {"": runs}
-
-
-def _unseeded(run: Run) -> str:
-    """ppo_seed3, ppo-3 and PPO/run 3 are seeds of one experiment. lr0.1 and lr0.3 are not."""
-    return re.sub(r"(?i)([_/ -]+(seed|run|s)?|seed|run|^s?)[_ =-]?\d+$", "", run.name) or "runs"
-
-
-def _names(groups: list[list[Run]], settings: list[dict[str, Any]], keys: list[str]) -> list[str]:
-    """By the few settings that differ, or else by the runs' own names."""
-    algorithms = [str(own.get("algorithm") or own.get("algo") or "") for own in settings]
-    options = [
-        algorithms if len(keys) > 3 else [],
-        [without_places(", ".join(f"{key}={own.get(key)}" for key in keys)) for own in settings]
-        if len(keys) <= 3
-        else [],
-        [" / ".join(dict.fromkeys(map(_unseeded, group))) for group in groups],
-    ]
-    for names in options:
-        if all(0 < len(name) < 80 for name in names) and len(set(names)) == len(groups):
-            return names
-    return [
-        group[0].name + (f" and {len(group) - 1} more" if len(group) > 1 else "")
-        for group in groups
-    ]
 
 
 def _finish_line(seeds: Iterable[Curve]) -> float:
